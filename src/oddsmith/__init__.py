@@ -1,0 +1,44 @@
+"""Turn a table into probabilities, and probabilities into the cheapest decision."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from oddsmith.decision.base_rate import correct_base_rate as correct_base_rate
+    from oddsmith.decision.costs import Decision as Decision
+    from oddsmith.decision.costs import decide as decide
+    from oddsmith.discriminative.logistic import LogisticRegression as LogisticRegression
+    from oddsmith.discriminative.separation import SeparationWarning as SeparationWarning
+    from oddsmith.errors import InputError as InputError
+    from oddsmith.errors import LeftOutWarning as LeftOutWarning
+    from oddsmith.errors import ModelFileError as ModelFileError
+    from oddsmith.store import load as load
+    from oddsmith.store import save as save
+
+__version__ = "0.1.0"
+
+# Resolved on first use: scikit-learn and Numba take over a second to import, and `--help` needs neither.
+_HOMES = {
+    "Decision": "decision.costs",
+    "InputError": "errors",
+    "LeftOutWarning": "errors",
+    "LogisticRegression": "discriminative.logistic",
+    "ModelFileError": "errors",
+    "SeparationWarning": "discriminative.separation",
+    "correct_base_rate": "decision.base_rate",
+    "decide": "decision.costs",
+    "load": "store",
+    "save": "store",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'oddsmith' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"oddsmith.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,11 @@
+"""Short names for array types."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Codes = NDArray[np.uint32]

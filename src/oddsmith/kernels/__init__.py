@@ -1,0 +1,1 @@
+"""The hot loops, and the threads that run them."""

@@ -1,0 +1,58 @@
+"""`exp` and `log1p` as polynomials, because calls to the C library's do not vectorise."""
+
+import math
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic
+
+from oddsmith.kernels.jit import scalar
+
+# ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
+_LN2_HIGH = 0.693145751953125
+_LN2_LOW = 1.4286068203094173e-06
+_LOG2_E = 1 / math.log(2)
+_ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest whole number in the low bits.
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_SMALLEST_ARGUMENT = -708.0
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_ATANH_SERIES = tuple(2 / power for power in range(21, 1, -2))
+
+
+@intrinsic
+def reinterpret(typing_context: Any, value: Any) -> Any:
+    """A float's bits as an integer, or the reverse."""
+    result = types.int64 if value == types.float64 else types.float64
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(result))
+
+    return result(value), generate
+
+
+@scalar
+def exp_nonpositive(x: float) -> float:
+    """exp(x) for x <= 0, within 2 ulps. Results too small for a normal float are 0."""
+    shifted = x * _LOG2_E + _ROUNDER
+    exponent = shifted - _ROUNDER
+    rest = (x - exponent * _LN2_HIGH) - exponent * _LN2_LOW
+    series = 0.0
+    for coefficient in _EXP_SERIES:
+        series = series * rest + coefficient
+    power_of_two = reinterpret((reinterpret(shifted) + 1023) << 52)
+    return 0.0 if x < _SMALLEST_ARGUMENT else series * power_of_two
+
+
+@scalar
+def log1p_nonnegative(x: float) -> float:
+    """log(1 + x) for finite x >= 0, within 3 ulps."""
+    exponent = (reinterpret(1.0 + x) - _ROOT_HALF_BITS) >> 52
+    inverse_power = reinterpret((1023 - exponent) << 52)
+    # (1 + x) / 2**exponent - 1, without rounding 1 + x.
+    rest = x * inverse_power + (inverse_power - 1.0)
+    ratio = rest / (2.0 + rest)
+    square = ratio * ratio
+    series = 0.0
+    for coefficient in _ATANH_SERIES:
+        series = series * square + coefficient
+    return exponent * _LN2_HIGH + (rest - ratio * (rest - square * series) + exponent * _LN2_LOW)

@@ -1,0 +1,54 @@
+"""How kernels are compiled.
+
+Kernels are serial and release the GIL; `threads` runs them in parallel. Each states its signature and is
+compiled on import, so no input can cause a compilation later.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numba import njit, types
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets them vectorise. `nnan` and `ninf` stay off: NaN marks a missing value.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_REORDERED = {"contract", "reassoc", "nsz"}
+
+
+def reads(dtype: Any, ndim: int = 1, layout: str = "C") -> Any:
+    """The type of an array that a kernel only reads. Writable arrays are accepted too."""
+    return types.Array(dtype, ndim, layout, readonly=True)
+
+
+def writes(dtype: Any, ndim: int = 1) -> Any:
+    return types.Array(dtype, ndim, "C")
+
+
+# The parts of a block.
+NUMBERS = reads(types.float64, 2, "A")
+CODES = reads(types.uint32, 2)
+TARGET = reads(types.uint32)
+WEIGHT = reads(types.float64)
+
+
+def kernel(*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
+    """Compile a function that Python calls, and keep the machine code on disk."""
+
+    def compile_now(function: Function) -> Function:
+        try:
+            return njit(list(signatures), cache=True, fastmath=_REORDERED, **_OPTIONS)(function)
+        except RuntimeError:  # Numba found no folder that it can write to.
+            return njit(list(signatures), fastmath=_REORDERED, **_OPTIONS)(function)
+
+    return compile_now
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return njit(fastmath=_REORDERED, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def scalar(function: Function) -> Function:
+    """Compile a function that is inlined into loops, with its arithmetic in the order written."""
+    return njit(fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)

@@ -1,0 +1,33 @@
+"""Gather and scatter by category code, in place of products with a one-hot matrix."""
+
+from numba import types
+
+from oddsmith.arrays import Codes, Floats, Indices
+from oddsmith.kernels.jit import CODES, helper, kernel, reads, writes
+
+
+@helper
+def gather(codes: Codes, start: int, offsets: Indices, theta: Floats, scores: Floats) -> None:
+    """Add the coefficients of each row's codes to its scores."""
+    for c in range(offsets.size):
+        levels = codes[c, start:]
+        for k in range(scores.shape[0]):
+            effects = theta[k, offsets[c] :]
+            for i in range(scores.shape[1]):
+                scores[k, i] += effects[levels[i]]
+
+
+@helper
+def scatter(codes: Codes, start: int, offsets: Indices, values: Floats, out: Floats) -> None:
+    """Add each row's values, shaped (scores, rows), to the slots of its codes."""
+    for c in range(offsets.size):
+        levels = codes[c, start:]
+        for k in range(values.shape[0]):
+            slots = out[k, offsets[c] :]
+            for i in range(values.shape[1]):
+                slots[levels[i]] += values[k, i]
+
+
+@kernel((CODES, reads(types.int64), reads(types.float64, 2), writes(types.float64, 2)))
+def add_by_level(codes: Codes, offsets: Indices, values: Floats, out: Floats) -> None:
+    scatter(codes, 0, offsets, values, out)
