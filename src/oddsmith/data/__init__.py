@@ -1,0 +1,1 @@
+"""From any table to a schema and a source of blocks."""

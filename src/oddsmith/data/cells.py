@@ -1,0 +1,95 @@
+"""A column's cells, whichever library they came from: an array of numbers or dates, or `Text`."""
+
+import datetime as dt
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.errors import InputError
+
+
+class Text(NamedTuple):
+    """Each distinct label once, and each row's position among them. Position -1 is a null."""
+
+    codes: Array
+    labels: list[str]
+    declared: bool = False  # The user's type says "category", whatever the labels look like.
+
+    def expand(self, by_label: Sequence[Any], null: Any, dtype: Any) -> Array:
+        """One value a row, from one value a label."""
+        return np.array([*by_label, null], dtype)[self.codes]
+
+    def first_row(self, flagged: Sequence[bool]) -> tuple[int, str] | None:
+        """The first row whose label is flagged, and that label."""
+        rows = np.flatnonzero(self.expand(flagged, False, bool))
+        return (int(rows[0]), self.labels[self.codes[rows[0]]]) if rows.size else None
+
+
+Cells = Array | Text
+
+_PLAIN_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32, type(None)}
+
+
+def factorize(values: Array) -> tuple[Array, list[Any]]:
+    """Each row's position among the distinct values, and those values in order of appearance."""
+    items = values.tolist()
+    positions = {value: position for position, value in enumerate(dict.fromkeys(items))}
+    return np.fromiter(map(positions.__getitem__, items), np.int32, len(items)), list(positions)
+
+
+def is_null(value: Any) -> bool:
+    """None, NaN, NaT or pandas' NA."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def label_of(value: Any) -> str:
+    """A value as a person would type it, so that 1, 1.0 and "1" are one label. A null is empty."""
+    if isinstance(value, str):
+        return str(value)
+    if is_null(value):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    if isinstance(value, dt.date):
+        return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, dt.timedelta | np.timedelta64):
+        value = float(value / np.timedelta64(1, "s"))
+    if isinstance(value, dt.time):
+        value = 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
+    if isinstance(value, Real | Decimal) and math.isfinite(value) and value % 1 == 0:
+        return str(int(value))  # type: ignore[arg-type]
+    return str(value)
+
+
+def not_scalars(name: str) -> TypeError:
+    return TypeError(f"column {name!r}: every cell of the argument must be a string, a date or a number")
+
+
+def from_array(values: Array, name: str) -> Cells:
+    if values.dtype.kind in "fiubMm":
+        return values
+    if values.dtype.kind == "c":
+        raise InputError("Complex data not supported", column=name)
+    if values.dtype.kind == "O" and set(map(type, values)) <= _PLAIN_NUMBERS:
+        return values.astype(np.float64)
+    try:
+        codes, distinct = factorize(values.astype(str) if values.dtype.kind == "S" else values)
+    except TypeError:
+        raise not_scalars(name) from None
+    return Text(codes, [label_of(value) for value in distinct])
+
+
+def as_text(cells: Cells) -> Text:
+    if isinstance(cells, Text):
+        return cells
+    distinct, codes = np.unique(cells, return_inverse=True) if len(cells) > 1 else (cells, np.arange(len(cells)))
+    # A float32's shortest spelling is what was typed; its float64 value is not.
+    values = distinct.astype(str).astype(float) if distinct.dtype == np.float32 else distinct
+    return Text(codes, [label_of(value) for value in values])

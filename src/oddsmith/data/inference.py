@@ -1,0 +1,126 @@
+"""Decide from its cells what kind each column is."""
+
+import math
+import re
+from functools import lru_cache
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.data import spelling
+from oddsmith.data.cells import Cells, Text
+from oddsmith.data.schema import PARSERS, Column, Features, Kind, Schema, to_numbers
+from oddsmith.data.table import Table, position_name
+from oddsmith.data.target import as_counts
+from oddsmith.errors import AmbiguousColumnError, InputError
+
+_NEARLY_ALL = 0.9
+_ROWS_FOR_AN_ID = 20
+_ROWS_FOR_A_ROW_NUMBER = 100
+_SCREENED_LABELS = 200
+_NAME_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ID_WORDS = {"id", "idx", "index", "key", "no", "nr", "number", "row", "rowid", "rownames", "unnamed"}
+_ARRAY_KINDS = {"b": Kind.BOOLEAN, "M": Kind.DATE}
+
+
+def infer_schema(table: Table, weight: Floats | None) -> tuple[Schema, Features]:
+    """The table's schema, and the table encoded by it."""
+    if table.n_columns == 0:
+        raise InputError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
+    if table.matrix is not None and table.names is None:
+        return _all_numbers(table.n_columns), Features(table.n_rows, table.matrix, [])
+    columns, numbers, codes = [], [], []
+    for position in range(table.n_columns):
+        name = position_name(position) if table.names is None else table.names[position]
+        column, values = _read_column(name, table.cells(position, False), weight, table.n_columns == 1)
+        columns.append(column)
+        if column.kind is Kind.CATEGORY:
+            codes.append(values)
+        elif column.kind in PARSERS:
+            numbers.append(values)
+    schema = Schema(columns, named=table.names is not None)
+    if table.matrix is not None and not schema.left_out:
+        return schema, Features(table.n_rows, table.matrix, [])
+    return schema, Features(table.n_rows, numbers, codes)
+
+
+@lru_cache(maxsize=8)
+def _all_numbers(n_columns: int) -> Schema:
+    return Schema([Column(position_name(position), Kind.NUMBER) for position in range(n_columns)], named=False)
+
+
+def _read_column(name: str, cells: Cells, weight: Floats | None, alone: bool) -> tuple[Column, Array]:
+    if isinstance(cells, Text):
+        parsed = None if cells.declared else _parse_text(name, cells)
+        if parsed is None:
+            return _read_category(name, cells, weight)
+        kind, values = parsed
+    else:
+        kind = _ARRAY_KINDS.get(cells.dtype.kind, Kind.NUMBER)
+        values = to_numbers(cells, kind, name)
+    if values.dtype.kind == "f" and math.isnan(values[0]) and np.isnan(values).all():
+        kind = Kind.EMPTY
+    elif values.dtype.kind in "iu" and not alone and _is_numeric_id(name, values, weight):
+        kind = Kind.ID
+    return Column(name, kind), values
+
+
+def _parse_text(name: str, text: Text) -> tuple[Kind, Array] | None:
+    """The booleans, numbers or dates that the text spells, or None if it holds categories."""
+    labels = [label for label in text.labels if not spelling.is_missing(label)]
+    if all(label.strip().lower() in ("true", "false") for label in labels):
+        return Kind.BOOLEAN, to_numbers(text, Kind.BOOLEAN, name)
+    screened = labels[:: 1 + len(labels) // _SCREENED_LABELS]
+    for kind, resembles in ((Kind.NUMBER, spelling.resembles_number), (Kind.DATE, spelling.resembles_date)):
+        if sum(map(resembles, screened)) < len(screened) / 2:
+            continue
+        if kind is Kind.NUMBER and _are_codes(labels):
+            return None
+        try:
+            return kind, to_numbers(text, kind, name)
+        except InputError as stray:
+            if sum(map(resembles, labels)) >= _NEARLY_ALL * len(labels):
+                problem = f"{stray.args[0]}, yet the column looks like {kind}s, not categories"
+                raise AmbiguousColumnError(problem, column=name, row=stray.row) from None
+    return None
+
+
+def _are_codes(labels: list[str]) -> bool:
+    padded = re.compile(spelling.ZERO_PADDED)
+    return any(map(padded.match, labels)) and not any("." in label or "," in label for label in labels)
+
+
+def _read_category(name: str, text: Text, weight: Floats | None) -> tuple[Column, Array]:
+    if not text.declared and _is_text_id(text, weight):
+        return Column(name, Kind.ID), text.codes
+    # Of a level's spellings the first in sorted order is shown, so the order of rows changes nothing.
+    ordered = sorted((label.strip() for label in text.labels), reverse=True)
+    by_key = {key: label for label in ordered if (key := spelling.level_key(label)) is not None}
+    column = Column(name, Kind.CATEGORY if by_key else Kind.EMPTY, tuple(sorted(by_key.values())))
+    return column, Schema([column], named=True).to_codes(text, column) if by_key else text.codes
+
+
+def _is_text_id(text: Text, weight: Floats | None) -> bool:
+    """Nearly every value stands once, so new rows will not share it."""
+    if len(text.labels) < _NEARLY_ALL * _ROWS_FOR_AN_ID:
+        return False
+    if len(text.codes) > 100 * len(text.labels):
+        return False
+    counts = np.bincount(text.codes + 1, as_counts(weight), len(text.labels) + 1)[1:]
+    repeated = np.flatnonzero(counts > 1)
+    singles = np.count_nonzero(counts == 1)
+    others = sum(counts[code] for code in repeated.tolist() if not spelling.is_missing(text.labels[code]))
+    return singles + others >= _ROWS_FOR_AN_ID and singles >= _NEARLY_ALL * (singles + others)
+
+
+def _is_numeric_id(name: str, values: Array, weight: Floats | None) -> bool:
+    """Whole numbers that count the rows, or that never repeat under a name such as `customer_id`."""
+    if len(values) < _ROWS_FOR_AN_ID:
+        return False
+    words = [word.lower() for word in _NAME_WORDS.findall(name)]
+    if not name.strip() or (words and words[-1] in _ID_WORDS):
+        unique = len(np.unique(values)) >= _NEARLY_ALL * len(values)
+    else:
+        long_enough = len(values) >= _ROWS_FOR_A_ROW_NUMBER
+        unique = long_enough and int(values[-1]) - int(values[0]) == len(values) - 1 and (np.diff(values) == 1).all()
+    return bool(unique) and ((counts := as_counts(weight)) is None or counts.max() == 1)

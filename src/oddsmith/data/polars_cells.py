@@ -1,0 +1,60 @@
+"""Cells of Polars columns, which is also how Arrow tables and files arrive."""
+
+from typing import Any
+
+import polars as pl
+
+from oddsmith.data.cells import Cells, Text, not_scalars
+from oddsmith.data.spelling import MISSING_MARKERS, ZERO_PADDED
+from oddsmith.errors import InputError
+
+_HEAD = 64
+
+
+def as_frame(data: Any) -> pl.DataFrame:
+    try:
+        return data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"the table cannot be read: {error}") from None
+
+
+def series_cells(series: pl.Series, as_labels: bool) -> Cells:
+    dtype = series.dtype
+    if dtype == pl.String and not as_labels and (numbers := plain_numbers(series)) is not None:
+        return numbers.to_numpy()
+    if dtype in (pl.String, pl.Categorical, pl.Enum) or (dtype == pl.Boolean and series.has_nulls()):
+        return _text(series.cast(pl.String), declared=dtype in (pl.Categorical, pl.Enum))
+    if dtype.is_integer() and as_labels:  # With a null, a long ID would be rounded to a float.
+        return _text(series.cast(pl.String), declared=False)
+    if dtype in (pl.Decimal, pl.Int128, pl.Null):
+        return series.cast(pl.Float64).to_numpy()
+    if dtype == pl.Time:
+        return (series.to_physical() / 1e9).to_numpy()
+    if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean:
+        return series.to_numpy()
+    raise not_scalars(series.name)
+
+
+def _text(strings: pl.Series, declared: bool) -> Text:
+    labels = strings.unique().drop_nulls()
+    codes = strings.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1)
+    return Text(codes.to_numpy(), labels.to_list(), declared)
+
+
+def plain_numbers(strings: pl.Series) -> pl.Series | None:
+    """The column as numbers, if it holds only those and missing values. Other text takes the slow path."""
+    if len(strings) > _HEAD and plain_numbers(strings.head(_HEAD)) is None:
+        return None
+    numbers = strings.cast(pl.Float64, strict=False)
+    if numbers.null_count() > strings.null_count():
+        strings = strings.str.strip_chars()
+        numbers = strings.cast(pl.Float64, strict=False)
+        unparsed = strings.filter(numbers.is_null()).drop_nulls().unique()
+        if not unparsed.str.to_lowercase().is_in(MISSING_MARKERS).all():
+            return None
+    if (numbers.floor() != numbers).any():
+        return numbers
+    if strings.str.contains(ZERO_PADDED).any():
+        return None
+    integers = strings.cast(pl.Int64, strict=False)
+    return integers if integers.null_count() == numbers.null_count() else numbers

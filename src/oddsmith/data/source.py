@@ -1,0 +1,161 @@
+"""Where blocks come from. A model sees only `Source`, never the rows themselves."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from oddsmith.arrays import Array, Codes, Floats
+from oddsmith.data.block import Block
+from oddsmith.data.schema import Features
+from oddsmith.kernels.sampling import choose_rows
+from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
+
+Total = TypeVar("Total")
+
+_SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 19, 1 << 22
+_KEPT_BYTES = 1 << 24  # A smaller input is converted once; a larger one block by block, on every pass.
+_WORTH_THREADS_NS = 200_000
+_NO_TARGET, _NO_WEIGHT = np.empty(0, np.uint32), np.empty(0)
+
+
+class Source(Protocol):
+    """`row_cost` is a rough time for one row, in nanoseconds. It affects speed and never a result."""
+
+    n_rows: int
+
+    def fold(
+        self,
+        add: Callable[[Total | None, Block], Total],
+        merge: Callable[[Total, Total], Total],
+        row_cost: float,
+        total_bytes: int = 0,
+    ) -> Total:
+        """Add blocks to running totals, which begin as None, and merge those in a fixed order."""
+
+    def map(self, fill: Callable[[Block, Floats], object], width: int, row_cost: float) -> Floats:
+        """A matrix with a row for each row, of which `fill` writes one block's part."""
+
+    def sample(self, class_rates: Floats) -> "Source":
+        """Rows chosen with the chance of their class's rate times their weight, reweighted to stand for all."""
+
+
+class MemorySource:
+    """Blocks of a table in memory. How it is cut depends on its shape alone, not on the number of threads."""
+
+    def __init__(self, features: Features, target: Codes | None = None, weight: Floats | None = None) -> None:
+        self.n_rows, self._numbers, self._codes = features
+        self._target = _NO_TARGET if target is None else target
+        self._weight = _NO_WEIGHT if weight is None else weight
+        n_numbers = len(self._numbers) if isinstance(self._numbers, list) else self._numbers.shape[1]
+        self._row_bytes = 8 * n_numbers + 4 * len(self._codes) + 8
+        self._bytes = self.n_rows * self._row_bytes
+        self._n_blocks = 1
+        if self._bytes > _SMALLEST_BLOCK_BYTES:
+            block_bytes = min(max(self._bytes // 16, _SMALLEST_BLOCK_BYTES), _LARGEST_BLOCK_BYTES)
+            self._n_blocks = min(-(-self._bytes // (2 * block_bytes)) * 2, -(-self.n_rows // 32))
+        in_place = isinstance(self._numbers, np.ndarray) and _is_ready(self._numbers) and not self._codes
+        self._keeps_blocks = target is not None and (in_place or self._bytes <= _KEPT_BYTES)
+        self._kept: dict[int, Block] = {}
+
+    def _rows(self, index: int) -> slice:
+        return slice(self.n_rows * index // self._n_blocks, self.n_rows * (index + 1) // self._n_blocks)
+
+    def _block(self, index: int) -> Block:
+        if (block := self._kept.get(index)) is None:
+            rows = self._rows(index)
+            if isinstance(self._numbers, list):
+                numbers = _stack(self._numbers, rows, np.float64).T
+            elif not _is_ready(numbers := self._numbers[rows]):
+                numbers = numbers.astype(np.float64)
+            codes = _stack(self._codes, rows, np.uint32)
+            block = Block(rows.start, numbers, codes, self._target[rows], self._weight[rows])
+            if self._keeps_blocks:
+                self._kept[index] = block
+        return block
+
+    def _worth_threads(self, row_cost: float) -> bool:
+        return self.n_rows * row_cost > _WORTH_THREADS_NS
+
+    def fold(
+        self,
+        add: Callable[[Total | None, Block], Total],
+        merge: Callable[[Total, Total], Total],
+        row_cost: float,
+        total_bytes: int = 0,
+    ) -> Total:
+        if self._n_blocks == 1:
+            return add(None, self._block(0))
+        # A large total is shared by a run of blocks, since making and merging it costs time and memory.
+        n_runs = min(self._n_blocks, max(2, self._bytes // (32 * total_bytes + 1) // 2 * 2))
+
+        def run(index: int) -> Total:
+            first, stop = self._n_blocks * index // n_runs, self._n_blocks * (index + 1) // n_runs
+            total = add(None, self._block(first))
+            for following in range(first + 1, stop):
+                total = add(total, self._block(following))
+            return total
+
+        return fold_in_order(run, n_runs, merge, self._worth_threads(row_cost))
+
+    def map(self, fill: Callable[[Block, Floats], object], width: int, row_cost: float) -> Floats:
+        out = np.empty((self.n_rows, width))
+        if self.n_rows == 1:
+            fill(self._block(0), out)
+            return out
+        with serial_blas:
+            parallel = self._worth_threads(row_cost)
+            map_in_order(lambda index: fill(self._block(index), out[self._rows(index)]), self._n_blocks, parallel)
+        return out
+
+    def sample(self, class_rates: Floats) -> "MemorySource":
+        def choose(index: int) -> Array:
+            rows = self._rows(index)
+            chosen = np.empty(rows.stop - rows.start, np.int64)
+            count = choose_rows(self._target[rows], self._weight[rows], rows.start, class_rates, chosen)
+            return rows.start + chosen[:count]
+
+        chosen = np.concatenate(map_in_order(choose, self._n_blocks, parallel=False))
+        target = self._target[chosen]
+        weight = np.maximum(self._weight[chosen] if self._weight.size else 1.0, (1 / class_rates)[target])
+        numbers: Array | list[Array]
+        if isinstance(self._numbers, list):
+            numbers = _take(self._numbers, chosen).T
+        elif self._numbers.flags.c_contiguous:
+            numbers = _take_rows(self._numbers, chosen)
+        elif abs(self._numbers.strides[0]) < abs(self._numbers.strides[1]):
+            numbers = _take(list(self._numbers.T), chosen).T
+        else:
+            numbers = self._numbers[chosen]
+        return MemorySource(Features(len(chosen), numbers, [codes[chosen] for codes in self._codes]), target, weight)
+
+
+def _is_ready(numbers: Array) -> bool:
+    """Whether kernels can read the matrix where it lies."""
+    contiguous = numbers.strides[0] == 8 or (numbers.strides[1] == 8 and numbers.shape[1] > 1)
+    return contiguous and numbers.dtype == np.float64 and numbers.flags.aligned
+
+
+def _stack(columns: list[Array], rows: slice, dtype: type) -> Array:
+    out: Array = np.empty((len(columns), rows.stop - rows.start), dtype)
+    for position, column in enumerate(columns):
+        out[position] = column[rows]
+    return out
+
+
+def _take(columns: list[Array], rows: Array) -> Array:
+    out = np.empty((len(columns), len(rows)), np.result_type(np.float32, *{column.dtype for column in columns}))
+
+    def take(position: int) -> None:
+        out[position] = columns[position][rows]
+
+    map_in_order(take, len(columns), parallel=True)
+    return out
+
+
+def _take_rows(matrix: Array, rows: Array) -> Array:
+    out = np.empty((len(rows), matrix.shape[1]), matrix.dtype)
+    parts = list(zip(np.array_split(rows, 8), np.array_split(out, 8), strict=True))
+    # With the default mode, `take` writes to a buffer first.
+    map_in_order(lambda at: matrix.take(parts[at][0], 0, parts[at][1], "clip"), len(parts), parallel=True)
+    return out

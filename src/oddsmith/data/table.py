@@ -1,0 +1,122 @@
+"""One view of arrays and data frames: named columns of cells."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.data.cells import Cells, Text, from_array, label_of, not_scalars
+from oddsmith.errors import InputError
+
+_FEW_ROWS = 16  # Up to here, converting a whole pandas frame beats taking its columns one by one.
+
+
+class Table(NamedTuple):
+    """`cells(position, as_labels)` reads a column. `as_labels` keeps text such as "007" from being parsed."""
+
+    names: tuple[str, ...] | None
+    n_rows: int
+    n_columns: int
+    cells: Callable[[int, bool], Cells]
+    matrix: Array | None = None  # The whole table, when it is already one array of numbers.
+
+
+def position_name(position: int) -> str:
+    return f"x{position}"
+
+
+def as_table(data: Any, fitting: bool = False) -> Table:
+    """A view of `data`. Only when `fitting` does it matter which types a frame declares."""
+    if isinstance(data, np.ndarray):
+        return _from_array(data)
+    if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
+        return _from_pandas(data, fitting)
+    if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "schema") or hasattr(data, "columns")):
+        from oddsmith.data.polars_cells import as_frame, series_cells
+
+        columns = as_frame(data).get_columns()
+        names = tuple(column.name for column in columns)
+        n_rows = len(columns[0]) if columns else 0
+        return Table(names, n_rows, len(names), lambda at, as_labels: series_cells(columns[at], as_labels))
+    if hasattr(data, "tocsr"):
+        raise TypeError("sparse matrices are not supported; pass X.toarray()")
+    if isinstance(data, Mapping):
+        return _from_columns(data)
+    return _from_array(_as_array(data))
+
+
+def _as_array(data: Any) -> Array:
+    array = np.asarray(data)
+    # NumPy would turn numbers that stand beside text into text.
+    return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
+
+
+def _distinct_names(labels: Iterable[Any]) -> tuple[str, ...]:
+    names = tuple(map(str, labels))
+    if len(set(names)) < len(names):
+        raise InputError("two columns have this name", column=Counter(names).most_common(1)[0][0])
+    return names
+
+
+def _from_array(array: Array, names: tuple[str, ...] | None = None) -> Table:
+    if array.dtype.names:
+        return _from_columns({name: array[name] for name in array.dtype.names})
+    if isinstance(array, np.ma.MaskedArray):
+        array = array.astype(float if array.dtype.kind in "fiub" else object).filled(np.nan)
+    matrix = np.asarray(array)
+    if matrix.ndim != 2:
+        raise InputError(
+            f"X must be a data frame or a 2-D array, but its shape is {matrix.shape}. Reshape your data "
+            "with X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row"
+        )
+
+    def cells(position: int, as_labels: bool) -> Cells:
+        return from_array(matrix[:, position], names[position] if names else position_name(position))
+
+    return Table(names, len(matrix), matrix.shape[1], cells, matrix if matrix.dtype.kind in "fiub" else None)
+
+
+def _from_columns(data: Mapping[Any, Any]) -> Table:
+    names = _distinct_names(data)
+    columns = [np.atleast_1d(_as_array(column)) for column in data.values()]
+    for name, column in zip(names, columns, strict=True):
+        if column.shape != columns[0].shape[:1]:
+            raise InputError(f"its shape is {column.shape}, not {columns[0].shape[:1]}", column=name)
+    n_rows = len(columns[0]) if columns else 0
+    return Table(names, n_rows, len(names), lambda at, as_labels: from_array(columns[at], names[at]))
+
+
+def _from_pandas(frame: Any, fitting: bool) -> Table:
+    names = _distinct_names(frame.columns.tolist())
+    if len(frame) <= _FEW_ROWS and not fitting:
+        return _from_array(frame.to_numpy(), names)
+    head = frame.iloc[:2]
+    first = head.to_numpy()
+    # Two conversions share memory only if the frame is a view of one array.
+    if first.dtype.kind == "f" and np.may_share_memory(first, head.to_numpy()):
+        return _from_array(frame.to_numpy(), names)
+    columns = [column for _, column in frame.items()]
+    return Table(names, len(frame), len(names), lambda at, as_labels: _pandas_cells(columns[at], names[at]))
+
+
+def _pandas_cells(series: Any, name: str) -> Cells:
+    dtype = series.dtype
+    if dtype.name == "category":
+        labels = [label_of(value) for value in dtype.categories.tolist()]
+        return Text(series.array.codes, labels, declared=True)
+    if dtype.name.startswith("period"):
+        return series.dt.to_timestamp().to_numpy()
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return from_array(series.to_numpy(), name)
+    if dtype.kind in "Mm":
+        return series.to_numpy(f"{dtype.kind}8[us]", na_value=np.dtype(dtype.kind).type("NaT"))
+    if dtype.kind in "fiu":
+        return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy(dtype.numpy_dtype)
+    try:
+        codes, distinct = series.factorize()
+    except (TypeError, NotImplementedError):
+        raise not_scalars(name) from None
+    return Text(codes, [label_of(value) for value in distinct.tolist()])

@@ -1,0 +1,131 @@
+"""Class labels and row weights."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from oddsmith.arrays import Array, Codes, Floats
+from oddsmith.data.cells import factorize, is_null, label_of
+from oddsmith.data.spelling import level_key, parse_boolean
+from oddsmith.errors import InputError, listed
+
+MAX_CLASSES = 1_000
+
+
+def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Floats | None:
+    if sample_weight is None:
+        return None
+    weight = np.asarray(sample_weight, np.float64)
+    if weight.shape not in ((), (n_rows,)):
+        raise InputError(f"{name} has shape {weight.shape}, but there are {n_rows:,} rows")
+    weight = np.ascontiguousarray(np.broadcast_to(weight, n_rows))
+    if not (weight.min() >= 0 and weight.max() < np.inf):
+        row = int(np.argmin((weight >= 0) & (weight < np.inf)))
+        found = "missing" if np.isnan(weight[row]) else weight[row]
+        raise InputError(f"a weight must be a finite number, 0 or more, but is {found}", column=name, row=row)
+    if not weight.any():
+        raise InputError("every weight is zero", column=name)
+    return weight
+
+
+def as_counts(weight: Floats | None) -> Floats | None:
+    """The weights if they are whole numbers, which stand for repeated rows. Others are sampling weights."""
+    return weight if weight is not None and np.array_equal(weight, np.rint(weight)) else None
+
+
+def rows_per_weight(weight: Floats | None) -> float:
+    """How many rows' worth of evidence one unit of weight is: the effective sample size over the total."""
+    if weight is None or as_counts(weight) is not None:
+        return 1.0
+    return float(weight.sum() / weight.dot(weight))
+
+
+def read_classes(y: Any, n_rows: int, weight: Floats | None) -> tuple[Array, Codes]:
+    """The sorted classes, and each row's position among them. Rows of zero weight bring no class."""
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None")
+    name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
+    labels = _as_labels(y, n_rows)
+    codes, distinct = _factorize_labels(labels)
+    if weight is None:
+        present = list(range(len(distinct)))
+    else:
+        present = np.flatnonzero(np.bincount(codes, weight)).tolist()
+    classes = [distinct[code] for code in present]
+    for code, label in zip(present, classes, strict=True):
+        if problem := _problem_with(label):
+            raise InputError(problem, column=name, row=int(np.argmax(codes == code)))
+    if len(classes) == 1:
+        raise InputError(f"every row has one class, {classes[0]!r}; a fit needs two or more", column=name)
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"{len(classes):,} classes is past the limit of {MAX_CLASSES:,}", column=name)
+    try:
+        order = sorted(present, key=distinct.__getitem__)
+    except TypeError:
+        raise InputError(f"the labels mix types: {listed(classes)}", column=name) from None
+    if order != list(range(len(distinct))):
+        ranks = np.zeros(len(distinct), np.uint32)
+        ranks[order] = np.arange(len(order))
+        codes = ranks[codes]
+    classes = [distinct[code] for code in order]
+    dtype = None if labels.dtype == object and not isinstance(classes[0], str) else labels.dtype
+    return np.array(classes, dtype), codes.astype(np.uint32, copy=False)
+
+
+def _as_labels(y: Any, n_rows: int) -> Array:
+    labels = np.asarray(y)
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple) and not all(isinstance(label, str) for label in y):
+        labels = np.asarray(y, object)  # NumPy would spell a NaN as text.
+    if labels.shape == (n_rows, 1):
+        message = "A column-vector y was passed when a 1d array was expected"
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        return labels[:, 0]
+    if labels.shape != (n_rows,):
+        raise InputError(f"y should be a 1d array of {n_rows:,} labels, one a row, but its shape is {labels.shape}")
+    if labels.dtype.kind == "c":
+        raise InputError("Complex data not supported", column="y")
+    return labels
+
+
+def _factorize_labels(labels: Array) -> tuple[Array, list[Any]]:
+    if labels.dtype.kind not in "fiub":
+        return factorize(labels)
+    low, high = labels.min().item(), labels.max().item()
+    if high - low == 1:
+        is_high = labels == high
+        if labels.dtype.kind != "f" or (is_high | (labels == low)).all():
+            return is_high.view(np.uint8), [low, high]
+    if labels.dtype.kind == "i" and high - low < MAX_CLASSES:
+        codes = np.subtract(labels, low, dtype=np.int64)
+        if np.bincount(codes).all():
+            return codes, list(range(low, high + 1))
+    distinct = np.unique(labels)
+    return np.searchsorted(distinct, labels), distinct.tolist()
+
+
+def _problem_with(label: Any) -> str | None:
+    if is_null(label):
+        return "the label is missing (NaN or None)"
+    if isinstance(label, float) and not label.is_integer():
+        return f"{label} is not a class. Unknown label type: continuous"
+    return None
+
+
+def find_class(classes: Array, label: Any) -> int:
+    """The position of a class, named by its value or as a person would type it."""
+    values = classes.tolist()
+    if label in values:
+        return values.index(label)
+    wanted = level_key(label_of(label))
+    matches = [position for position, value in enumerate(values) if level_key(label_of(value)) == wanted]
+    if len(matches) != 1:
+        raise InputError(f"there is no class {label!r}; the classes are {listed(values)}")
+    return matches[0]
+
+
+def reads_as_no_and_yes(classes: Array) -> bool:
+    """Two classes of which the second is the event by convention: 0 and 1, -1 and 1, no and yes."""
+    first, second = (label_of(label) for label in classes.tolist())
+    return (parse_boolean(first) == 0 or first == "-1") and parse_boolean(second) == 1
