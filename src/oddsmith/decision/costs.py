@@ -1,0 +1,66 @@
+"""The action of least expected cost."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Indices
+from oddsmith.decision.probabilities import read_probabilities
+from oddsmith.errors import InputError
+
+
+class Decision(NamedTuple):
+    """For each row: the action's position, its expected cost, and the expected cost of every action."""
+
+    action: Indices
+    expected_cost: Floats
+    action_costs: Floats
+
+
+def decide(probabilities: Any, cost: Any) -> Decision:
+    """Choose for each row the action with the least expected cost. A tie goes to the earlier action.
+
+    `probabilities` is (rows, classes), from any model; a 1-D array gives each row's probability of the second
+    of two classes. `cost` is (actions, classes), or (rows, actions, classes) for a matrix a row. An infinite
+    cost forbids an action wherever its class is possible. A missing cost is an error.
+    """
+    chances = read_probabilities(probabilities)
+    costs = _read_costs(cost, *chances.shape)
+    if np.isfinite(costs).all():
+        action_costs = _expect(chances, costs)
+    else:
+        _refuse_missing(costs)
+        forbidden = np.isinf(costs)
+        action_costs = _expect(chances, np.where(forbidden, 0.0, costs))
+        action_costs[_expect(chances, forbidden.astype(np.float64)) > 0] = np.inf
+        if (stuck := np.isinf(action_costs).all(axis=1)).any():
+            raise InputError("every action has an infinite expected cost", row=int(stuck.argmax()))
+    action = action_costs.argmin(axis=1)
+    return Decision(action, np.take_along_axis(action_costs, action[:, None], 1)[:, 0], action_costs)
+
+
+def _expect(chances: Floats, costs: Floats) -> Floats:
+    return chances @ costs.T if costs.ndim == 2 else np.einsum("rac,rc->ra", costs, chances)
+
+
+def _read_costs(cost: Any, n_rows: int, n_classes: int) -> Floats:
+    try:
+        costs = np.ma.filled(cost.astype(np.float64), np.nan) if np.ma.isMA(cost) else np.asarray(cost, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cost must be an array of numbers with none missing: {error}") from None
+    fits = costs.ndim == 2 or (costs.ndim == 3 and len(costs) == n_rows)
+    if not fits or costs.shape[-1] != n_classes or costs.shape[-2] == 0:
+        raise InputError(
+            f"cost has shape {costs.shape}, but these probabilities need "
+            f"(actions, {n_classes}) or ({n_rows}, actions, {n_classes})"
+        )
+    return costs
+
+
+def _refuse_missing(costs: Floats) -> None:
+    for found, problem in ((np.isnan(costs), "missing (NaN)"), (costs == -np.inf, "minus infinity")):
+        if found.any():
+            *row, action, outcome = map(int, np.unravel_index(found.argmax(), found.shape))
+            others = f"; {found.any(axis=(1, 2)).sum():,} rows have such a cost" if row else ""
+            message = f"the cost of action {action} for class {outcome} is {problem}{others}"
+            raise InputError(message, row=row[0] if row else None)

@@ -1,0 +1,1 @@
+"""Optimisers and their stopping rule. Nothing here knows about data."""

@@ -1,0 +1,121 @@
+"""Newton's method that pays for a new Hessian only when that saves evaluations.
+
+Between Hessians, limited-memory BFGS corrects the last one. Gradients are always exact, so a stale,
+sampled or partial Hessian changes the path and not where it ends.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+from scipy.linalg.blas import daxpy
+
+from oddsmith.arrays import Floats
+from oddsmith.optimize.line_search import backtrack
+from oddsmith.optimize.objective import Curvature, Objective, Solve, Step
+
+_MEMORY = 30
+_MEMORY_BYTES = 1 << 25
+_AFFORDABLE_AT_START = 8.0
+_BEST_RATE = 0.01  # No step is trusted in advance to shrink the gap by more.
+
+
+class _Secants:
+    """Recent moves, with the changes of gradient that they caused."""
+
+    def __init__(self, size: int) -> None:
+        length = min(_MEMORY, max(5, _MEMORY_BYTES // (16 * size)))
+        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=length)
+
+    def add(self, move: Floats, change: Floats) -> None:
+        if (product := float(move.dot(change))) > 0:
+            self._pairs.append((move, change, product))
+
+    def clear(self) -> None:
+        self._pairs.clear()
+
+    def descend(self, gradient: Floats, solve: Solve, rescale: bool) -> Floats:
+        rest, shares = -gradient, []
+        for move, change, product in reversed(self._pairs):
+            shares.append(move.dot(rest) / product)
+            rest = daxpy(change, rest, a=-shares[-1])
+        direction = solve(rest)
+        if rescale and self._pairs:
+            _, change, product = self._pairs[-1]
+            direction *= product / change.dot(solve(change))
+        for (move, change, product), share in zip(self._pairs, reversed(shares), strict=True):
+            direction = daxpy(move, direction, a=share - change.dot(direction) / product)
+        return direction
+
+
+class _Budget:
+    """Buys a Hessian once evaluations have cost a fair part of its price, if it should repay the rest."""
+
+    def __init__(self, curvatures: Sequence[Curvature]) -> None:
+        self._options = list(curvatures)
+        self._due = [option.cost / 3 for option in curvatures]
+        self._spent = 0
+
+    def opening(self) -> Curvature:
+        affordable = [option for option in self._options if option.cost <= _AFFORDABLE_AT_START]
+        return self._buy(max(len(affordable) - 1, 0))
+
+    def best(self) -> Curvature:
+        return self._buy(len(self._options) - 1)
+
+    def after(self, evaluations: int, remaining: float) -> Curvature | None:
+        self._spent += evaluations
+        for position in reversed(range(len(self._options))):
+            if self._spent >= self._due[position] and remaining > self._options[position].cost + 2:
+                return self._buy(position)
+        return None
+
+    def _buy(self, position: int) -> Curvature:
+        del self._options[:position], self._due[:position]
+        option = self._options[0]
+        # Renewing an approximation cannot cure its own error, so its waits grow.
+        self._due[0] = self._spent + option.cost / 3 if option.exact else 2 * self._spent + option.cost
+        return option
+
+
+def _steps_to(target: float, gap: float, rate: float) -> float:
+    if gap <= target:
+        return 0.0
+    return math.log(target / gap) / math.log(rate) if 0 < rate < 1 and target > 0 else math.inf
+
+
+def newton_steps(objective: Objective, point: Floats, tolerance: float, solve: Solve | None) -> Iterator[Step]:
+    """Steps from `point`, until no step lowers the value. `solve` is a Hessian to begin with."""
+    value, gradient = objective.evaluate(point)
+    budget, secants = _Budget(objective.curvatures), _Secants(point.size)
+    renewal = None if solve else budget.opening()
+    exact = objective.curvatures[0].exact
+    last_gap, trials = 0.0, 0
+    while True:
+        if renewal is None:
+            assert solve is not None
+            direction = secants.descend(gradient, solve, rescale=not exact)
+            gap = -0.5 * float(gradient.dot(direction))
+            if trials:
+                rate = 1.0 if trials > 1 else gap / last_gap
+                renewal = budget.after(trials, _steps_to(tolerance * abs(value), gap, rate) - 1)
+        if renewal is not None:
+            solve, exact = renewal.build(point), renewal.exact
+            if exact:
+                secants.clear()
+            direction = secants.descend(gradient, solve, rescale=not exact)
+            gap = -0.5 * float(gradient.dot(direction))
+        assert solve is not None
+        rate = max(gap / last_gap, _BEST_RATE) if gap < last_gap and trials == 1 else 1.0
+        # A gap that rounding has made negative is as uncertain as it is large.
+        yield Step(point, value, direction, abs(gap), abs(gap) * rate, solve)
+        landing = backtrack(objective, point, value, direction, -2 * gap) if gap > 0 else None
+        if landing is None:
+            if renewal is not None and not trials:
+                return
+            secants.clear()
+            renewal, trials = budget.best(), 0
+            continue
+        secants.add(landing.point - point, landing.gradient - gradient)
+        point, value, gradient, trials = landing
+        last_gap, renewal = gap, None
