@@ -1,0 +1,1 @@
+"""Models of p(y | x) that are fitted directly."""

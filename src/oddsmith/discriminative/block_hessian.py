@@ -1,0 +1,112 @@
+"""An approximate Hessian whose size is linear in the numbers of classes and levels.
+
+It ignores how classes interact, and how a categorical column interacts with any other. What it keeps is
+what would make a fit crawl: correlated numbers (pooled over the classes), every feature's overlap with the intercept, and the
+direction in which a column's levels all move together, which only the prior holds.
+"""
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.data.block import Block
+from oddsmith.data.source import Source
+from oddsmith.discriminative.design import Design
+from oddsmith.discriminative.exact_hessian import add_in_place, row_weighted
+from oddsmith.discriminative.scoring import score_block
+from oddsmith.kernels.gram import add_dense_gram, add_power_sums, dense_gram_cost
+from oddsmith.kernels.levels import add_by_level
+from oddsmith.kernels.linear import PROBABILITIES
+from oddsmith.optimize.objective import Solve
+
+_MAX_DENSE_CELLS = 2_000_000
+_JITTER = 1e-11
+
+
+def keeps_correlations(source: Source, design: Design) -> bool:
+    """If not, numbers too get only their diagonal."""
+    return design.n_scores * design.width**2 <= _MAX_DENSE_CELLS and design.width <= source.n_rows
+
+
+def block_row_cost(source: Source, design: Design) -> float:
+    dense = dense_gram_cost(design.width) if keeps_correlations(source, design) else design.width
+    return 2 * design.row_cost + dense + 4 * design.n_scores
+
+
+class BlockHessian:
+    def __init__(self, source: Source, design: Design, theta: Floats) -> None:
+        self._design = design
+        self._correlated = correlated = keeps_correlations(source, design)
+        n_scores, width = design.n_scores, design.width
+        size = theta.size + width * (width if correlated else n_scores)
+
+        def parts(totals: Floats) -> tuple[Floats, Floats]:
+            """Each class's sums of every feature; then the pooled Gram matrix, or else each class's squares."""
+            return totals[: theta.size].reshape(theta.shape), totals[theta.size :].reshape(-1, width)
+
+        def add(totals: Floats | None, block: Block) -> Floats:
+            totals = np.zeros(size) if totals is None else totals
+            sums, squares = parts(totals)
+            chances = score_block(design, theta, PROBABILITIES, block).T
+            own = chances[-n_scores:]
+            rest = chances[:1] if n_scores == 1 else np.maximum(1 - own, 1e-16)
+            weights = row_weighted(np.multiply(own, rest, order="C"), block)
+            add_power_sums(block.numbers, design.layout, weights, sums[:, :width], None if correlated else squares)
+            add_by_level(block.codes, design.offsets, weights, sums)
+            if correlated:
+                add_dense_gram(block.numbers, design.layout, weights.sum(axis=0), np.float64, squares)
+            return totals
+
+        totals = source.fold(add, add_in_place, block_row_cost(source, design), 8 * size)
+        self._weighted_sums, self._squares = parts(totals)
+
+    def solver(self, penalty: Floats) -> Solve:
+        design, width = self._design, self._design.width
+        total = self._weighted_sums[:, :1] + 1e-300
+        means = self._weighted_sums[:, 1:] / total
+        ridge = np.where(design.active, penalty + 1e-20 * total, total)
+        solve_numbers = self._numbers_solver(ridge[:, 1:width], means[:, : width - 1])
+        solve_levels = self._levels_solver(ridge[:, width:])
+
+        def solve(gradient: Floats) -> Floats:
+            slopes = gradient.reshape(design.n_scores, -1)
+            step = np.empty_like(slopes)
+            centred = slopes[:, 1:] - means * slopes[:, :1]
+            step[:, 1:width] = solve_numbers(centred[:, : width - 1])
+            if design.categories:
+                step[:, width:] = solve_levels(centred[:, width - 1 :])
+            step[:, 0] = slopes[:, 0] / total[:, 0] - np.vecdot(means, step[:, 1:])
+            if design.n_scores > 1:
+                step -= step.mean(axis=0)
+            return step.ravel()
+
+        return solve
+
+    def _numbers_solver(self, ridge: Floats, means: Floats) -> Solve:
+        totals, sums = self._weighted_sums[:, 0], self._weighted_sums[:, 1 : self._design.width]
+        if not self._correlated:
+            squares = self._squares[:, 1:]
+            variances = np.abs(squares - sums * means) + _JITTER * squares + ridge
+            return lambda slopes: slopes / variances
+        gram = self._squares[1:, 1:]
+        pooled = gram - sums.T @ means + _JITTER * np.diag(gram.diagonal())
+        spread = np.multiply.outer(totals / (totals.sum() + 1e-300), pooled)
+        diagonal = np.einsum("kjj->kj", spread)
+        diagonal += ridge
+        units = 1 / np.sqrt(diagonal)
+        inverse = np.linalg.inv(spread * units[:, :, None] * units[:, None, :])
+        return lambda slopes: units * np.matmul(inverse, (units * slopes)[:, :, None])[:, :, 0]
+
+    def _levels_solver(self, ridge: Floats) -> Solve:
+        """Once centred, a column's block is a diagonal less one outer product: Sherman and Morrison invert it."""
+        design = self._design
+        own = self._weighted_sums[:, design.width :]
+        starts, sizes = design.offsets - design.width, np.diff(design.schema.code_starts)
+        inverse = 1 / (own + ridge)
+        shares = own * inverse
+        slack = np.add.reduceat(shares * ridge + _JITTER * own, starts, axis=1) + 1e-300
+
+        def solve(slopes: Floats) -> Floats:
+            together = np.add.reduceat(shares * slopes, starts, axis=1) / slack
+            return inverse * slopes + shares * np.repeat(together, sizes, axis=1)
+
+        return solve

@@ -1,0 +1,98 @@
+"""The whole Hessian of the logistic or softmax loss."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from oddsmith.arrays import Floats
+from oddsmith.data.block import Block
+from oddsmith.data.source import Source
+from oddsmith.discriminative.design import Design
+from oddsmith.discriminative.scoring import score_block
+from oddsmith.kernels.gram import add_dense_gram, add_level_gram, dense_gram_cost
+from oddsmith.kernels.linear import PROBABILITIES
+from oddsmith.optimize.objective import Solve
+
+MAX_PARAMETERS = 2_200  # 39 MB a copy.
+_SINGLE_PRECISION_CELLS = 200_000
+_SINGLE_PRECISION_PIVOT = 1e-4
+
+
+def row_weighted(values: Floats, block: Block) -> Floats:
+    return values * block.weight if block.weight.size else values
+
+
+def add_in_place(left: Floats, right: Floats) -> Floats:
+    return np.add(left, right, out=left)
+
+
+def exact_row_cost(design: Design) -> float:
+    n_columns = len(design.offsets)
+    levels = n_columns * (2 + 0.3 * design.width + 0.6 * n_columns)
+    n_pairs = design.n_classes * (design.n_classes - 1) / 2
+    return design.row_cost + n_pairs * (dense_gram_cost(design.width) + levels)
+
+
+class ExactHessian:
+    """Between two classes the Hessian is a Gram matrix weighted by the product of their probabilities."""
+
+    def __init__(self, source: Source, design: Design, theta: Floats) -> None:
+        self.source, self.theta, self._design = source, theta, design
+        self._compute: Callable[[type], Floats] = partial(_lower_triangle, source, design, theta)
+        # Levels are collinear with the intercept, so their Hessian always needs double precision.
+        self._single = source.n_rows * design.width > _SINGLE_PRECISION_CELLS and not design.categories
+        self._matrix = self._compute(np.float32 if self._single else np.float64)
+
+    def solver(self, penalty: Floats) -> Solve:
+        factor, smallest_pivot = self._factor(penalty)
+        if self._single and smallest_pivot < _SINGLE_PRECISION_PIVOT:
+            self._single, self._matrix = False, self._compute(np.float64)
+            factor, _ = self._factor(penalty)
+        return lambda gradient: dpotrs(factor, gradient)[0]
+
+    def _factor(self, penalty: Floats) -> tuple[Floats, float]:
+        """Cholesky, with as little added to the diagonal as lets collinear columns through."""
+        n_scores, size = self._design.n_scores, len(self._matrix)
+        own = self._matrix.diagonal().reshape(n_scores, -1)
+        diagonal = own + np.where(self._design.active, penalty + 1e-30 * own[0, 0] + 1e-300, 1.0)
+        # Adding one vector to every class changes nothing. No gradient points that way, so any curvature will do.
+        shared = diagonal.mean(axis=0) / n_scores if n_scores > 1 else 0.0
+        diagonal = (diagonal + shared).ravel()
+        for exponent in range(-14, 3, 2):
+            matrix = self._matrix.copy()
+            if n_scores > 1:
+                np.einsum("kflf->klf", matrix.reshape(2 * own.shape))[:] += shared
+            matrix.ravel()[:: size + 1] = diagonal * (1 + 10.0**exponent)
+            factor, failed = dpotrf(matrix.T, overwrite_a=True, clean=False)
+            if not failed:
+                break
+        return factor, float((factor.diagonal() ** 2 / diagonal).min()) if self._single else 1.0
+
+
+def _lower_triangle(source: Source, design: Design, theta: Floats, real: type) -> Floats:
+    pairs = [(k, other) for k in range(design.n_classes) for other in range(k)]
+    shape = (len(pairs), design.n_features, design.n_features)
+
+    def add(grams: Floats | None, block: Block) -> Floats:
+        grams = np.zeros(shape) if grams is None else grams
+        chances = score_block(design, theta, PROBABILITIES, block).T
+        for gram, (k, other) in zip(grams, pairs, strict=True):
+            weight = row_weighted(chances[k] * chances[other], block)
+            add_dense_gram(block.numbers, design.layout, weight, real, gram[: design.width, : design.width])
+            if design.categories:
+                add_level_gram(block.numbers, block.codes, design.layout, weight, gram)
+        return grams
+
+    grams = source.fold(add, add_in_place, exact_row_cost(design), 8 * shape[0] * shape[1] * shape[2])
+    if design.n_scores == 1:
+        return grams[0]
+    hessian = np.zeros(2 * theta.shape)
+    for gram, (k, other) in zip(grams, pairs, strict=True):
+        if design.categories:
+            gram = np.tril(gram) + np.tril(gram, -1).T
+        hessian[k, :, other] = -gram
+        hessian[k, :, k] += gram
+        hessian[other, :, other] += gram
+    return hessian.reshape(theta.size, theta.size)

@@ -1,0 +1,73 @@
+"""The negative log-posterior of a linear model, as an objective over flattened coefficients."""
+
+from functools import partial
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.data.block import Block
+from oddsmith.data.source import Source
+from oddsmith.discriminative.block_hessian import BlockHessian, block_row_cost, keeps_correlations
+from oddsmith.discriminative.design import Design
+from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS, ExactHessian, add_in_place, exact_row_cost
+from oddsmith.kernels.linear import add_loss
+from oddsmith.optimize.objective import Curvature, Solve
+
+_CALL_NS = 20_000  # Python's share of one pass.
+
+
+class Loss:
+    """`penalty` is each feature's prior precision, and may be changed between fits."""
+
+    def __init__(self, source: Source, design: Design, penalty: Floats) -> None:
+        self.source, self.design, self.penalty = source, design, penalty
+        self.shape = (design.n_scores, design.n_features)
+        self.size = design.n_scores * design.n_features
+        self.hessian: ExactHessian | BlockHessian | None = None  # The latest, perhaps a sample's.
+
+    @property
+    def curvatures(self) -> list[Curvature]:
+        source, design = self.source, self.design
+        one_pass = source.n_rows * design.row_cost + _CALL_NS + 50 * self.size
+        correlated = keeps_correlations(source, design)
+        options = []
+        if design.n_scores > 1 or design.categories or not correlated or self.size > MAX_PARAMETERS:
+            algebra = design.n_scores * (design.width**3 / 10 if correlated else 0)
+            time = source.n_rows * block_row_cost(source, design) + algebra + 6 * _CALL_NS
+            options.append(Curvature(partial(self._build, BlockHessian), time / one_pass, exact=False))
+        if self.size <= MAX_PARAMETERS:
+            algebra = self.size**3 / 100 + 3 * self.size**2
+            time = source.n_rows * exact_row_cost(design) + algebra + _CALL_NS * (1.5 + design.n_scores**2 / 2)
+            options.append(Curvature(partial(self._build, ExactHessian), time / one_pass, exact=True))
+        return options
+
+    def _build(self, kind: type[ExactHessian | BlockHessian], point: Floats) -> Solve:
+        self.hessian = None  # Free it before the next is made.
+        self.hessian = kind(self.source, self.design, point.reshape(self.shape))
+        return self.hessian.solver(self.penalty)
+
+    def settled(self, point: Floats, move: Floats) -> bool:
+        """False while a move still shifts some outlying row's score.
+
+        One value such as 999999999 gives its column so much curvature that the gap looks closed, until that
+        row is fitted so well that it drops out and the other rows can be heard.
+        """
+        numbers = self.design.numbers
+        size, change = np.abs(point.reshape(self.shape)[:, numbers]), np.abs(move.reshape(self.shape)[:, numbers])
+        return bool(((change - 1e-3 * size) * self.design.reach[numbers]).max(initial=0) < 0.01)
+
+    def evaluate(self, point: Floats) -> tuple[float, Floats]:
+        return self.measure(point)[:2]
+
+    def measure(self, point: Floats) -> tuple[float, Floats, float]:
+        """The value, the gradient, and the total curvature: the sum of p (1 - p) over rows and scores."""
+        theta = point.reshape(self.shape)
+
+        def add(sums: Floats | None, block: Block) -> Floats:
+            sums = np.zeros(self.size + 2) if sums is None else sums
+            add_loss(block.numbers, block.codes, block.target, block.weight, self.design.layout, theta, sums)
+            return sums
+
+        sums = self.source.fold(add, add_in_place, self.design.row_cost, 8 * self.size)
+        pull = (self.penalty * theta).ravel()
+        return float(sums[-2] + 0.5 * pull.dot(point)), sums[:-2] + pull, float(sums[-1])

@@ -1,0 +1,79 @@
+"""Find out whether a maximum-likelihood fit exists.
+
+Where some columns separate the classes, the loss falls for ever and every Newton step moves some row's score
+by 1 or more. Where a minimum exists, the steps vanish.
+"""
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from oddsmith.arrays import Floats
+from oddsmith.data.block import Block
+from oddsmith.discriminative.loss import Loss
+from oddsmith.discriminative.scoring import score_block
+from oddsmith.kernels.linear import SCORES
+from oddsmith.optimize.line_search import backtrack
+from oddsmith.optimize.minimize import Result, Stop, minimize
+from oddsmith.optimize.objective import Solve
+
+# Any closer, and the curvature along a separating direction would be lost in rounding.
+_CHECK_AT = 1e-10
+_VANISHED = 1e-3
+_CONFIRMING_STEPS = 4
+_REAL_PROGRESS = 1e-7
+
+
+class SeparationWarning(ConvergenceWarning):
+    """No maximum-likelihood fit exists, because some columns separate the classes."""
+
+
+def maximise_likelihood(loss: Loss, start: Floats, tolerance: float, solve: Solve | None) -> Result:
+    """As `minimize`. If no minimum exists, `last_move` is a direction in which the loss falls for ever."""
+    floor = 1e-9 * loss.design.profile.class_weights.min()
+    result = minimize(loss, start, _CHECK_AT, solve, floor=floor)
+    if result.stop is Stop.NO_MINIMUM:
+        return result._replace(last_move=result.point)
+    point, move, solve = result.point, result.last_move, result.solve
+    for _ in range(_CONFIRMING_STEPS):
+        if _has_vanished(loss, move):
+            break
+        value, gradient = loss.evaluate(point)
+        solve = loss.curvatures[-1].build(point)
+        move = -solve(gradient)
+        if landing := backtrack(loss, point, value, move, float(gradient.dot(move))):
+            point = landing.point
+    else:
+        if not _has_vanished(loss, move):
+            # A far outlier looks like separation until its row is fitted. Then the loss falls again.
+            onward = minimize(loss, point, _CHECK_AT, solve, settled=loss.settled)
+            if onward.value < result.value * (1 - _REAL_PROGRESS):
+                return _after(result, maximise_likelihood(loss, onward.point, tolerance, onward.solve))
+            return result._replace(stop=Stop.NO_MINIMUM, last_move=move)
+    if point is result.point and tolerance >= _CHECK_AT:
+        return result
+    return _after(result, minimize(loss, point, tolerance, solve))
+
+
+def _after(earlier: Result, later: Result) -> Result:
+    return later._replace(n_steps=earlier.n_steps + later.n_steps)
+
+
+def _has_vanished(loss: Loss, move: Floats) -> bool:
+    """Whether the move leaves every row's score as it is. A loose bound often saves looking at the rows."""
+    if (np.abs(move.reshape(loss.shape)) @ loss.design.reach).max() < 10 * _VANISHED:
+        return True
+
+    def add(largest: float | None, block: Block) -> float:
+        changes = score_block(loss.design, move.reshape(loss.shape), SCORES, block)
+        counted = changes[block.weight > 0] if block.weight.size else changes
+        return max(largest or 0.0, counted.max(initial=0), -counted.min(initial=0))
+
+    return loss.source.fold(add, max, loss.design.row_cost) < _VANISHED
+
+
+def separating_columns(loss: Loss, direction: Floats) -> list[str]:
+    """The columns that carry most of a separating direction, the strongest first."""
+    features, columns, _ = loss.design.terms
+    sizes = np.abs(loss.design.pinned(direction.reshape(loss.shape))[:, features]).max(axis=0)
+    strong = [position for position in np.argsort(-sizes) if sizes[position] >= sizes.max() / 4]
+    return list(dict.fromkeys(columns[position] for position in strong))
