@@ -46,7 +46,9 @@ def infer_schema(table: Table, weight: Floats | None) -> tuple[Schema, Features]
 
 @lru_cache(maxsize=8)
 def _all_numbers(n_columns: int) -> Schema:
-    return Schema([Column(position_name(position), Kind.NUMBER) for position in range(n_columns)], named=False)
+    return Schema(
+        [Column(position_name(position), Kind.NUMBER) for position in range(n_columns)], named=False
+    )
 
 
 def _read_column(name: str, cells: Cells, weight: Floats | None, alone: bool) -> tuple[Column, Array]:
@@ -93,9 +95,7 @@ def _are_codes(labels: list[str]) -> bool:
 def _read_category(name: str, text: Text, weight: Floats | None) -> tuple[Column, Array]:
     if not text.declared and _is_text_id(text, weight):
         return Column(name, Kind.ID), text.codes
-    # Of a level's spellings the first in sorted order is shown, so the order of rows changes nothing.
-    ordered = sorted((label.strip() for label in text.labels), reverse=True)
-    by_key = {key: label for label in ordered if (key := spelling.level_key(label)) is not None}
+    by_key = spelling.levels_by_key(text.labels)
     column = Column(name, Kind.CATEGORY if by_key else Kind.EMPTY, tuple(sorted(by_key.values())))
     return column, Schema([column], named=True).to_codes(text, column) if by_key else text.codes
 
@@ -122,5 +122,9 @@ def _is_numeric_id(name: str, values: Array, weight: Floats | None) -> bool:
         unique = len(np.unique(values)) >= _NEARLY_ALL * len(values)
     else:
         long_enough = len(values) >= _ROWS_FOR_A_ROW_NUMBER
-        unique = long_enough and int(values[-1]) - int(values[0]) == len(values) - 1 and (np.diff(values) == 1).all()
+        unique = (
+            long_enough
+            and int(values[-1]) - int(values[0]) == len(values) - 1
+            and (np.diff(values) == 1).all()
+        )
     return bool(unique) and ((counts := as_counts(weight)) is None or counts.max() == 1)

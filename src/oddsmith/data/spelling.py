@@ -11,7 +11,9 @@ ZERO_PADDED = r"^\s*0\d+\s*$"  # A code such as 007, not a quantity.
 
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_OTHER_DATE = re.compile(r"(\d{1,2}[-/. ](\d{1,2}|[^\W\d]{3})[-/. ](\d\d|\d{4})|\d{4}[-/.]\d{1,2}[-/.]\d{1,2})([ T].*)?")
+_OTHER_DATE = re.compile(
+    r"(\d{1,2}[-/. ](\d{1,2}|[^\W\d]{3})[-/. ](\d\d|\d{4})|\d{4}[-/.]\d{1,2}[-/.]\d{1,2})([ T].*)?"
+)
 _FORMATTED_NUMBER = re.compile(
     r"[-+(\u2212]?\s?[$€£¥₪₹]?\s?[-\u2212]?(\d+|\d{1,3}([.,'\u2019\s]\d{2,3})*[.,'\u2019\s]\d{3})([.,]\d+)?"
     r"([eE][-+]?\d+)?\s?[%$€£¥₪₹]?[-)]?"
@@ -65,3 +67,9 @@ def resembles_number(label: str) -> bool:
 
 def resembles_date(label: str) -> bool:
     return bool(_ISO_DATE.match(label.strip()) or _OTHER_DATE.fullmatch(label.strip()))
+
+
+def levels_by_key(labels: list[str]) -> dict[str, str]:
+    """One spelling for each level: the first in sorted order, so that the order of rows changes nothing."""
+    ordered = sorted((label.strip() for label in labels), reverse=True)
+    return {key: label for label in ordered if (key := level_key(label)) is not None}

@@ -54,7 +54,7 @@ def _as_array(data: Any) -> Array:
     return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
 
 
-def _distinct_names(labels: Iterable[Any]) -> tuple[str, ...]:
+def distinct_names(labels: Iterable[Any]) -> tuple[str, ...]:
     names = tuple(map(str, labels))
     if len(set(names)) < len(names):
         raise InputError("two columns have this name", column=Counter(names).most_common(1)[0][0])
@@ -80,7 +80,7 @@ def _from_array(array: Array, names: tuple[str, ...] | None = None) -> Table:
 
 
 def _from_columns(data: Mapping[Any, Any]) -> Table:
-    names = _distinct_names(data)
+    names = distinct_names(data)
     columns = [np.atleast_1d(_as_array(column)) for column in data.values()]
     for name, column in zip(names, columns, strict=True):
         if column.shape != columns[0].shape[:1]:
@@ -90,7 +90,7 @@ def _from_columns(data: Mapping[Any, Any]) -> Table:
 
 
 def _from_pandas(frame: Any, fitting: bool) -> Table:
-    names = _distinct_names(frame.columns.tolist())
+    names = distinct_names(frame.columns.tolist())
     if len(frame) <= _FEW_ROWS and not fitting:
         return _from_array(frame.to_numpy(), names)
     head = frame.iloc[:2]
@@ -114,7 +114,11 @@ def _pandas_cells(series: Any, name: str) -> Cells:
     if dtype.kind in "Mm":
         return series.to_numpy(f"{dtype.kind}8[us]", na_value=np.dtype(dtype.kind).type("NaT"))
     if dtype.kind in "fiu":
-        return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy(dtype.numpy_dtype)
+        return (
+            series.to_numpy(np.float64, na_value=np.nan)
+            if series.hasnans
+            else series.to_numpy(dtype.numpy_dtype)
+        )
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):

@@ -50,7 +50,9 @@ class BlockHessian:
             own = chances[-n_scores:]
             rest = chances[:1] if n_scores == 1 else np.maximum(1 - own, 1e-16)
             weights = row_weighted(np.multiply(own, rest, order="C"), block)
-            add_power_sums(block.numbers, design.layout, weights, sums[:, :width], None if correlated else squares)
+            add_power_sums(
+                block.numbers, design.layout, weights, sums[:, :width], None if correlated else squares
+            )
             add_by_level(block.codes, design.offsets, weights, sums)
             if correlated:
                 add_dense_gram(block.numbers, design.layout, weights.sum(axis=0), np.float64, squares)

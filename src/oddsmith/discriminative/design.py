@@ -27,7 +27,9 @@ class Design:
         self.width = self.numbers.stop + len(self.gaps)
         starts = self.width + schema.code_starts
         self.offsets = starts[:-1]
-        self.categories = [slice(start, stop) for start, stop in zip(starts.tolist(), starts[1:].tolist(), strict=False)]
+        self.categories = [
+            slice(start, stop) for start, stop in zip(starts.tolist(), starts[1:].tolist(), strict=False)
+        ]
         self.n_features = int(starts[-1])
         self.layout = (profile.mean, self.scale, self.gaps, self.offsets)
         self.active = np.ones(self.n_features, bool)
@@ -101,4 +103,8 @@ class Design:
         for feature, gap in enumerate(self.gaps.tolist(), self.numbers.stop):
             name = self.schema.numeric[gap].name
             terms.append((feature, name, f"{name} is missing"))
-        return np.array([term[0] for term in terms], int), [term[1] for term in terms], [term[2] for term in terms]
+        return (
+            np.array([term[0] for term in terms], int),
+            [term[1] for term in terms],
+            [term[2] for term in terms],
+        )

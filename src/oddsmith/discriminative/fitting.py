@@ -27,7 +27,9 @@ class Fit(NamedTuple):
     n_steps: int
 
 
-def fit_linear(source: Source, design: Design, variance: float | None, standardize: bool, worth: float) -> Fit:
+def fit_linear(
+    source: Source, design: Design, variance: float | None, standardize: bool, worth: float
+) -> Fit:
     """Minimise the loss under a prior of this variance, or of the one that the data suggest if None."""
     unit_penalty = design.unit_penalty(standardize)
     loss = Loss(source, design, unit_penalty / (variance or 1.0))
@@ -59,7 +61,9 @@ def fit_linear(source: Source, design: Design, variance: float | None, standardi
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     theta = result.point.reshape(loss.shape)
-    return Fit(design.pinned(theta) if unpenalised else theta, variance, result.value, result.stop, result.n_steps)
+    return Fit(
+        design.pinned(theta) if unpenalised else theta, variance, result.value, result.stop, result.n_steps
+    )
 
 
 def _tolerance(loss: Loss) -> float:

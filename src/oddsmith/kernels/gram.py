@@ -43,7 +43,9 @@ def add_dense_gram(numbers: Floats, layout: Layout, weight: Floats, real: type, 
         out += product if largest == 1.0 else product * np.float64(largest**2)
 
 
-def add_power_sums(numbers: Floats, layout: Layout, weights: Floats, first: Floats, second: Floats | None) -> None:
+def add_power_sums(
+    numbers: Floats, layout: Layout, weights: Floats, first: Floats, second: Floats | None
+) -> None:
     """For each row of `weights`, add the weighted sums of a tile's columns, and perhaps of their squares."""
     for start, columns in _tiles(numbers, layout, np.empty(0), np.float64):
         part = np.ascontiguousarray(weights[:, start : start + columns.shape[1]])

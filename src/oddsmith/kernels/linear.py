@@ -18,7 +18,7 @@ from oddsmith.kernels.likelihood import (
     write_probabilities,
     write_scores,
 )
-from oddsmith.kernels.memory import is_row_major, matrix_in, prefetch, row_of
+from oddsmith.kernels.memory import four_rows, is_row_major, matrix_in, prefetch
 from oddsmith.kernels.tiles import LAYOUT, Layout, centred, fill_tile, tile_in, tile_rows
 
 SCORES, PROBABILITIES, LOG_PROBABILITIES = range(3)
@@ -52,14 +52,9 @@ def _reads_in_place(numbers: Floats, layout: Layout, theta: Floats) -> bool:
 
 
 @scalar
-def _four_rows(numbers: Floats, first: int, last: int) -> tuple[Floats, Floats, Floats, Floats]:
-    """Four rows share each coefficient's load. At the end of a tile its last row repeats."""
-    return (
-        row_of(numbers, first),
-        row_of(numbers, min(first + 1, last)),
-        row_of(numbers, min(first + 2, last)),
-        row_of(numbers, min(first + 3, last)),
-    )
+def _two_rows_ahead(numbers: Floats) -> int:
+    """Bytes to prefetch for each four rows read. The processor follows very long rows better unaided."""
+    return 16 * numbers.shape[1] if numbers.shape[1] <= 192 else 0
 
 
 @helper
@@ -67,8 +62,8 @@ def _scores_in_place(numbers: Floats, start: int, centre: Floats, dense: Floats,
     count, stride = scores.shape[1], numbers.strides[0]
     for i in range(0, count, 4):
         # The first half of the next tile. `_gradient_in_place` asks for the rest, so memory is never idle.
-        prefetch(numbers, (start + count + i // 2) * stride, 16 * numbers.shape[1])
-        a, b, c, d = _four_rows(numbers, start + i, start + count - 1)
+        prefetch(numbers, (start + count + i // 2) * stride, _two_rows_ahead(numbers))
+        a, b, c, d = four_rows(numbers, start + i, start + count - 1)
         sum_a = sum_b = sum_c = sum_d = 0.0
         for j in range(a.size):
             slope, middle = dense[0, 1 + j], centre[j]
@@ -89,8 +84,8 @@ def _gradient_in_place(numbers: Floats, start: int, layout: Layout, slopes: Floa
     for j in range(out.shape[1]):
         out[0, j] = 0.0
     for i in range(0, count, 4):
-        prefetch(numbers, (start + count + (count + i) // 2) * stride, 16 * numbers.shape[1])
-        a, b, c, d = _four_rows(numbers, start + i, start + count - 1)
+        prefetch(numbers, (start + count + (count + i) // 2) * stride, _two_rows_ahead(numbers))
+        a, b, c, d = four_rows(numbers, start + i, start + count - 1)
         by_a = slopes[0, i]
         by_b = slopes[0, i + 1] if i + 1 < count else 0.0
         by_c = slopes[0, i + 2] if i + 2 < count else 0.0

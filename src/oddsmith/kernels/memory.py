@@ -67,3 +67,14 @@ def column_of(numbers: Floats, column: int, start: int, count: int) -> Floats:
 @scalar
 def matrix_in(scratch: Floats, offset: int, n_rows: int, n_columns: int) -> Floats:
     return carray(_pointer(scratch, 8 * offset), (n_rows, n_columns))
+
+
+@scalar
+def four_rows(numbers: Floats, first: int, last: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """Four rows at once share the loads of whatever goes with each column. Past `last`, that row repeats."""
+    return (
+        row_of(numbers, first),
+        row_of(numbers, min(first + 1, last)),
+        row_of(numbers, min(first + 2, last)),
+        row_of(numbers, min(first + 3, last)),
+    )

@@ -6,13 +6,14 @@ from numba import types
 from oddsmith.arrays import Codes, Floats, Indices
 from oddsmith.kernels.elementary import reinterpret
 from oddsmith.kernels.jit import CODES, NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, writes
-from oddsmith.kernels.memory import column_of, is_row_major, prefetch, row_of
+from oddsmith.kernels.memory import column_of, four_rows, is_row_major, prefetch
 from oddsmith.kernels.tiles import centred
 
 # Rows of a block's sums about a shift, which then become its moments in the same places.
 SHIFT, MISSING, FIRST, SECOND, SPAN = range(5)
 OBSERVED, MEAN, SQUARES = SHIFT, FIRST, SECOND
 N_MOMENTS = 5
+_BYTES_AHEAD = 1 << 15
 _MOMENTS = writes(types.float64, 2)
 
 
@@ -23,22 +24,27 @@ def _terms(value: float, shift: float, weight: float) -> tuple[float, float, flo
     return 0.0 if value == value else weight, first, first * deviation, abs(deviation) if weight else 0.0
 
 
+@scalar
+def _weight_of(weight: Floats, row: int, n_rows: int) -> float:
+    return 0.0 if row >= n_rows else weight[row] if weight.size else 1.0
+
+
 @helper
 def _add_rows(numbers: Floats, weight: Floats, sums: Floats) -> None:
     n_rows, n_columns = numbers.shape
-    weighted = weight.size > 0
-    for i in range(0, n_rows, 2):
-        prefetch(numbers, (i + 64) * numbers.strides[0], 16 * n_columns)
-        following = min(i + 1, n_rows - 1)
-        a, b = row_of(numbers, i), row_of(numbers, following)
-        by_a = weight[i] if weighted else 1.0
-        by_b = 0.0 if following == i else weight[following] if weighted else 1.0
+    for i in range(0, n_rows, 4):
+        prefetch(numbers, i * numbers.strides[0] + _BYTES_AHEAD, 32 * n_columns)
+        a, b, c, d = four_rows(numbers, i, n_rows - 1)
+        by_a, by_b = _weight_of(weight, i, n_rows), _weight_of(weight, i + 1, n_rows)
+        by_c, by_d = _weight_of(weight, i + 2, n_rows), _weight_of(weight, i + 3, n_rows)
         for j in range(n_columns):
-            of_a, of_b = _terms(a[j], sums[SHIFT, j], by_a), _terms(b[j], sums[SHIFT, j], by_b)
-            sums[MISSING, j] += of_a[0] + of_b[0]
-            sums[FIRST, j] += of_a[1] + of_b[1]
-            sums[SECOND, j] += of_a[2] + of_b[2]
-            sums[SPAN, j] = max(sums[SPAN, j], of_a[3], of_b[3])
+            shift = sums[SHIFT, j]
+            of_a, of_b = _terms(a[j], shift, by_a), _terms(b[j], shift, by_b)
+            of_c, of_d = _terms(c[j], shift, by_c), _terms(d[j], shift, by_d)
+            sums[MISSING, j] += of_a[0] + of_b[0] + of_c[0] + of_d[0]
+            sums[FIRST, j] += of_a[1] + of_b[1] + of_c[1] + of_d[1]
+            sums[SECOND, j] += of_a[2] + of_b[2] + of_c[2] + of_d[2]
+            sums[SPAN, j] = max(sums[SPAN, j], of_a[3], of_b[3], of_c[3], of_d[3])
 
 
 @helper

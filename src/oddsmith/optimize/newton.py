@@ -84,7 +84,9 @@ def _steps_to(target: float, gap: float, rate: float) -> float:
     return math.log(target / gap) / math.log(rate) if 0 < rate < 1 and target > 0 else math.inf
 
 
-def newton_steps(objective: Objective, point: Floats, tolerance: float, solve: Solve | None) -> Iterator[Step]:
+def newton_steps(
+    objective: Objective, point: Floats, tolerance: float, solve: Solve | None
+) -> Iterator[Step]:
     """Steps from `point`, until no step lowers the value. `solve` is a Hessian to begin with."""
     value, gradient = objective.evaluate(point)
     budget, secants = _Budget(objective.curvatures), _Secants(point.size)

@@ -1,0 +1,3 @@
+from oddsmith.cli.app import main
+
+main()

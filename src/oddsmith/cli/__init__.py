@@ -1,0 +1,1 @@
+"""The `oddsmith` command. Modules here import heavy libraries inside functions, to keep `--help` quick."""

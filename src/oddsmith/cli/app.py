@@ -1,0 +1,55 @@
+"""The commands, and how a mistake becomes one line."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from oddsmith import __version__
+from oddsmith.cli.decide import decide
+from oddsmith.cli.demo import demo
+from oddsmith.cli.fit import fit
+from oddsmith.cli.predict import predict
+from oddsmith.errors import InputError
+
+app = typer.Typer(
+    help="Turn a table into probabilities, and probabilities into the cheapest decision.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (fit, predict, decide, demo):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version or context.invoked_subcommand is None:
+        typer.echo(f"oddsmith {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    try:
+        return app(arguments, prog_name="oddsmith", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        message, status = f"{error.format_message()} Try --help.", 2  # type: ignore[attr-defined]
+    except InputError as error:
+        message, status = error.describe(first_row=1), 1
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        message, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
+    except MemoryError:
+        message, status = "there is not enough memory for this table", 1
+    typer.echo(f"error: {' '.join(message.splitlines())}", err=True)
+    return status
+
+
+def main() -> None:
+    sys.exit(run())

@@ -1,0 +1,90 @@
+"""The account that `fit` gives of what it assumed."""
+
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from oddsmith.cli.console import counted
+from oddsmith.cli.training import Training
+from oddsmith.data.schema import FIRST_LEVEL, MISSING, Kind
+from oddsmith.discriminative.logistic import LogisticRegression
+
+_CLASSES_SHOWN = 30
+
+
+def print_assumptions(
+    model: LogisticRegression, training: Training, why_event: str, output: Path | None
+) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 10_000
+    ending = "converged" if model.converged_ else f"not converged: {model.stop_reason_}"
+    kind = "logistic regression" if len(model.classes_) == 2 else "softmax regression"
+    facts = {"Rows": _rows(training), "Target": f"{training.roles.target}: {_classes(model, training)}"}
+    if model.event_ is not None:
+        facts["Event"] = f"{model.event_} ({why_event})"
+    if model.base_rate is not None:
+        facts["Base rate"] = f"probabilities are corrected to an event rate of {100 * model.base_rate:.4g}%"
+    if training.roles.weight is not None:
+        facts["Weights"] = f"{training.roles.weight}, summing to {model.profile_.class_weights.sum():,.10g}"
+    facts["Model"] = f"{kind}, with C = {model.C_:.3g} chosen from the data; {ending}"
+    facts["Saved"] = str(output) if output else "no; pass -o FILE to keep the model"
+    overview = Table(box=None, show_header=False, pad_edge=False)
+    overview.add_column(style="bold", no_wrap=True)
+    overview.add_column(overflow="fold")
+    for heading, fact in facts.items():
+        overview.add_row(heading, Text(fact))
+    with console.capture() as capture:
+        console.print(overview, "", _columns(model, training))
+    print("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+def _rows(training: Training) -> str:
+    used = int(training.class_rows.sum())
+    skipped = len(training.labels) - used
+    reasons = {"with no label": training.unlabelled, "with zero weight": skipped - training.unlabelled}
+    detail = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
+    return f"{used:,} used, {skipped:,} skipped" + (f" ({detail})" if skipped else "")
+
+
+def _classes(model: LogisticRegression, training: Training) -> str:
+    shares = model.profile_.class_weights / model.profile_.class_weights.sum()
+    parts = [
+        f"{label} ({counted(rows, 'row')}, {100 * share:.3g}%)"
+        for label, rows, share in zip(model.classes_.tolist(), training.class_rows, shares, strict=True)
+    ]
+    rest = len(parts) - _CLASSES_SHOWN
+    return ", ".join(parts[:_CLASSES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _columns(model: LogisticRegression, training: Training) -> Table:
+    schema, profile = model.schema_, model.profile_
+
+    def missing(weight: float, treatment: str) -> list[str]:
+        share = weight / profile.class_weights.sum()
+        amount = f"{weight:,.0f}" if training.roles.weight is None else f"{100 * share:.3g}% of the weight"
+        return [f"{amount} missing, {treatment}"] if weight else []
+
+    notes: dict[str, list[str]] = {}
+    for column, absent, deviation in zip(schema.numeric, profile.missing, profile.deviation, strict=True):
+        notes[column.name] = ([] if deviation else ["constant"]) + missing(
+            absent, "imputed with an indicator"
+        )
+    for column, start in zip(schema.categorical, schema.code_starts, strict=False):
+        weights = profile.code_weights[start : start + FIRST_LEVEL + len(column.levels)]
+        levels = counted((weights[FIRST_LEVEL:] > 0).sum(), "level")
+        notes[column.name] = [levels, *missing(weights[MISSING], "as a level of their own")]
+    for column in schema.left_out:
+        notes[column.name] = [
+            "left out: " + ("it looks like an ID" if column.kind is Kind.ID else "it has no values")
+        ]
+    table = Table(box=None, pad_edge=False)
+    for heading in ("Column", "Kind", "Notes"):
+        table.add_column(heading, overflow="fold")
+    for column in schema.columns:
+        table.add_row(Text(column.name), column.kind.value, "; ".join(notes[column.name]))
+    for name in dict.fromkeys(training.roles.ignore):
+        table.add_row(Text(name), "ignored", "left out: --ignore")
+    return table

@@ -1,0 +1,74 @@
+"""What commands tell the person at the terminal. All of it goes to stderr."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning
+
+
+def note(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def working(activity: str) -> Iterator[None]:
+    """Show the activity and its time so far, at a terminal only. Warnings become plain lines."""
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
+    progress = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    progress.add_task(activity)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore", LeftOutWarning)  # `fit` lists those columns itself.
+        if console.file.isatty():
+            with progress:
+                yield
+        else:
+            yield
+    for warning in caught:
+        note(f"warning: {warning.message}")
+
+
+@contextmanager
+def about(path: Path) -> Iterator[None]:
+    """Name the file in any complaint about input."""
+    try:
+        yield
+    except InputError as error:
+        hint = ""
+        if isinstance(error, AmbiguousColumnError):
+            hint = ". Correct the file, or name the column with --categorical or --ignore"
+        raise InputError(f"{path}: {error.describe(first_row=1)}{hint}") from None
+
+
+def load_kernels() -> None:
+    """Import every kernel, and say so if that means compiling them."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = False
+
+        def on_start(self, started: Any) -> None:
+            if not self.said:
+                self.said = True
+                typer.echo(
+                    "Compiling for this machine. It takes a few seconds, on the first run only.", sys.stderr
+                )
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    with working("Starting"), event.install_listener("numba:compile", Announcer()):
+        import oddsmith.discriminative.logistic  # noqa: F401

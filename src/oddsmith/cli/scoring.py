@@ -1,0 +1,70 @@
+"""What `predict` and `decide` share: score a file, and write it back out with new columns."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from oddsmith.arrays import Floats
+from oddsmith.cli.console import about, note, working
+from oddsmith.cli.options import check_destination
+from oddsmith.data.atomic import replacing
+from oddsmith.data.files import check_output, is_parquet, read_table, with_numbers_parsed, write_csv
+from oddsmith.data.target import find_class
+from oddsmith.errors import InputError, listed
+from oddsmith.store import load
+
+
+class Scoring:
+    """A model's probabilities for a file. `added` holds the columns that follow the file's own."""
+
+    def __init__(
+        self, model_file: Path, data: Path, output: Path | None, base_rate: float | None, positive: str | None
+    ) -> None:
+        check_destination(output, model_file, data)
+        if output is not None:
+            with about(output):
+                check_output(output)
+        self._data, self._output = data, output
+        self.model: Any = load(model_file)
+        self.event = self.model.event_ if positive is None else positive
+        if base_rate is not None:
+            self.model.set_base_rate(base_rate, self.model.classes_.tolist()[self.event_position()])
+        with about(data), working(f"Scoring {data}"):
+            self.frame = read_table(data)
+            self.probabilities: Floats = self.model.predict_proba(self.frame)
+        classes = self.model.classes_.tolist()
+        self.added = [pl.Series(f"p_{label}", self.probabilities[:, k]) for k, label in enumerate(classes)]
+        self.added.append(pl.Series("prediction", classes).gather(self.probabilities.argmax(axis=1)))
+
+    def event_position(self) -> int:
+        if self.event is None:
+            raise InputError(
+                f"say with --positive which class is the event: {listed(self.model.classes_.tolist())}"
+            )
+        return find_class(self.model.classes_, self.event)
+
+    def write(self) -> None:
+        frame = self.frame
+        if self._output is not None and is_parquet(self._output) and not is_parquet(self._data):
+            frame = with_numbers_parsed(frame)
+        for column in self.added:
+            name, copy = column.name, 1
+            while name in frame.columns:
+                copy += 1
+                name = f"{column.name}_{copy}"
+            if copy > 1:
+                note(f"{self._data} already has a column {column.name!r}, so the new one is {name!r}.")
+            frame = frame.hstack([column.alias(name)])
+        if self._output is None:
+            sys.stdout.flush()
+            with about(self._data):
+                write_csv(frame, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+            return
+        with about(self._data), working(f"Writing {self._output}"), replacing(self._output) as file:
+            if is_parquet(self._output):
+                frame.write_parquet(file)
+            else:
+                write_csv(frame, file)

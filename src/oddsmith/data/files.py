@@ -1,0 +1,152 @@
+"""Read and write CSV and Parquet files."""
+
+import csv
+from collections.abc import Collection
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from oddsmith.data.polars_cells import plain_numbers
+from oddsmith.data.table import distinct_names
+from oddsmith.errors import InputError
+
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+_HEAD_ROWS = 200
+_FORMULA = r"^\s*[=+\-@].|^[\t\r]"
+_SIGNED_AMOUNT = r"^\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*$"
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in _PARQUET_SUFFIXES
+
+
+def check_output(path: Path) -> None:
+    if path.suffix.lower() not in ("", ".csv", *_PARQUET_SUFFIXES):
+        raise InputError(f"results are written as .csv or .parquet, not as {path.suffix}")
+
+
+def read_table(path: Path, text_columns: Collection[str] | None = None) -> pl.DataFrame:
+    """A file's rows. A CSV's cells stay as typed, since what they mean is for a schema to decide.
+
+    A caller that needs only `text_columns` as typed lets the others be parsed while reading, which is quicker.
+    """
+    if path.exists() and not path.is_file():
+        raise InputError("this is not a regular file")
+    with path.open("rb") as file:
+        try:
+            frame = pl.read_parquet(file) if is_parquet(path) else _read_csv(path, text_columns)
+        except pl.exceptions.NoDataError:
+            raise InputError("the file is empty") from None
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            kind = "Parquet" if is_parquet(path) else "UTF-8 text with commas between the cells"
+            raise InputError(f"it cannot be read as {kind}: {str(error).splitlines()[0]}") from None
+    if frame.is_empty():
+        raise InputError("the file has a header but no rows")
+    return frame
+
+
+def _read_csv(path: Path, text_columns: Collection[str] | None) -> pl.DataFrame:
+    rows = pl.scan_csv(path, infer_schema=False, glob=False)
+    try:
+        head = rows.head(_HEAD_ROWS).collect()
+        names = _header(path, head)
+        frame = None if text_columns is None else _with_decimals_parsed(path, head, text_columns)
+        frame = rows.collect() if frame is None else frame
+    except pl.exceptions.ComputeError:
+        _refuse_ragged_rows(path)
+        raise
+    frame.columns = list(names)
+    if frame[:, -1].has_nulls():  # Polars fills a short row with nulls, and makes one of a blank line.
+        frame = frame.filter(~pl.int_range(pl.len()).is_in(_refuse_ragged_rows(path)))
+    return frame
+
+
+def _header(path: Path, head: pl.DataFrame) -> tuple[str, ...]:
+    # Polars renames a repeated header by adding this.
+    names = distinct_names(name.partition("_duplicated_")[0].strip() for name in head.columns)
+    if any("\r" in name for name in names) and head.is_empty():
+        raise InputError("its lines end in a bare carriage return; save it with Unix or Windows line ends")
+    if len(names) == 1 and (others := set(";\t|") & set(names[0])):
+        raise InputError(f"its cells are separated by {min(others)!r}; save it with commas")
+    return names
+
+
+def _with_decimals_parsed(
+    path: Path, head: pl.DataFrame, text_columns: Collection[str]
+) -> pl.DataFrame | None:
+    """The file with its columns of decimals as floats, or None if a later cell is not a plain number."""
+    decimals = {
+        column.name: pl.Float64
+        for column in head
+        if column.name.strip() not in text_columns
+        and column.cast(pl.Float64, strict=False).null_count() == column.null_count()
+        and column.str.contains(".", literal=True).any()
+    }
+    try:
+        return pl.read_csv(path, infer_schema=False, glob=False, schema_overrides=decimals)
+    except pl.exceptions.ComputeError:
+        return None
+
+
+def _refuse_ragged_rows(path: Path) -> list[int]:
+    """Name the first row with more or fewer cells than the header. Returns the rows that are blank lines."""
+    blank: list[int] = []
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        reader = csv.reader(file)
+        try:
+            width = len(next(filter(None, reader), []))
+            for row, cells in enumerate(reader):
+                if len(cells) == width:
+                    continue
+                if cells:
+                    raise InputError(
+                        f"line {reader.line_num} has {len(cells)} cells, but the header has {width}"
+                    )
+                if width > 1:
+                    blank.append(row)
+        except UnicodeDecodeError:
+            raise InputError(
+                "it is not UTF-8 text; save it as a UTF-8 CSV, or name it .parquet if it is that"
+            ) from None
+        except csv.Error as error:
+            raise InputError(f"line {reader.line_num} cannot be read: {error}") from None
+    return blank
+
+
+def write_csv(frame: pl.DataFrame, file: BinaryIO) -> None:
+    """Text that a spreadsheet would run as a formula is written after an apostrophe."""
+    columns = [_for_csv(column) for column in frame]
+    header = _for_csv(pl.Series([name or None for name in frame.columns], dtype=pl.String))
+    header.to_frame().transpose().write_csv(file, include_header=False)
+    pl.DataFrame(columns).write_csv(file, include_header=False)
+
+
+def _for_csv(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise InputError("a CSV cannot hold its cells; write .parquet instead", column=column.name)
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    cells = column.cast(pl.String)
+    not_numbers = cells.cast(pl.Float64, strict=False).is_null()
+    if not_numbers.sum() == cells.null_count():
+        return cells
+    runs = not_numbers & cells.str.contains(_FORMULA)
+    if runs.any():
+        runs &= ~cells.str.contains(_SIGNED_AMOUNT)
+    return ("'" + cells).zip_with(runs, cells).alias(column.name) if runs.any() else cells
+
+
+def with_numbers_parsed(frame: pl.DataFrame) -> pl.DataFrame:
+    """A CSV's columns as Parquet should hold them: numbers as numbers, unless a digit would be lost."""
+
+    def parsed(column: pl.Series) -> pl.Series:
+        numbers = plain_numbers(column)
+        rounded = (
+            numbers is not None and numbers.dtype.is_float() and (numbers.fill_nan(0).abs() >= 2**53).any()
+        )
+        return column if numbers is None or rounded else numbers
+
+    return pl.DataFrame([parsed(column) for column in frame])

@@ -1,0 +1,100 @@
+"""Model files: a zip of one JSON document and NumPy arrays. Nothing in one is ever run."""
+
+import io
+import json
+import os
+import zipfile
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oddsmith import __version__
+from oddsmith.data.atomic import replacing
+from oddsmith.errors import ModelFileError
+
+FORMAT_VERSION = 1
+
+_DOCUMENT = "model.json"
+_ARRAY = "$array"
+# The only classes that a file can name.
+_MODULES = {"LogisticRegression": "oddsmith.discriminative.logistic"}
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model. The file at `path` is replaced only once the new one is complete."""
+    name = type(model).__name__
+    if _MODULES.get(name) != type(model).__module__:
+        raise TypeError(f"only oddsmith's own models can be saved, not a {name}")
+    members: dict[str, bytes] = {}
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"a model file cannot hold {value!r}")
+        member, buffer = f"{len(members)}.npy", io.BytesIO()
+        np.lib.format.write_array(buffer, np.ascontiguousarray(value, "<f8"), allow_pickle=False)
+        members[member] = buffer.getvalue()
+        return {_ARRAY: member}
+
+    document = {"format": "oddsmith", "version": FORMAT_VERSION, "written_by": __version__, "model": name}
+    text = json.dumps(document | {"state": model._to_state()}, default=encode, allow_nan=False, indent=1)
+    with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+        for member, content in {_DOCUMENT: text.encode(), **members}.items():
+            archive.writestr(zipfile.ZipInfo(member), content)  # With no date, equal models are equal files.
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote. A damaged, foreign or newer file raises `ModelFileError`."""
+    content = Path(path).read_bytes()
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return _restore(archive, len(content), path)
+    except ModelFileError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        ArithmeticError,
+        AttributeError,
+        EOFError,
+        LookupError,
+        MemoryError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ModelFileError(f"{path} is damaged, or is not an oddsmith model file ({error})") from error
+
+
+def _restore(archive: zipfile.ZipFile, unread: int, path: object) -> Any:
+    def read(member: str) -> bytes:
+        # Members are stored as they are and read once, so a small file cannot unpack into a huge one.
+        nonlocal unread
+        entry = archive.getinfo(member)
+        unread -= entry.file_size
+        if entry.compress_type != zipfile.ZIP_STORED or unread < 0:
+            raise ValueError(f"{member} is compressed or oversized")
+        return archive.read(member)
+
+    def decode(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        if _ARRAY not in value:
+            return {key: decode(item) for key, item in value.items()}
+        array = np.lib.format.read_array(io.BytesIO(read(value[_ARRAY])), allow_pickle=False)
+        if array.dtype != "<f8" or not np.isfinite(array).all():
+            raise ValueError("an array does not hold finite numbers")
+        return np.ascontiguousarray(array, np.float64)
+
+    document = json.loads(read(_DOCUMENT))
+    version, name = document["version"], document.get("model")
+    if document["format"] != "oddsmith" or version < 1:
+        raise ValueError("its format is unknown")
+    if version > FORMAT_VERSION or name not in _MODULES:
+        raise ModelFileError(
+            f"{path} needs a newer oddsmith: it holds a {name} in format version {version}, and this release "
+            f"reads {', '.join(_MODULES)} up to version {FORMAT_VERSION}. Upgrade oddsmith"
+        )
+    return getattr(import_module(_MODULES[name]), name)._from_state(decode(document["state"]))
