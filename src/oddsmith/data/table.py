@@ -111,8 +111,16 @@ def _pandas_cells(series: Any, name: str) -> Cells:
         return series.dt.to_timestamp().to_numpy()
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return from_array(series.to_numpy(), name)
-    if dtype.kind in "Mm":
-        return series.to_numpy(f"{dtype.kind}8[us]", na_value=np.dtype(dtype.kind).type("NaT"))
+    if dtype.kind == "M":
+        return (
+            sys.modules["pandas"]
+            .to_datetime(series, utc=True)
+            .dt.tz_localize(None)
+            .astype("M8[us]")
+            .to_numpy()
+        )
+    if dtype.kind == "m":
+        return series.astype("m8[us]").to_numpy()
     if dtype.kind in "fiu":
         return (
             series.to_numpy(np.float64, na_value=np.nan)

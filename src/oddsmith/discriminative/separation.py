@@ -35,7 +35,7 @@ def maximise_likelihood(loss: Loss, start: Floats, tolerance: float, solve: Solv
         return result._replace(last_move=result.point)
     point, move, solve = result.point, result.last_move, result.solve
     for _ in range(_CONFIRMING_STEPS):
-        if _has_vanished(loss, move):
+        if _has_vanished(loss, point, move):
             break
         value, gradient = loss.evaluate(point)
         solve = loss.curvatures[-1].build(point)
@@ -43,7 +43,7 @@ def maximise_likelihood(loss: Loss, start: Floats, tolerance: float, solve: Solv
         if landing := backtrack(loss, point, value, move, float(gradient.dot(move))):
             point = landing.point
     else:
-        if not _has_vanished(loss, move):
+        if not _has_vanished(loss, point, move):
             # A far outlier looks like separation until its row is fitted. Then the loss falls again.
             onward = minimize(loss, point, _CHECK_AT, solve, settled=loss.settled)
             if onward.value < result.value * (1 - _REAL_PROGRESS):
@@ -58,15 +58,20 @@ def _after(earlier: Result, later: Result) -> Result:
     return later._replace(n_steps=earlier.n_steps + later.n_steps)
 
 
-def _has_vanished(loss: Loss, move: Floats) -> bool:
+def _has_vanished(loss: Loss, point: Floats, move: Floats) -> bool:
     """Whether the move leaves every row's score as it is. A loose bound often saves looking at the rows."""
     if (np.abs(move.reshape(loss.shape)) @ loss.design.reach).max() < 10 * _VANISHED:
         return True
 
     def add(largest: float | None, block: Block) -> float:
-        changes = score_block(loss.design, move.reshape(loss.shape), SCORES, block)
-        counted = changes[block.weight > 0] if block.weight.size else changes
-        return max(largest or 0.0, counted.max(initial=0), -counted.min(initial=0))
+        scores, changes = (
+            np.abs(score_block(loss.design, theta.reshape(loss.shape), SCORES, block))
+            for theta in (point, move)
+        )
+        changes -= 1e-6 * scores  # An outlier's huge score moves by rounding alone.
+        return max(
+            largest or 0.0, (changes[block.weight > 0] if block.weight.size else changes).max(initial=0)
+        )
 
     return loss.source.fold(add, max, loss.design.row_cost) < _VANISHED
 

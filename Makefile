@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/has-core $(VENV)/fresh-kernels
+	$(BIN)/oddsmith demo
+
+test: $(VENV)/has-test $(VENV)/fresh-kernels
+	$(BIN)/pytest -q
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# `make bench ONLY=softmax` runs the rows whose names contain that text.
+bench: $(VENV)/has-bench $(VENV)/fresh-kernels
+	$(BIN)/python -m benchmarks "$(ONLY)"
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter core,$*),,[$*])"
+	@touch $@
+
+# Numba's cache does not notice an edit to a function that a kernel calls in another file.
+$(VENV)/fresh-kernels: $(wildcard src/oddsmith/kernels/*.py) | $(BIN)/python
+	@rm -f src/oddsmith/kernels/__pycache__/*.nb[ic]
+	@touch $@

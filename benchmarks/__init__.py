@@ -1,0 +1,1 @@
+"""oddsmith beside its peers. Run with `make bench`."""

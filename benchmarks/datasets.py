@@ -1,0 +1,68 @@
+"""Seeded synthetic problems, and public tables where a folder of them is present."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+TABLES = Path(os.environ.get("ODDSMITH_TABLES", Path(__file__).parents[2] / "shared" / "data" / "tables"))
+TARGETS = {
+    "card_fraud": "Class",
+    "sales_fraud": "Insp",
+    "german_credit": "default",
+    "lending_club": "Class",
+    "telco_churn": "Churn",
+    "adult": "income",
+    "spam": "type",
+    "titanic": "Survived",
+    "penguins": "species",
+    "letters": "letter",
+    "mammography": "calcification",
+}
+_IDENTIFIERS = ["PassengerId", "Name", "Ticket", "Cabin", "customerID"]
+
+
+def dense(n_rows, n_columns, n_classes=2, correlation=0.0, strength=1.0, offset=0.0):
+    """Normal columns, neighbours correlated, with classes drawn from a softmax. `offset` shifts the last class."""
+    random = np.random.default_rng(0)
+    X = random.standard_normal((n_rows, n_columns))
+    if correlation:
+        apart = np.abs(np.subtract.outer(np.arange(n_columns), np.arange(n_columns)))
+        X = X @ np.linalg.cholesky(correlation**apart).T
+    scores = X @ random.normal(0, strength / np.sqrt(n_columns), (n_columns, n_classes))
+    scores[:, -1] += offset
+    return X, (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def heavy_tailed(n_rows, n_columns):
+    X, y = dense(n_rows, n_columns, correlation=0.5)
+    return np.exp(1.5 * X), y
+
+
+def categorical(n_rows, n_columns, n_levels, skew=0.0):
+    """Columns of `n_levels` each, whose shares fall as rank to the power `skew`."""
+    random = np.random.default_rng(0)
+    shares = np.arange(1.0, n_levels + 1) ** -skew
+    codes = random.choice(n_levels, (n_columns, n_rows), p=shares / shares.sum())
+    scores = sum(random.normal(0, 0.4, n_levels)[column] for column in codes)
+    labels = [f"v{level:05}" for level in range(n_levels)]
+    frame = pd.DataFrame(
+        {f"c{j}": pd.Categorical.from_codes(column, labels) for j, column in enumerate(codes)}
+    )
+    return frame, (scores + random.logistic(size=n_rows) > 0).astype(int)
+
+
+def table_names():
+    return [name for name in TARGETS if (TABLES / f"{name}.csv").exists()]
+
+
+def table(name):
+    frame = pd.read_csv(TABLES / f"{name}.csv", skipinitialspace=True, na_values=["?"])
+    labels = frame.pop(TARGETS[name]).to_numpy()
+    return frame.drop(columns=_IDENTIFIERS, errors="ignore"), labels
+
+
+def standardized_table(name):
+    frame, labels = table(name)
+    return ((frame - frame.mean()) / frame.std()).to_numpy().copy(), np.unique(labels, return_inverse=True)[1]

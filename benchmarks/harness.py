@@ -1,0 +1,97 @@
+"""Time a call, measure its memory, and print rows."""
+
+import ctypes
+import gc
+import re
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+OURS = "oddsmith"
+FLOOR = 2
+_SECONDS_A_CONTESTANT = 1.5
+_STATUS, _CLEAR = Path("/proc/self/status"), Path("/proc/self/clear_refs")
+
+
+class Entry(NamedTuple):
+    name: str
+    seconds: float
+    megabytes: float | None
+    accuracy: str
+    counts: bool = True  # False for a peer that never reached the accuracy asked of it.
+
+
+class Row(NamedTuple):
+    name: str
+    measure: Callable[[], list[Entry]]  # ours first
+    target: float = FLOOR
+
+
+def timed(name, call, accuracy, counts=True):
+    """The median of warm calls: at least three, and more while time allows."""
+    time.sleep(0.3)  # The last contestant's threads may still be spinning.
+    megabytes = peak_megabytes(call)
+    times, started = [], time.perf_counter()
+    while len(times) < 3 or time.perf_counter() - started < _SECONDS_A_CONTESTANT:
+        before = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - before)
+        if times[0] > 2 * _SECONDS_A_CONTESTANT:
+            break
+    return Entry(name, statistics.median(times), megabytes, accuracy, counts)
+
+
+def peak_megabytes(call):
+    """How far resident memory rises during the call. Only Linux can reset the high-water mark."""
+    if not _CLEAR.exists():
+        call()
+        return None
+    gc.collect()
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+    _CLEAR.write_text("5")
+    before = _status_megabytes("VmRSS")
+    call()
+    return max(_status_megabytes("VmHWM") - before, 0)
+
+
+def _status_megabytes(field):
+    return int(re.search(rf"{field}:\s+(\d+)", _STATUS.read_text())[1]) * 1024 / 1e6
+
+
+def _time(seconds):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def _memory(megabytes):
+    return "n/a" if megabytes is None else f"{megabytes:,.0f} MB"
+
+
+def print_row(row, entries):
+    print(f"\n{row.name}")
+    for entry in entries:
+        ratio = f"{entry.seconds / entries[0].seconds:.1f}x" if entry.counts else "-"
+        cells = f"{_time(entry.seconds):>10}{ratio:>9}{_memory(entry.megabytes):>11}"
+        print(f"  {entry.name:<32}{cells}   {entry.accuracy}", flush=True)
+
+
+def print_summary(results):
+    print(
+        "\n| Work | oddsmith | Accuracy | Peak memory | Fastest peer | Its time | Its accuracy | Ratio | Target |"
+    )
+    print("|---" * 9 + "|")
+    for row, (ours, *peers) in results:
+        best = min(peers, key=lambda peer: (not peer.counts, peer.seconds))
+        ratio = best.seconds / ours.seconds
+        target = f"{row.target}x" + ("" if ratio >= row.target and ours.counts else ", missed")
+        cells = (
+            _time(ours.seconds),
+            ours.accuracy,
+            _memory(ours.megabytes),
+            best.name,
+            _time(best.seconds),
+            best.accuracy,
+        )
+        print(f"| {row.name} | {' | '.join(cells)} | {ratio:.1f}x | {target} |")

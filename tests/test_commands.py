@@ -1,0 +1,232 @@
+import csv
+import io
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import oddsmith as od
+from oddsmith.data.synthetic import payments
+
+COSTS = ("--miss-cost", "amount", "--review-cost", 5)
+
+
+@pytest.fixture
+def past(oddsmith):
+    """Writes past.csv and fits m.odds to it."""
+    frame = payments(4_000, seed=0)
+    frame.write_csv("past.csv")
+    oddsmith("fit", "past.csv", "--target", "fraud", "-o", "m.odds")
+    return frame
+
+
+def test_fit_says_what_it_assumed(oddsmith, past):
+    row = pl.int_range(pl.len())
+    label = pl.when(row >= 3).then(pl.col("fraud").replace_strict({0: "ok", 1: "[bold]bad"}))
+    past.with_columns(fraud=label, w=(row % 1_000 != 999).cast(int)).write_csv("past.csv")
+    out, err = oddsmith("fit", "past.csv", "--target", "fraud", "--weight", "w", "--ignore", "abroad,channel")
+    assert err == ""
+    assert "3,993 used, 7 skipped (3 with no label, 4 with zero weight)" in out
+    lines = [
+        r"Event +\[bold\]bad \(the rarer",
+        "payment_id +id +left out",
+        "date +date",
+        "merchant +category +5 levels",
+    ]
+    for line in [*lines, "km_from_home +number .* missing", "channel +ignored", "Saved +no"]:
+        assert re.search(line, out)
+
+
+def test_the_command_fits_what_python_fits(oddsmith, past):
+    frame = past.drop("payment_id").with_columns(w=1 + pl.col("card_age_months") % 3)
+    frame.write_parquet("past.parquet")
+    oddsmith(
+        "fit", "past.parquet", "--target", "fraud", "--weight", "w", "--base-rate", 0.002, "-o", "m.odds"
+    )
+    expected = od.LogisticRegression(base_rate=0.002).fit(
+        frame.drop("fraud", "w"), frame["fraud"], frame["w"]
+    )
+    scored = pl.read_csv(io.StringIO(oddsmith("predict", "m.odds", "past.csv")[0]))
+    assert scored.columns == [*past.columns, "p_0", "p_1", "prediction"]
+    np.testing.assert_allclose(scored["p_0", "p_1"].to_numpy(), expected.predict_proba(frame), rtol=1e-9)
+    assert (scored["prediction"].to_numpy() == expected.predict(frame)).all()
+
+
+def test_decide_reviews_where_that_saves_money(oddsmith, past):
+    _, err = oddsmith("decide", "m.odds", "past.csv", *COSTS, "-o", "queue.parquet")
+    queue = pl.read_parquet("queue.parquet")
+    saving = od.load("m.odds").predict_proba(past)[:, 1] * past["amount"].to_numpy() - 5
+    assert queue.columns[-2:] == ["action", "expected_saving"]
+    assert queue["amount"].equals(past["amount"])
+    np.testing.assert_allclose(queue["expected_saving"], saving, atol=1e-9)
+    assert queue["action"].to_list() == np.where(saving > 0, "review", "pass").tolist()
+    assert f"Review {(saving > 0).sum()} of 4,000" in err
+
+
+def test_a_missing_cost_is_reviewed_and_reported(oddsmith, past):
+    past[:4].with_columns(amount=pl.Series(["1", None, "NA", "1"])).write_csv("new.csv")
+    out, err = oddsmith("decide", "m.odds", "new.csv", *COSTS)
+    queue = pl.read_csv(io.StringIO(out))
+    assert queue["action"].to_list() == ["pass", "review", "review", "pass"]
+    assert queue["expected_saving"].null_count() == 2
+    assert "'amount' is missing in 2 rows, first in row 2" in err
+
+
+def test_a_base_rate_can_be_given_when_scoring(oddsmith, past):
+    oddsmith("fit", "past.csv", "--target", "fraud", "--base-rate", 0.001, "-o", "rare.odds")
+    expected = oddsmith("decide", "rare.odds", "past.csv", *COSTS)
+    assert oddsmith("decide", "m.odds", "past.csv", *COSTS, "--base-rate", 0.001) == expected
+
+
+def test_many_classes_need_an_event_to_decide(oddsmith, past):
+    oddsmith("fit", "past.csv", "--target", "channel", "-o", "m.odds")
+    assert "--positive" in oddsmith("decide", "m.odds", "past.csv", *COSTS, fails=True)
+    queue = pl.read_csv(
+        io.StringIO(oddsmith("decide", "m.odds", "past.csv", *COSTS, "--positive", "online")[0])
+    )
+    np.testing.assert_allclose(queue["expected_saving"], queue["p_online"] * queue["amount"] - 5)
+
+
+def test_a_tie_between_classes_is_not_settled_by_a_guess(oddsmith):
+    Path("a.csv").write_text("x,y\n1,fraud\n2,OK\n3,Fraud \n4,OK\n")
+    assert "--positive" in oddsmith("fit", "a.csv", "--target", "y", "--base-rate", 0.01, fails=True)
+    out, _ = oddsmith("fit", "a.csv", "--target", "y", "--base-rate", 0.01, "--positive", "fraud")
+    assert "Fraud (2 rows, 50%), OK (2 rows, 50%)" in out
+
+
+def test_options_overrule_a_columns_look(oddsmith, past):
+    past.with_row_index("day").write_csv("past.csv")
+    out, _ = oddsmith(
+        "fit", "past.csv", "--target", "fraud", "--categorical", "card_age_months", "--numeric", "day"
+    )
+    assert re.search("card_age_months +category +119 levels", out) and re.search("day +number", out)
+
+
+def test_cells_come_out_as_typed_and_stay_text(oddsmith, past):
+    notes = ["007", "=1+1", "-5", "+cmd", "@x", "-", 'a,"b"\nc', "-1,200.50"]
+    past[:8].with_columns(pl.Series("=note", notes), prediction=pl.lit("mine")).write_csv("new.csv")
+    out, err = oddsmith("predict", "m.odds", "new.csv")
+    rows = list(csv.DictReader(io.StringIO(out)))
+    assert [row["'=note"] for row in rows] == [
+        "007",
+        "'=1+1",
+        "-5",
+        "'+cmd",
+        "'@x",
+        "-",
+        'a,"b"\nc',
+        "-1,200.50",
+    ]
+    assert (rows[0]["prediction"], rows[0]["prediction_2"]) == ("mine", "0")
+    assert "prediction_2" in err
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace(",", " , "),
+        lambda text: "\n" + text.replace("\n", "\n\n", 5) + "\n\n",
+        lambda text: text.replace(",,", ",N/A,"),
+        lambda text: text.rstrip("\n"),
+    ],
+)
+def test_ways_of_saving_a_file_give_the_same_model(oddsmith, past, save):
+    Path("other.csv").write_bytes(save(Path("past.csv").read_text()).encode())
+    assert "4,000 used, 0 skipped" in oddsmith("fit", "other.csv", "--target", "fraud", "-o", "other.odds")[0]
+    np.testing.assert_allclose(
+        od.load("other.odds").predict_proba(past), od.load("m.odds").predict_proba(past)
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "the file is empty"),
+        (b"x,y\n", "no rows"),
+        (b"x,Y\n1,0\n", "no column 'y'; the nearest is 'Y'"),
+        (b"x;y\n1;0\n", "separated by ';'"),
+        (b"x,x,y\n1,1,0\n", "'x': two columns"),
+        (b"x,y\n1,0\n2\n3,1\n", "line 3 has 1 cell"),
+        (b"x,y\n1,0\n2,1,7\n", "line 3 has 3 cells"),
+        (b"x,y\ncaf\xe9,0\n", "UTF-8"),
+        ("x,y\n1,0\n".encode("utf-16"), "UTF-8"),
+        (b"x,y\n1,0\n2,0\n", "column 'y': every row has one class"),
+        (b"x,y\n1,\n2,NA\n", "column 'y': no row has a label"),
+        (b"x,y\n1,0.5\n2,1.5\n", "measurements"),
+        (b"x,y\n1,\n2,0\ninf,1\n", "column 'x', row 3: inf"),
+        (b"y\n0\n1\n", "no column is left"),
+        (
+            b"x,y\n" + b"".join(b"%d.5,%d\n" % (row, row % 2) for row in range(300)) + b"tbc,0\n",
+            "row 301: 'tbc'.*--categorical",
+        ),
+    ],
+)
+def test_a_bad_file_gets_one_line(oddsmith, content, message):
+    Path("bad.csv").write_bytes(content)
+    assert re.search(
+        f"bad.csv: .*{message}", oddsmith("fit", "bad.csv", "--target", "y", "-o", "m.odds", fails=True)
+    )
+    assert not Path("m.odds").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit past.csv", "--target"),
+        ("fit absent.csv --target fraud", "absent.csv: No such file"),
+        ("fit past.csv --target fraud --model forest", "forest"),
+        ("fit past.csv --target fraud --ignore Amount", "nearest is 'amount'"),
+        ("fit past.csv --target fraud --ignore fraud", "one role"),
+        ("fit past.csv --target fraud --positive 2", "the classes are 0, 1"),
+        ("fit past.csv --target fraud --base-rate 17", "between 0 and 1"),
+        ("fit past.csv --target fraud --weight km_from_home", "'km_from_home', row .* missing"),
+        ("fit past.csv --target fraud --weight merchant", "'merchant', row 1"),
+        ("fit past.csv --target fraud -o past.csv", "is an input"),
+        ("predict past.csv m.odds", "past.csv is damaged, or is not an oddsmith model"),
+        ("predict m.odds past.csv -o ./past.csv", "is an input"),
+        ("predict m.odds past.csv -o nowhere/out.csv", "no folder"),
+        ("predict m.odds past.csv -o out.xlsx", r"\.csv or \.parquet"),
+        ("decide m.odds past.csv --miss-cost amont --review-cost 5", "nearest is 'amount'"),
+        ("decide m.odds past.csv --miss-cost amount --review-cost nan", "finite number"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(oddsmith, past, command, message):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert re.search(message, oddsmith(*command.split(), fails=True))
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_demo_saves_money_and_keeps_earlier_files(oddsmith):
+    Path("mine").mkdir()
+    Path("mine/past.csv").write_text("precious")
+    costs = [int(line.split()[-1].replace(",", "")) for line in oddsmith("demo", "mine")[0].splitlines()[-4:]]
+    assert costs[-1] < min(costs[:-1]) / 2
+    assert Path("mine/past.csv").read_text() == "precious"
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "oddsmith", "fit", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Usage" in result.stdout
+    assert not re.search(r"\| +(numpy|numba|sklearn|polars)$", result.stderr, re.MULTILINE)
+
+
+def test_only_the_first_run_compiles(past, tmp_path):
+    def command(*words):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        arguments = [sys.executable, "-m", "oddsmith", *words]
+        return subprocess.run(arguments, env=environment, capture_output=True, text=True, check=True).stderr
+
+    def cached():
+        return {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").rglob("*.nb?")}
+
+    assert command("predict", "m.odds", "past.csv").count("Compiling") == 1
+    first = cached()
+    assert command("fit", "past.csv", "--target", "merchant") == ""
+    assert first and cached() == first

@@ -1,0 +1,94 @@
+"""Public tables, as published. These tests are skipped where the tables are absent."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+
+import oddsmith as od
+from benchmarks import datasets
+from benchmarks.pipeline import pipeline
+
+
+@pytest.mark.parametrize(("name", "target"), datasets.TARGETS.items())
+def test_fit_and_predict_need_only_a_target(oddsmith, tables, name, target):
+    path = tables / f"{name}.csv"
+    assert oddsmith("fit", path, "--target", target, "-o", "m.odds")[1] == ""
+    oddsmith("predict", "m.odds", path, "-o", "scored.csv")
+    original, scored = (pl.read_csv(file, infer_schema=False) for file in (path, "scored.csv"))
+    original = original.filter(pl.col(target).is_not_null())  # One file ends in a blank line.
+    assert scored[original.columns].equals(original)
+    labels = original[target].str.strip_chars()
+    own = [float(scored[row, f"p_{label}"]) for row, label in enumerate(labels)]
+    shares = labels.value_counts(normalize=True)["proportion"].to_numpy()
+    assert -np.log(own).mean() < -0.95 * shares @ np.log(shares)
+
+
+@pytest.mark.parametrize("name", ["card_fraud", "german_credit", "titanic", "penguins", "mammography"])
+@pytest.mark.filterwarnings("ignore")
+def test_the_default_is_as_good_as_cross_validation(tables, name):
+    """The quicker tables. The benchmarks compare all of them."""
+    X, y = datasets.table(name)
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    peer = pipeline(LogisticRegressionCV(scoring="neg_log_loss", solver="newton-cholesky"))
+    ours, theirs = (
+        -cross_val_score(model, X, y, cv=folds, scoring="neg_log_loss").mean()
+        for model in (od.LogisticRegression(), peer)
+    )
+    assert ours < 1.01 * theirs
+
+
+def test_blank_cells_and_an_id(oddsmith, tables):
+    out, _ = oddsmith("fit", tables / "telco_churn.csv", "--target", "Churn")
+    assert re.search("TotalCharges +number +11 missing", out) and re.search("customerID +id +left out", out)
+    frame = pd.read_csv(tables / "telco_churn.csv")
+    with pytest.warns(od.LeftOutWarning, match="customerID"):
+        model = od.LogisticRegression().fit(frame.drop(columns="Churn"), frame["Churn"])
+    assert "TotalCharges is missing" in model.coef_names_
+
+
+def test_markers_and_padding(oddsmith, tables):
+    out, _ = oddsmith("fit", tables / "adult.csv", "--target", "income")
+    assert re.search("workclass +category +8 levels; 1,836 missing", out) and re.search("Event +>50K", out)
+
+
+def test_thousands_of_levels_and_missing_costs(oddsmith, tables):
+    path = tables / "sales_fraud.csv"
+    assert re.search(
+        "ID +category +2,842 levels", oddsmith("fit", path, "--target", "Insp", "-o", "m.odds")[0]
+    )
+    _, err = oddsmith(
+        "decide", "m.odds", path, "--miss-cost", "Val", "--review-cost", 50, "-o", "queue.parquet"
+    )
+    assert "missing in 49 rows" in err
+    assert set(pl.read_parquet("queue.parquet").filter(pl.col("Val").is_null())["action"]) == {"review"}
+
+
+def test_undersampling_needs_the_base_rate(oddsmith, tables):
+    path = tables / "card_fraud.csv"
+
+    def true_cost(*options):
+        oddsmith(
+            "fit",
+            path,
+            "--target",
+            "Class",
+            "--ignore",
+            "Time",
+            "--model",
+            "logistic",
+            "-o",
+            "m.odds",
+            *options,
+        )
+        oddsmith("decide", "m.odds", path, "--miss-cost", "Amount", "--review-cost", 5, "-o", "queue.csv")
+        queue = pd.read_csv("queue.csv")
+        loss, stands_for = queue["Amount"] * queue["Class"], np.where(queue["Class"], 1, 284_315 / 4_920)
+        return stands_for @ np.where(queue["action"] == "review", 5, loss) / loss.sum()
+
+    assert true_cost("--base-rate", 0.00173) < 0.5
+    assert true_cost() > 1

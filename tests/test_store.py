@@ -1,0 +1,150 @@
+import io
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from problems import dense, mixed
+from sklearn.exceptions import NotFittedError
+
+import oddsmith as od
+from oddsmith.store import FORMAT_VERSION
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    path = tmp_path / "model.odds"
+    od.save(od.LogisticRegression().fit(*mixed(0, 100)), path)
+    return path
+
+
+def rewrite(path, change, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    document = json.loads(members["model.json"])
+    change(document, members)
+    members["model.json"] = json.dumps(document)
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize(
+    ("labels", "settings"),
+    [
+        (np.array([0, 1], np.int8), {"base_rate": np.float64(0.01)}),
+        (np.array([False, True]), {"C": np.inf}),
+        (np.array([1.0, 2.0]), {"C": 3, "standardize": False}),
+        (np.array(["bad", "good"]), {"positive": "bad", "base_rate": 0.2}),
+        (np.array(["ja", "nein", "כן"], object), {}),
+    ],
+)
+def test_a_loaded_model_is_the_same_model(tmp_path, labels, settings):
+    frame, y = mixed(1, 500, len(labels))
+    for X in (frame, dense(0, 500, 3)[0]):
+        model = od.LogisticRegression(**settings).fit(X, labels[y])
+        od.save(model, str(tmp_path / "m.odds"))
+        loaded = od.load(tmp_path / "m.odds")
+        assert np.array_equal(loaded.predict_proba(X), model.predict_proba(X))
+        assert loaded.get_params() == model.get_params()
+        assert loaded.classes_.dtype == model.classes_.dtype
+        for name in (
+            "classes_",
+            "coef_",
+            "intercept_",
+            "coef_names_",
+            "C_",
+            "event_",
+            "n_iter_",
+            "stop_reason_",
+        ):
+            assert np.array_equal(getattr(loaded, name), getattr(model, name))
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_format_version_still_opens(version):
+    cases = json.loads((FIXTURES / f"format{version}.json").read_text())
+    for name, expected in cases["probabilities"].items():
+        np.testing.assert_allclose(
+            od.load(FIXTURES / name).predict_proba(cases["rows"]), expected, rtol=1e-12
+        )
+
+
+def test_a_newer_file_asks_for_an_upgrade(saved):
+    rewrite(saved, lambda document, _: document.update(version=FORMAT_VERSION + 1))
+    with pytest.raises(od.ModelFileError, match=r"model\.odds needs a newer oddsmith"):
+        od.load(saved)
+
+
+def test_damage_gives_an_error_or_the_same_model(saved):
+    frame, content = mixed(0, 100)[0], saved.read_bytes()
+    expected, random, refused = od.load(saved).predict_proba(frame), np.random.default_rng(0), 0
+    for position in [*random.integers(0, len(content), 200), *range(len(content) - 400, len(content))]:
+        flipped = bytearray(content)
+        flipped[position] ^= 1 << random.integers(8)
+        for damaged in (content[:position], flipped):
+            saved.write_bytes(damaged)
+            try:
+                assert np.array_equal(od.load(saved).predict_proba(frame), expected)
+            except od.ModelFileError as error:
+                refused += "model.odds" in str(error)
+    assert refused > 800
+
+
+class MakesAFolder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_a_pickle_inside_is_never_run(saved, tmp_path):
+    buffer = io.BytesIO()
+    np.save(buffer, np.array([MakesAFolder(tmp_path / "ran")]))
+    rewrite(saved, lambda _, members: members.update({"0.npy": buffer.getvalue()}))
+    with pytest.raises(od.ModelFileError):
+        od.load(saved)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda document, _: document.update(model="os.system"),
+        lambda document, _: document["state"]["schema"]["columns"].pop(),
+        lambda document, _: document["state"]["schema"]["columns"][1]["levels"].append("more"),
+        lambda document, _: document["state"]["classes"].append(2),
+        lambda document, _: document["state"].update(event=5),
+        lambda document, _: document["state"].pop("fit"),
+        lambda _, members: members.update({"6.npy": members["0.npy"]}),
+    ],
+)
+def test_an_inconsistent_file_is_refused(saved, change):
+    rewrite(saved, change)
+    with pytest.raises(od.ModelFileError):
+        od.load(saved)
+
+
+def test_a_file_cannot_unpack_to_more_than_its_size(saved):
+    rewrite(saved, lambda *_: None, zipfile.ZIP_DEFLATED)
+    with pytest.raises(od.ModelFileError, match="compressed"):
+        od.load(saved)
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    before = saved.read_bytes()
+    with pytest.raises(NotFittedError):
+        od.save(od.LogisticRegression(), saved)
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"No space.*model\.odds"):
+        od.save(od.LogisticRegression().fit(*dense(0, 50, 2)), saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
