@@ -21,9 +21,7 @@ def describe_machine():
         for library in threadpool_info()
         if library["user_api"] == "blas"
     }
-    print(
-        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, BLAS {', '.join(blas)}"
-    )
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, BLAS {', '.join(blas)}")
     print(", ".join(f"{name} {installed.get(name, 'not installed')}" for name in PACKAGES))
 
 

@@ -32,9 +32,7 @@ def _process(name, arguments, accuracy):
     times = []
     for _ in range(3):
         started = time.perf_counter()
-        report = subprocess.check_output(
-            [sys.executable, "-c", _MEASURED, sys.executable, *map(os.fspath, arguments)]
-        )
+        report = subprocess.check_output([sys.executable, "-c", _MEASURED, sys.executable, *map(os.fspath, arguments)])
         times.append(time.perf_counter() - started)
     megabytes = int(report) * (1 if sys.platform == "darwin" else 1024) / 1e6
     return Entry(name, statistics.median(times), megabytes, accuracy())
@@ -42,9 +40,7 @@ def _process(name, arguments, accuracy):
 
 def _fit(n_rows):
     with tempfile.TemporaryDirectory() as folder:
-        past, new, ours, theirs = (
-            Path(folder, name) for name in ("past.csv", "new.csv", "a.odds", "b.joblib")
-        )
+        past, new, ours, theirs = (Path(folder, name) for name in ("past.csv", "new.csv", "a.odds", "b.joblib"))
         payments(n_rows, seed=1).write_csv(past)
         payments(100_000, seed=2).write_csv(new)
         held_out = pd.read_csv(new)

@@ -47,9 +47,7 @@ def categorical(n_rows, n_columns, n_levels, skew=0.0):
     codes = random.choice(n_levels, (n_columns, n_rows), p=shares / shares.sum())
     scores = sum(random.normal(0, 0.4, n_levels)[column] for column in codes)
     labels = [f"v{level:05}" for level in range(n_levels)]
-    frame = pd.DataFrame(
-        {f"c{j}": pd.Categorical.from_codes(column, labels) for j, column in enumerate(codes)}
-    )
+    frame = pd.DataFrame({f"c{j}": pd.Categorical.from_codes(column, labels) for j, column in enumerate(codes)})
     return frame, (scores + random.logistic(size=n_rows) > 0).astype(int)
 
 

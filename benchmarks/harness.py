@@ -78,9 +78,7 @@ def print_row(row, entries):
 
 
 def print_summary(results):
-    print(
-        "\n| Work | oddsmith | Accuracy | Peak memory | Fastest peer | Its time | Its accuracy | Ratio | Target |"
-    )
+    print("\n| Work | oddsmith | Accuracy | Peak memory | Fastest peer | Its time | Its accuracy | Ratio | Target |")
     print("|---" * 9 + "|")
     for row, (ours, *peers) in results:
         best = min(peers, key=lambda peer: (not peer.counts, peer.seconds))

@@ -27,9 +27,7 @@ def rows():
     yield _row("Logistic, 1,000 x 10", partial(dense, 1_000, 10), 3)
     yield _row("Softmax, 200k x 50, 10 classes", partial(dense, 200_000, 50, 10), 5)
     yield _row("Categorical, 1M x 10, 2,000 levels", partial(datasets.categorical, 10**6, 10, 200), 4)
-    yield _row(
-        "Categorical, 300k x 4, 12,000 skewed levels", partial(datasets.categorical, 300_000, 4, 3_000, 1)
-    )
+    yield _row("Categorical, 300k x 4, 12,000 skewed levels", partial(datasets.categorical, 300_000, 4, 3_000, 1))
     yield _row("Logistic, 100 x 4", partial(dense, 100, 4))
     yield _row("Logistic, 20k x 15", partial(dense, 20_000, 15, correlation=0.5))
     yield _row("Logistic, 3M x 6", partial(dense, 3 * 10**6, 6, correlation=0.5))
@@ -45,9 +43,7 @@ def rows():
         "Polars": pl.DataFrame,
     }
     for name, holder in holders.items():
-        yield _row(
-            f"Logistic, 700k x 45, {name}", partial(dense, 700_000, 45, correlation=0.7), holder=holder
-        )
+        yield _row(f"Logistic, 700k x 45, {name}", partial(dense, 700_000, 45, correlation=0.7), holder=holder)
     for name in sorted({"card_fraud", "spam", "letters", "mammography"} & set(datasets.table_names())):
         yield _row(f"Real table, standardised: {name}", partial(datasets.standardized_table, name))
 

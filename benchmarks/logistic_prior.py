@@ -30,9 +30,7 @@ def _peers():
 def _entry(name, model, folds):
     """The time is the first fold's; the log loss is the mean over all."""
     with warnings.catch_warnings(action="ignore"):
-        losses = [
-            log_loss(y_test, clone(model).fit(X, y).predict_proba(X_test)) for X, y, X_test, y_test in folds
-        ]
+        losses = [log_loss(y_test, clone(model).fit(X, y).predict_proba(X_test)) for X, y, X_test, y_test in folds]
         return timed(name, partial(model.fit, *folds[0][:2]), f"log loss {np.mean(losses):.4f}")
 
 

@@ -15,8 +15,7 @@ def pipeline(model):
     numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
     levels = OneHotEncoder(handle_unknown="ignore", max_categories=50)
     columns = make_column_transformer(
-        (numbers, make_column_selector(dtype_include="number")),
-        (levels, make_column_selector(dtype_exclude="number")),
+        (numbers, make_column_selector(dtype_include="number")), (levels, make_column_selector(dtype_exclude="number"))
     )
     return make_pipeline(columns, model)
 

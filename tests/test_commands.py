@@ -45,12 +45,8 @@ def test_fit_says_what_it_assumed(oddsmith, past):
 def test_the_command_fits_what_python_fits(oddsmith, past):
     frame = past.drop("payment_id").with_columns(w=1 + pl.col("card_age_months") % 3)
     frame.write_parquet("past.parquet")
-    oddsmith(
-        "fit", "past.parquet", "--target", "fraud", "--weight", "w", "--base-rate", 0.002, "-o", "m.odds"
-    )
-    expected = od.LogisticRegression(base_rate=0.002).fit(
-        frame.drop("fraud", "w"), frame["fraud"], frame["w"]
-    )
+    oddsmith("fit", "past.parquet", "--target", "fraud", "--weight", "w", "--base-rate", 0.002, "-o", "m.odds")
+    expected = od.LogisticRegression(base_rate=0.002).fit(frame.drop("fraud", "w"), frame["fraud"], frame["w"])
     scored = pl.read_csv(io.StringIO(oddsmith("predict", "m.odds", "past.csv")[0]))
     assert scored.columns == [*past.columns, "p_0", "p_1", "prediction"]
     np.testing.assert_allclose(scored["p_0", "p_1"].to_numpy(), expected.predict_proba(frame), rtol=1e-9)
@@ -86,9 +82,7 @@ def test_a_base_rate_can_be_given_when_scoring(oddsmith, past):
 def test_many_classes_need_an_event_to_decide(oddsmith, past):
     oddsmith("fit", "past.csv", "--target", "channel", "-o", "m.odds")
     assert "--positive" in oddsmith("decide", "m.odds", "past.csv", *COSTS, fails=True)
-    queue = pl.read_csv(
-        io.StringIO(oddsmith("decide", "m.odds", "past.csv", *COSTS, "--positive", "online")[0])
-    )
+    queue = pl.read_csv(io.StringIO(oddsmith("decide", "m.odds", "past.csv", *COSTS, "--positive", "online")[0]))
     np.testing.assert_allclose(queue["expected_saving"], queue["p_online"] * queue["amount"] - 5)
 
 
@@ -101,9 +95,7 @@ def test_a_tie_between_classes_is_not_settled_by_a_guess(oddsmith):
 
 def test_options_overrule_a_columns_look(oddsmith, past):
     past.with_row_index("day").write_csv("past.csv")
-    out, _ = oddsmith(
-        "fit", "past.csv", "--target", "fraud", "--categorical", "card_age_months", "--numeric", "day"
-    )
+    out, _ = oddsmith("fit", "past.csv", "--target", "fraud", "--categorical", "card_age_months", "--numeric", "day")
     assert re.search("card_age_months +category +119 levels", out) and re.search("day +number", out)
 
 
@@ -112,16 +104,7 @@ def test_cells_come_out_as_typed_and_stay_text(oddsmith, past):
     past[:8].with_columns(pl.Series("=note", notes), prediction=pl.lit("mine")).write_csv("new.csv")
     out, err = oddsmith("predict", "m.odds", "new.csv")
     rows = list(csv.DictReader(io.StringIO(out)))
-    assert [row["'=note"] for row in rows] == [
-        "007",
-        "'=1+1",
-        "-5",
-        "'+cmd",
-        "'@x",
-        "-",
-        'a,"b"\nc',
-        "-1,200.50",
-    ]
+    assert [row["'=note"] for row in rows] == ["007", "'=1+1", "-5", "'+cmd", "'@x", "-", 'a,"b"\nc', "-1,200.50"]
     assert (rows[0]["prediction"], rows[0]["prediction_2"]) == ("mine", "0")
     assert "prediction_2" in err
 
@@ -131,6 +114,9 @@ def test_cells_come_out_as_typed_and_stay_text(oddsmith, past):
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace(",", " , "),
+        lambda text: text.replace(",", ";"),
+        lambda text: text.replace(",", "\t"),
+        lambda text: text + "  \n",
         lambda text: "\n" + text.replace("\n", "\n\n", 5) + "\n\n",
         lambda text: text.replace(",,", ",N/A,"),
         lambda text: text.rstrip("\n"),
@@ -139,9 +125,7 @@ def test_cells_come_out_as_typed_and_stay_text(oddsmith, past):
 def test_ways_of_saving_a_file_give_the_same_model(oddsmith, past, save):
     Path("other.csv").write_bytes(save(Path("past.csv").read_text()).encode())
     assert "4,000 used, 0 skipped" in oddsmith("fit", "other.csv", "--target", "fraud", "-o", "other.odds")[0]
-    np.testing.assert_allclose(
-        od.load("other.odds").predict_proba(past), od.load("m.odds").predict_proba(past)
-    )
+    np.testing.assert_allclose(od.load("other.odds").predict_proba(past), od.load("m.odds").predict_proba(past))
 
 
 @pytest.mark.parametrize(
@@ -150,10 +134,11 @@ def test_ways_of_saving_a_file_give_the_same_model(oddsmith, past, save):
         (b"", "the file is empty"),
         (b"x,y\n", "no rows"),
         (b"x,Y\n1,0\n", "no column 'y'; the nearest is 'Y'"),
-        (b"x;y\n1;0\n", "separated by ';'"),
+        (b"x,y\r1,0\r2,1\r", "carriage return"),
+        (b"Sales,,\nx,z,y\n1,1,0\n", "not a title"),
         (b"x,x,y\n1,1,0\n", "'x': two columns"),
-        (b"x,y\n1,0\n2\n3,1\n", "line 3 has 1 cell"),
-        (b"x,y\n1,0\n2,1,7\n", "line 3 has 3 cells"),
+        (b"x,y\n1,0\n2\n3,1\n", "line 3 .* 2 cells, but 1"),
+        (b"x,y\n1,0\n2,1,7\n", "line 3 .* 2 cells, but 3"),
         (b"x,y\ncaf\xe9,0\n", "UTF-8"),
         ("x,y\n1,0\n".encode("utf-16"), "UTF-8"),
         (b"x,y\n1,0\n2,0\n", "column 'y': every row has one class"),
@@ -169,9 +154,7 @@ def test_ways_of_saving_a_file_give_the_same_model(oddsmith, past, save):
 )
 def test_a_bad_file_gets_one_line(oddsmith, content, message):
     Path("bad.csv").write_bytes(content)
-    assert re.search(
-        f"bad.csv: .*{message}", oddsmith("fit", "bad.csv", "--target", "y", "-o", "m.odds", fails=True)
-    )
+    assert re.search(f"bad.csv: .*{message}", oddsmith("fit", "bad.csv", "--target", "y", "-o", "m.odds", fails=True))
     assert not Path("m.odds").exists()
 
 

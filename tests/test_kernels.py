@@ -28,12 +28,8 @@ def apply_both(x):
 
 def test_exp_and_log1p_are_within_their_ulps():
     random = np.random.default_rng(0)
-    x = np.concatenate(
-        [random.uniform(0, 707, 50_000), random.uniform(0, 3, 50_000), np.logspace(-300, 2, 5_000), [0]]
-    )
-    for found, function, ulps in zip(
-        apply_both(x), (lambda v: math.exp(-v), math.log1p), (2, 3), strict=True
-    ):
+    x = np.concatenate([random.uniform(0, 707, 50_000), random.uniform(0, 3, 50_000), np.logspace(-300, 2, 5_000), [0]])
+    for found, function, ulps in zip(apply_both(x), (lambda v: math.exp(-v), math.log1p), (2, 3), strict=True):
         expected = np.array([function(value) for value in x])
         assert (np.abs(found - expected) <= ulps * np.spacing(expected)).all()
 
@@ -69,12 +65,8 @@ def test_loss_and_gradient_match_numpy(order, n_classes, gaps, n_rows, n_columns
     residuals = (softmax(scores, axis=1) - np.eye(n_classes)[y])[:, -len(theta) :] * weight[:, None]
     value, gradient = loss.evaluate(theta.ravel())
     prior = (theta[:, 1:] ** 2).sum() / 2
-    assert value == pytest.approx(
-        prior - weight @ log_softmax(scores, axis=1)[np.arange(n_rows), y], rel=1e-11
-    )
-    np.testing.assert_allclose(
-        gradient, (residuals.T @ design + loss.penalty * theta).ravel(), rtol=1e-8, atol=1e-8
-    )
+    assert value == pytest.approx(prior - weight @ log_softmax(scores, axis=1)[np.arange(n_rows), y], rel=1e-11)
+    np.testing.assert_allclose(gradient, (residuals.T @ design + loss.penalty * theta).ravel(), rtol=1e-8, atol=1e-8)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -83,9 +75,7 @@ def test_exact_hessian_inverts_the_gradients_slope(n_classes):
     random = np.random.default_rng(1)
     theta, move = random.normal(0, 0.3, (2, *loss.shape)) * loss.design.active
     move -= move.mean(axis=0) * (n_classes > 2)
-    slope = (
-        loss.evaluate((theta + 1e-5 * move).ravel())[1] - loss.evaluate((theta - 1e-5 * move).ravel())[1]
-    ) / 2e-5
+    slope = (loss.evaluate((theta + 1e-5 * move).ravel())[1] - loss.evaluate((theta - 1e-5 * move).ravel())[1]) / 2e-5
     solve = ExactHessian(loss.source, loss.design, theta).solver(loss.penalty)
     np.testing.assert_allclose(solve(slope), move.ravel(), atol=1e-6)
 

@@ -36,13 +36,7 @@ def test_titanic_as_r_fits_it(tables):
     model = mle(frame[["Pclass", "Sex", "SibSp", "Fare"]], frame["Survived"])
     assert model.objective_ == pytest.approx(408.6820393, abs=1e-7)
     assert model.intercept_[0] == pytest.approx(3.1402328, abs=1e-6)
-    expected = {
-        "Pclass": -0.8477240,
-        "Sex=female": 0,
-        "Sex=male": -2.7271596,
-        "SibSp": -0.2770483,
-        "Fare": 0.0029970,
-    }
+    expected = {"Pclass": -0.8477240, "Sex=female": 0, "Sex=male": -2.7271596, "SibSp": -0.2770483, "Fare": 0.0029970}
     assert dict(zip(model.coef_names_, model.coef_[0], strict=True)) == pytest.approx(expected, abs=1e-6)
 
 
@@ -81,9 +75,7 @@ def test_the_event_is_stated_and_the_sign_follows_it(no, yes, positive, event, s
     model = od.LogisticRegression(C=np.inf, positive=positive).fit(STEPS, np.where(Y8, yes, no))
     assert model.event_ == event
     assert model.coef_[0, 0] == pytest.approx(sign * 0.5940844)
-    assert model.predict_proba(STEPS)[-1, model.classes_.tolist().index(yes)] == pytest.approx(
-        0.888874, abs=5e-7
-    )
+    assert model.predict_proba(STEPS)[-1, model.classes_.tolist().index(yes)] == pytest.approx(0.888874, abs=5e-7)
 
 
 def test_a_class_of_one_row():
@@ -107,9 +99,7 @@ def separated(kind):
     return pd.DataFrame(X).assign(culprit=culprit[kind.split()[0]]), y
 
 
-@pytest.mark.parametrize(
-    "kind", ["textbook", "complete", "flag", "level", "flag large", "level large", "flag softmax"]
-)
+@pytest.mark.parametrize("kind", ["textbook", "complete", "flag", "level", "flag large", "level large", "flag softmax"])
 def test_separation_is_named_and_the_default_is_finite(kind):
     X, y = separated(kind)
     with pytest.warns(od.SeparationWarning, match="no maximum-likelihood fit exists.* by 'culprit', so"):

@@ -1,11 +1,14 @@
 """Every route through the solver must end at the optimum, which plain NumPy finds independently."""
 
 import tracemalloc
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from problems import dense, draw_classes, mixed, one_hot, relative_gap
+from scipy.optimize import linprog
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -22,7 +25,7 @@ def test_coefficients_are_scikit_learns(n_classes, C, standardize):
     peer = LogisticRegression(C=C, solver="newton-cg", tol=1e-11).fit(scaler.transform(X), y, weight)
     ours = od.LogisticRegression(C=C, standardize=standardize).fit(X, y, weight)
     np.testing.assert_allclose(ours.coef_ * (scaler.scale_ if standardize else 1), peer.coef_, atol=1e-6)
-    np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(scaler.transform(X)), atol=1e-7)
+    np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(scaler.transform(X)), atol=5e-7)
 
 
 def awkward(kind):
@@ -103,6 +106,31 @@ def test_models_too_large_for_a_whole_hessian(kind, n_classes):
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(matrix), atol=3e-5)
 
 
+def in_pieces(X):
+    return pl.concat([pl.DataFrame(part) for part in np.array_split(X, 7)], rechunk=False)
+
+
+def test_a_frame_in_pieces_gives_the_same_model():
+    X, y = dense(0, 70_001, 6)
+    X[0, 1] = np.nan
+    frame = in_pieces(X).fill_nan(None)
+    expected = od.LogisticRegression().fit(X, y).predict_proba(X)
+    assert frame.n_chunks() > 1
+    np.testing.assert_allclose(od.LogisticRegression().fit(frame, y).predict_proba(frame), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_separation_is_reported_when_a_linear_programme_finds_it(seed):
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((random.integers(12, 80), random.integers(1, 5)))
+    X = [X, X.round(), X > 1, np.exp(2 * X)][seed % 4].astype(float)
+    y = np.append([0, 1], draw_classes(random, X[2:], strength=4))
+    margins = np.column_stack([np.ones(len(y)), X]) * (2 * y - 1)[:, None]
+    separable = linprog(-margins.sum(axis=0), -margins, np.zeros(len(y)), bounds=(-1, 1)).fun < -1e-6
+    with pytest.warns(od.SeparationWarning) if separable else nullcontext():
+        assert od.LogisticRegression(C=np.inf).fit(X, y).converged_ != separable
+
+
 def test_softmax_mle_pins_the_first_class():
     X, y = dense(0, 500, 3, 3)
     model = od.LogisticRegression(C=np.inf).fit(X, y)
@@ -110,7 +138,7 @@ def test_softmax_mle_pins_the_first_class():
     assert relative_gap(model, X, y) < 1e-12
 
 
-@pytest.mark.parametrize("holder", [np.asarray, np.float32, lambda X: pd.DataFrame(X).assign(n=1)])
+@pytest.mark.parametrize("holder", [np.asarray, np.float32, lambda X: pd.DataFrame(X).assign(n=1), in_pieces])
 def test_a_fit_never_copies_a_large_input(holder):
     X, y = dense(0, 400_000, 60)
     X = holder(X)

@@ -62,9 +62,7 @@ def test_rows_of_zero_weight_bring_no_class_level_or_outlier():
     frame, y = mixed(0, 200)
     extra = pd.concat([frame[:1].assign(b=1e30, region="nowhere"), frame])
     model = od.LogisticRegression().fit(extra, np.append(7, y), np.append(0, np.ones(200)))
-    np.testing.assert_allclose(
-        model.predict_proba(frame), od.LogisticRegression().fit(frame, y).predict_proba(frame)
-    )
+    np.testing.assert_allclose(model.predict_proba(frame), od.LogisticRegression().fit(frame, y).predict_proba(frame))
     assert "region=nowhere" not in model.coef_names_
 
 
@@ -73,9 +71,7 @@ def test_the_scale_of_sampling_weights_changes_nothing():
     weight = np.random.default_rng(2).uniform(0.5, 2, 150)
     small, large = (od.LogisticRegression().fit(X, y, scale * weight) for scale in (1e-5, 1e5))
     np.testing.assert_allclose(small.coef_, large.coef_, rtol=1e-7)
-    np.testing.assert_allclose(
-        od.LogisticRegression(C=small.C_).fit(X, y, 1e-5 * weight).coef_, small.coef_, rtol=1e-6
-    )
+    np.testing.assert_allclose(od.LogisticRegression(C=small.C_).fit(X, y, 1e-5 * weight).coef_, small.coef_, rtol=1e-6)
 
 
 def test_row_order_and_level_names_change_nothing():
@@ -109,10 +105,7 @@ def test_the_probe_for_large_models_agrees_with_the_exact_rule(monkeypatch, n_cl
 def test_auto_stays_near_the_class_shares_on_noise():
     random = np.random.default_rng(0)
     X, y = random.standard_normal((5_300, 40)), random.integers(0, 2, 5_300)
-    assert (
-        log_loss(y[300:], od.LogisticRegression().fit(X[:300], y[:300]).predict_proba(X[300:]))
-        < np.log(2) + 0.01
-    )
+    assert log_loss(y[300:], od.LogisticRegression().fit(X[:300], y[:300]).predict_proba(X[300:])) < np.log(2) + 0.01
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer"])
@@ -157,14 +150,7 @@ def test_a_base_rate_is_never_applied_to_a_guessed_event():
 
 @pytest.mark.parametrize(
     "settings",
-    [
-        {"C": 0},
-        {"C": np.nan},
-        {"C": "best"},
-        {"standardize": "no"},
-        {"base_rate": 1.7},
-        {"positive": "maybe"},
-    ],
+    [{"C": 0}, {"C": np.nan}, {"C": "best"}, {"standardize": "no"}, {"base_rate": 1.7}, {"positive": "maybe"}],
 )
 def test_bad_settings_are_named(settings):
     with pytest.raises(od.InputError, match=repr(*settings.values())):

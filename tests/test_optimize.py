@@ -28,9 +28,7 @@ def test_a_quadratic_is_solved_in_any_unit(unit):
 
 def test_the_line_search_tames_a_full_newton_step_that_diverges():
     objective = Plain(lambda x: (float(np.hypot(1, x[0])), x / np.hypot(1, x)))
-    objective.curvatures = [
-        Curvature(lambda x: lambda gradient: gradient * np.hypot(1, x) ** 3, 0.0, exact=True)
-    ]
+    objective.curvatures = [Curvature(lambda x: lambda gradient: gradient * np.hypot(1, x) ** 3, 0.0, exact=True)]
     assert minimize(objective, np.array([30.0]), 1e-16).point == pytest.approx(0, abs=1e-7)
 
 

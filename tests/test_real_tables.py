@@ -58,12 +58,8 @@ def test_markers_and_padding(oddsmith, tables):
 
 def test_thousands_of_levels_and_missing_costs(oddsmith, tables):
     path = tables / "sales_fraud.csv"
-    assert re.search(
-        "ID +category +2,842 levels", oddsmith("fit", path, "--target", "Insp", "-o", "m.odds")[0]
-    )
-    _, err = oddsmith(
-        "decide", "m.odds", path, "--miss-cost", "Val", "--review-cost", 50, "-o", "queue.parquet"
-    )
+    assert re.search("ID +category +2,842 levels", oddsmith("fit", path, "--target", "Insp", "-o", "m.odds")[0])
+    _, err = oddsmith("decide", "m.odds", path, "--miss-cost", "Val", "--review-cost", 50, "-o", "queue.parquet")
     assert "missing in 49 rows" in err
     assert set(pl.read_parquet("queue.parquet").filter(pl.col("Val").is_null())["action"]) == {"review"}
 
@@ -72,19 +68,7 @@ def test_undersampling_needs_the_base_rate(oddsmith, tables):
     path = tables / "card_fraud.csv"
 
     def true_cost(*options):
-        oddsmith(
-            "fit",
-            path,
-            "--target",
-            "Class",
-            "--ignore",
-            "Time",
-            "--model",
-            "logistic",
-            "-o",
-            "m.odds",
-            *options,
-        )
+        oddsmith("fit", path, "--target", "Class", "--ignore", "Time", "--model", "logistic", "-o", "m.odds", *options)
         oddsmith("decide", "m.odds", path, "--miss-cost", "Amount", "--review-cost", 5, "-o", "queue.csv")
         queue = pd.read_csv("queue.csv")
         loss, stands_for = queue["Amount"] * queue["Class"], np.where(queue["Class"], 1, 284_315 / 4_920)

@@ -52,16 +52,7 @@ def test_a_loaded_model_is_the_same_model(tmp_path, labels, settings):
         assert np.array_equal(loaded.predict_proba(X), model.predict_proba(X))
         assert loaded.get_params() == model.get_params()
         assert loaded.classes_.dtype == model.classes_.dtype
-        for name in (
-            "classes_",
-            "coef_",
-            "intercept_",
-            "coef_names_",
-            "C_",
-            "event_",
-            "n_iter_",
-            "stop_reason_",
-        ):
+        for name in ("classes_", "coef_", "intercept_", "coef_names_", "C_", "event_", "n_iter_", "stop_reason_"):
             assert np.array_equal(getattr(loaded, name), getattr(model, name))
 
 
@@ -69,9 +60,7 @@ def test_a_loaded_model_is_the_same_model(tmp_path, labels, settings):
 def test_every_format_version_still_opens(version):
     cases = json.loads((FIXTURES / f"format{version}.json").read_text())
     for name, expected in cases["probabilities"].items():
-        np.testing.assert_allclose(
-            od.load(FIXTURES / name).predict_proba(cases["rows"]), expected, rtol=1e-12
-        )
+        np.testing.assert_allclose(od.load(FIXTURES / name).predict_proba(cases["rows"]), expected, rtol=1e-12)
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):

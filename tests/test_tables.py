@@ -42,8 +42,7 @@ def payment_rows():
     frame = payments(3_000, seed=0)
     gaps = pl.int_range(pl.len()) % 17 != 1
     features = frame.drop("payment_id", "fraud").with_columns(
-        pl.when(gaps).then(pl.col(name)).alias(name)
-        for name in ("merchant", "abroad", "date", "card_age_months")
+        pl.when(gaps).then(pl.col(name)).alias(name) for name in ("merchant", "abroad", "date", "card_age_months")
     )
     return features, frame["fraud"].to_numpy()
 
@@ -53,20 +52,10 @@ def test_every_library_gives_the_same_model(payment_rows, holder):
     frame, y = payment_rows
     reference, model = fit(frame, y), fit(HOLDERS[holder](frame), y)
     expected = reference.predict_proba(frame)
-    assert list(kinds(model).values()) == [
-        "date",
-        "number",
-        "category",
-        "category",
-        "number",
-        "number",
-        "boolean",
-    ]
+    assert list(kinds(model).values()) == ["date", "number", "category", "category", "number", "number", "boolean"]
     np.testing.assert_allclose(model.predict_proba(frame), expected, rtol=1e-9)
     for rows in (slice(None), slice(0, 1), slice(1, 2), slice(0, 5)):
-        np.testing.assert_allclose(
-            reference.predict_proba(HOLDERS[holder](frame[rows])), expected[rows], rtol=1e-9
-        )
+        np.testing.assert_allclose(reference.predict_proba(HOLDERS[holder](frame[rows])), expected[rows], rtol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -127,9 +116,7 @@ def test_numeric_frames_match_by_name():
     frame = pd.DataFrame(X, columns=list("abc"))
     model = fit(frame, y)
     for rows in (1, 200):
-        np.testing.assert_allclose(
-            model.predict_proba(frame[list("cab")][:rows]), model.predict_proba(X[:rows])
-        )
+        np.testing.assert_allclose(model.predict_proba(frame[list("cab")][:rows]), model.predict_proba(X[:rows]))
 
 
 def test_levels_match_by_value():
@@ -167,15 +154,8 @@ def test_ids_and_blank_columns_are_left_out_and_not_needed_later():
     X, y = dense(0, 150, 1)
     distinct = np.random.default_rng(0).permutation(10**4)[:150]
     useful = {"x": X[:, 0], "income": distinct, "zip": [f"0{row % 7}" for row in range(150)]}
-    useless = {
-        "who": [f"u{row}" for row in distinct],
-        "AccountId": distinct,
-        "n": np.arange(150),
-        "note": [" "] * 150,
-    }
-    with pytest.warns(
-        od.LeftOutWarning, match="'who' looks like an ID.*'AccountId'.*'n'.*'note' has no values"
-    ):
+    useless = {"who": [f"u{row}" for row in distinct], "AccountId": distinct, "n": np.arange(150), "note": [" "] * 150}
+    with pytest.warns(od.LeftOutWarning, match="'who' looks like an ID.*'AccountId'.*'n'.*'note' has no values"):
         model = fit(pd.DataFrame(useful | useless), y)
     assert list(kinds(model).values()) == ["number", "number", "category", "id", "id", "id", "empty"]
     assert np.array_equal(model.predict_proba(useful), fit(useful, y).predict_proba(useful))
@@ -216,12 +196,7 @@ def test_an_infinity_is_located(order, row):
     [
         ([[1], [2]], [0, 0], None, "one class"),
         ([[1], [2], [3]], ["a", float("nan"), "b"], None, "row 1: the label is missing"),
-        (
-            [[1], [2], [3]],
-            pd.Series(["a", "b", None], name="churn"),
-            None,
-            "'churn', row 2: the label is missing",
-        ),
+        ([[1], [2], [3]], pd.Series(["a", "b", None], name="churn"), None, "'churn', row 2: the label is missing"),
         ([[1], [2]], [0.5, 1], None, "continuous"),
         ([[1], [2]], [0, "a"], None, "mix types"),
         ([[1], [2]], [0, 1, 1], None, "2 labels"),

@@ -37,7 +37,7 @@ def run(arguments: list[str] | None = None) -> int:
     try:
         return app(arguments, prog_name="oddsmith", standalone_mode=False) or 0
     except typer.TyperException as error:
-        message, status = f"{error.format_message()} Try --help.", 2  # type: ignore[attr-defined]
+        message, status = f"{error.format_message()} Try --help.", 2
     except InputError as error:
         message, status = error.describe(first_row=1), 1
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.

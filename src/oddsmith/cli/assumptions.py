@@ -14,9 +14,7 @@ from oddsmith.discriminative.logistic import LogisticRegression
 _CLASSES_SHOWN = 30
 
 
-def print_assumptions(
-    model: LogisticRegression, training: Training, why_event: str, output: Path | None
-) -> None:
+def print_assumptions(model: LogisticRegression, training: Training, why_event: str, output: Path | None) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 10_000
@@ -69,17 +67,13 @@ def _columns(model: LogisticRegression, training: Training) -> Table:
 
     notes: dict[str, list[str]] = {}
     for column, absent, deviation in zip(schema.numeric, profile.missing, profile.deviation, strict=True):
-        notes[column.name] = ([] if deviation else ["constant"]) + missing(
-            absent, "imputed with an indicator"
-        )
+        notes[column.name] = ([] if deviation else ["constant"]) + missing(absent, "imputed with an indicator")
     for column, start in zip(schema.categorical, schema.code_starts, strict=False):
         weights = profile.code_weights[start : start + FIRST_LEVEL + len(column.levels)]
         levels = counted((weights[FIRST_LEVEL:] > 0).sum(), "level")
         notes[column.name] = [levels, *missing(weights[MISSING], "as a level of their own")]
     for column in schema.left_out:
-        notes[column.name] = [
-            "left out: " + ("it looks like an ID" if column.kind is Kind.ID else "it has no values")
-        ]
+        notes[column.name] = ["left out: " + ("it looks like an ID" if column.kind is Kind.ID else "it has no values")]
     table = Table(box=None, pad_edge=False)
     for heading in ("Column", "Kind", "Notes"):
         table.add_column(heading, overflow="fold")

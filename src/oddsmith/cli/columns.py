@@ -13,6 +13,4 @@ def numeric_column(frame: pl.DataFrame, name: str) -> Floats:
     """A column's numbers, with NaN where missing."""
     if name not in frame.columns:
         raise no_such_column(name, frame.columns)
-    return to_numbers(series_cells(frame[name], as_labels=False), Kind.NUMBER, name).astype(
-        np.float64, copy=False
-    )
+    return np.asarray(to_numbers(series_cells(frame[name], as_labels=False), Kind.NUMBER, name), np.float64)

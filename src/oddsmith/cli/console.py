@@ -1,5 +1,6 @@
 """What commands tell the person at the terminal. All of it goes to stderr."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Iterator
@@ -63,12 +64,15 @@ def load_kernels() -> None:
         def on_start(self, started: Any) -> None:
             if not self.said:
                 self.said = True
-                typer.echo(
-                    "Compiling for this machine. It takes a few seconds, on the first run only.", sys.stderr
-                )
+                typer.echo("Compiling for this machine. It takes a few seconds, on the first run only.", sys.stderr)
 
         def on_end(self, ended: Any) -> None:
             pass
 
     with working("Starting"), event.install_listener("numba:compile", Announcer()):
-        import oddsmith.discriminative.logistic  # noqa: F401
+        gc.disable()  # Imports make millions of objects, and none is garbage.
+        try:
+            import oddsmith.discriminative.logistic  # noqa: F401
+        finally:
+            gc.freeze()
+            gc.enable()

@@ -34,10 +34,7 @@ def decide(
     scoring = Scoring(model, data, output, base_rate, positive)
     event = scoring.event_position()
     with about(data):
-        costs = (
-            _costs(scoring.frame, miss_cost, "--miss-cost"),
-            _costs(scoring.frame, review_cost, "--review-cost"),
-        )
+        costs = (_costs(scoring.frame, miss_cost, "--miss-cost"), _costs(scoring.frame, review_cost, "--review-cost"))
     review, saving = review_queue(scoring.probabilities[:, event], *costs)
     scoring.added.append(pl.Series("action", ["pass", "review"]).gather(review.astype(np.uint32)))
     scoring.added.append(pl.Series("expected_saving", saving, nan_to_null=True))
@@ -63,9 +60,7 @@ def _costs(frame: "pl.DataFrame", column_or_number: str, option: str) -> "Floats
     number = None if column_or_number in frame.columns else parse_number(column_or_number)
     if number is not None:
         if not 0 <= number < np.inf:
-            raise InputError(
-                f"{option} must be a column or a finite number, 0 or more, but is {column_or_number!r}"
-            )
+            raise InputError(f"{option} must be a column or a finite number, 0 or more, but is {column_or_number!r}")
         return np.full(len(frame), number)
     costs = numeric_column(frame, column_or_number)
     if (infinite := np.isinf(costs)).any():

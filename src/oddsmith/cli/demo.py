@@ -14,9 +14,7 @@ from oddsmith.cli.predict import predict
 _REVIEW_COST = 5
 
 
-def demo(
-    folder: Annotated[Path, typer.Argument(help="A new folder for the files.")] = Path("oddsmith-demo"),
-) -> None:
+def demo(folder: Annotated[Path, typer.Argument(help="A new folder for the files.")] = Path("oddsmith-demo")) -> None:
     """Fit, predict and decide on made-up card payments."""
     import polars as pl
 

@@ -25,12 +25,8 @@ def fit(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Where to save the model.")] = None,
     model: Annotated[Model, typer.Option(help="The kind of model.")] = Model.LOGISTIC,
     ignore: Annotated[list[str] | None, _columns("A column to leave out.")] = None,
-    categorical: Annotated[
-        list[str] | None, _columns("A column of categories, whatever it looks like.")
-    ] = None,
-    numeric: Annotated[
-        list[str] | None, _columns("A column of numbers, even if it looks like an ID.")
-    ] = None,
+    categorical: Annotated[list[str] | None, _columns("A column of categories, whatever it looks like.")] = None,
+    numeric: Annotated[list[str] | None, _columns("A column of numbers, even if it looks like an ID.")] = None,
     weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")] = None,
     positive: Positive = None,
     base_rate: BaseRate = None,

@@ -10,16 +10,12 @@ from oddsmith.errors import InputError
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `oddsmith fit`.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV or Parquet file.")]
 Results = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", help="A .csv or .parquet file. Without it, CSV goes to stdout."),
+    Path | None, typer.Option("--output", "-o", help="A .csv or .parquet file. Without it, CSV goes to stdout.")
 ]
 BaseRate = Annotated[
-    float | None,
-    typer.Option(metavar="SHARE", help="The event's true share, if the training rows were undersampled."),
+    float | None, typer.Option(metavar="SHARE", help="The event's true share, if the training rows were undersampled.")
 ]
-Positive = Annotated[
-    str | None, typer.Option(metavar="CLASS", help="The event class. Of two, `fit` takes the rarer.")
-]
+Positive = Annotated[str | None, typer.Option(metavar="CLASS", help="The event class. Of two, `fit` takes the rarer.")]
 
 
 def check_destination(output: Path | None, *inputs: Path) -> None:

@@ -5,11 +5,7 @@ from oddsmith.cli.options import BaseRate, DataFile, ModelFile, Positive, Result
 
 
 def predict(
-    model: ModelFile,
-    data: DataFile,
-    output: Results = None,
-    base_rate: BaseRate = None,
-    positive: Positive = None,
+    model: ModelFile, data: DataFile, output: Results = None, base_rate: BaseRate = None, positive: Positive = None
 ) -> None:
     """Add each class's probability, and the likeliest class, to every row."""
     load_kernels()

@@ -40,9 +40,7 @@ class Scoring:
 
     def event_position(self) -> int:
         if self.event is None:
-            raise InputError(
-                f"say with --positive which class is the event: {listed(self.model.classes_.tolist())}"
-            )
+            raise InputError(f"say with --positive which class is the event: {listed(self.model.classes_.tolist())}")
         return find_class(self.model.classes_, self.event)
 
     def write(self) -> None:

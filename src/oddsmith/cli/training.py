@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.data.cells import as_text
 from oddsmith.cli.columns import numeric_column
+from oddsmith.data.cells import as_text
 from oddsmith.data.files import read_table
 from oddsmith.data.polars_cells import series_cells
 from oddsmith.data.spelling import level_key, levels_by_key, parse_number
@@ -45,9 +45,7 @@ def read_training(path: Path, roles: Roles) -> Training:
     labels, labelled = _read_labels(frame[roles.target])
     weight = None if labelled.all() else labelled.astype(np.float64)
     if roles.weight is not None:
-        weight = read_weights(
-            np.where(labelled, numeric_column(frame, roles.weight), 0), len(frame), roles.weight
-        )
+        weight = read_weights(np.where(labelled, numeric_column(frame, roles.weight), 0), len(frame), roles.weight)
     classes, target = read_classes(labels, len(frame), weight, roles.target)
     class_rows = np.bincount(target if weight is None else target[weight > 0])
     unused = {roles.target, roles.weight, *roles.ignore}
@@ -59,9 +57,7 @@ def read_training(path: Path, roles: Roles) -> Training:
 
 def _split(options: list[str], present: list[str]) -> list[str]:
     """Split lists on commas, unless a column's name has one."""
-    return [
-        name.strip() for option in options for name in ([option] if option in present else option.split(","))
-    ]
+    return [name.strip() for option in options for name in ([option] if option in present else option.split(","))]
 
 
 def _resolved(roles: Roles, present: list[str]) -> Roles:
@@ -69,13 +65,7 @@ def _resolved(roles: Roles, present: list[str]) -> Roles:
         _split(names, present) for names in (roles.ignore, roles.categorical, roles.numeric)
     )
     roles = Roles(roles.target, roles.weight, ignore, categorical, numeric)
-    named = [
-        roles.target,
-        *filter(None, [roles.weight]),
-        *{*roles.ignore},
-        *{*roles.categorical},
-        *{*roles.numeric},
-    ]
+    named = [roles.target, *filter(None, [roles.weight]), *{*roles.ignore}, *{*roles.categorical}, *{*roles.numeric}]
     for name in named:
         if name not in present:
             raise no_such_column(name, present)

@@ -89,9 +89,7 @@ def from_array(values: Array, name: str) -> Cells:
 def as_text(cells: Cells) -> Text:
     if isinstance(cells, Text):
         return cells
-    distinct, codes = (
-        np.unique(cells, return_inverse=True) if len(cells) > 1 else (cells, np.arange(len(cells)))
-    )
+    distinct, codes = np.unique(cells, return_inverse=True) if len(cells) > 1 else (cells, np.arange(len(cells)))
     # A float32's shortest spelling is what was typed; its float64 value is not.
     values = distinct.astype(str).astype(float) if distinct.dtype == np.float32 else distinct
     return Text(codes, [label_of(value) for value in values])

@@ -2,6 +2,8 @@
 
 import csv
 from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +15,8 @@ from oddsmith.errors import InputError
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 _HEAD_ROWS = 200
+_SEPARATORS, _SNIFFED_CHARACTERS = ",;\t|", 2_000
+_NOT_UTF8 = "it is not UTF-8 text; save it as a UTF-8 CSV or, if it is Parquet, name it .parquet"
 _FORMULA = r"^\s*[=+\-@].|^[\t\r]"
 _SIGNED_AMOUNT = r"^\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*$"
 
@@ -39,7 +43,7 @@ def read_table(path: Path, text_columns: Collection[str] | None = None) -> pl.Da
         except pl.exceptions.NoDataError:
             raise InputError("the file is empty") from None
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            kind = "Parquet" if is_parquet(path) else "UTF-8 text with commas between the cells"
+            kind = "Parquet" if is_parquet(path) else "CSV"
             raise InputError(f"it cannot be read as {kind}: {str(error).splitlines()[0]}") from None
     if frame.is_empty():
         raise InputError("the file has a header but no rows")
@@ -47,68 +51,75 @@ def read_table(path: Path, text_columns: Collection[str] | None = None) -> pl.Da
 
 
 def _read_csv(path: Path, text_columns: Collection[str] | None) -> pl.DataFrame:
-    rows = pl.scan_csv(path, infer_schema=False, glob=False)
+    separator = _separator(path)
+    scan = partial(pl.scan_csv, path, separator=separator, infer_schema=False, glob=False)
     try:
-        head = rows.head(_HEAD_ROWS).collect()
-        names = _header(path, head)
-        frame = None if text_columns is None else _with_decimals_parsed(path, head, text_columns)
-        frame = rows.collect() if frame is None else frame
+        head = scan().head(_HEAD_ROWS).collect()
+        names = _header(head)
+        frame = None
+        if text_columns is not None:
+            # If a later cell is not a plain number, the column is read as text and the schema names the cell.
+            with suppress(pl.exceptions.ComputeError):
+                frame = scan(schema_overrides=_decimal_columns(head, text_columns)).collect()
+        frame = scan().collect() if frame is None else frame
     except pl.exceptions.ComputeError:
-        _refuse_ragged_rows(path)
+        _check_rows(path, separator)
         raise
     frame.columns = list(names)
-    if frame[:, -1].has_nulls():  # Polars fills a short row with nulls, and makes one of a blank line.
-        frame = frame.filter(~pl.int_range(pl.len()).is_in(_refuse_ragged_rows(path)))
+    if frame[:, -1].has_nulls():  # Polars fills a short row with nulls, and makes a row of a blank line.
+        frame = frame.filter(~pl.int_range(pl.len()).is_in(_check_rows(path, separator)))
     return frame
 
 
-def _header(path: Path, head: pl.DataFrame) -> tuple[str, ...]:
-    # Polars renames a repeated header by adding this.
-    names = distinct_names(name.partition("_duplicated_")[0].strip() for name in head.columns)
-    if any("\r" in name for name in names) and head.is_empty():
+def _separator(path: Path) -> str:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        header = next((line for line in file if line.strip()), "")
+    if "\ufffd" in header or "\0" in header:
+        raise InputError(_NOT_UTF8)
+    if header.endswith("\r"):
         raise InputError("its lines end in a bare carriage return; save it with Unix or Windows line ends")
-    if len(names) == 1 and (others := set(";\t|") & set(names[0])):
-        raise InputError(f"its cells are separated by {min(others)!r}; save it with commas")
-    return names
+    try:
+        return csv.Sniffer().sniff(header[:_SNIFFED_CHARACTERS], _SEPARATORS).delimiter
+    except csv.Error:  # One column.
+        return ","
 
 
-def _with_decimals_parsed(
-    path: Path, head: pl.DataFrame, text_columns: Collection[str]
-) -> pl.DataFrame | None:
-    """The file with its columns of decimals as floats, or None if a later cell is not a plain number."""
-    decimals = {
+def _header(head: pl.DataFrame) -> tuple[str, ...]:
+    # Polars renames a repeated header by adding this.
+    names = [name.partition("_duplicated_")[0].strip() for name in head.columns]
+    if names.count("") > 1:
+        raise InputError("several columns have no name; the first line must be the header, and not a title")
+    return distinct_names(names)
+
+
+def _decimal_columns(head: pl.DataFrame, text_columns: Collection[str]) -> dict[str, type[pl.DataType]]:
+    return {
         column.name: pl.Float64
         for column in head
         if column.name.strip() not in text_columns
         and column.cast(pl.Float64, strict=False).null_count() == column.null_count()
         and column.str.contains(".", literal=True).any()
     }
-    try:
-        return pl.read_csv(path, infer_schema=False, glob=False, schema_overrides=decimals)
-    except pl.exceptions.ComputeError:
-        return None
 
 
-def _refuse_ragged_rows(path: Path) -> list[int]:
-    """Name the first row with more or fewer cells than the header. Returns the rows that are blank lines."""
+def _check_rows(path: Path, separator: str) -> list[int]:
+    """Refuse a row with more or fewer cells than the header. Returns the rows that are blank lines."""
     blank: list[int] = []
     with path.open(newline="", encoding="utf-8-sig") as file:
-        reader = csv.reader(file)
+        reader = csv.reader(file, delimiter=separator)
         try:
             width = len(next(filter(None, reader), []))
             for row, cells in enumerate(reader):
                 if len(cells) == width:
                     continue
-                if cells:
+                if "".join(cells).strip():
                     raise InputError(
-                        f"line {reader.line_num} has {len(cells)} cells, but the header has {width}"
+                        f"line {reader.line_num} does not have the header's {width} cells, but {len(cells)}"
                     )
                 if width > 1:
                     blank.append(row)
         except UnicodeDecodeError:
-            raise InputError(
-                "it is not UTF-8 text; save it as a UTF-8 CSV, or name it .parquet if it is that"
-            ) from None
+            raise InputError(_NOT_UTF8) from None
         except csv.Error as error:
             raise InputError(f"line {reader.line_num} cannot be read: {error}") from None
     return blank
@@ -144,9 +155,7 @@ def with_numbers_parsed(frame: pl.DataFrame) -> pl.DataFrame:
 
     def parsed(column: pl.Series) -> pl.Series:
         numbers = plain_numbers(column)
-        rounded = (
-            numbers is not None and numbers.dtype.is_float() and (numbers.fill_nan(0).abs() >= 2**53).any()
-        )
+        rounded = numbers is not None and numbers.dtype.is_float() and (numbers.fill_nan(0).abs() >= 2**53).any()
         return column if numbers is None or rounded else numbers
 
     return pl.DataFrame([parsed(column) for column in frame])

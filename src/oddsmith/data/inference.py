@@ -1,6 +1,5 @@
 """Decide from its cells what kind each column is."""
 
-import math
 import re
 from functools import lru_cache
 
@@ -46,9 +45,7 @@ def infer_schema(table: Table, weight: Floats | None) -> tuple[Schema, Features]
 
 @lru_cache(maxsize=8)
 def _all_numbers(n_columns: int) -> Schema:
-    return Schema(
-        [Column(position_name(position), Kind.NUMBER) for position in range(n_columns)], named=False
-    )
+    return Schema([Column(position_name(position), Kind.NUMBER) for position in range(n_columns)], named=False)
 
 
 def _read_column(name: str, cells: Cells, weight: Floats | None, alone: bool) -> tuple[Column, Array]:
@@ -60,7 +57,7 @@ def _read_column(name: str, cells: Cells, weight: Floats | None, alone: bool) ->
     else:
         kind = _ARRAY_KINDS.get(cells.dtype.kind, Kind.NUMBER)
         values = to_numbers(cells, kind, name)
-    if values.dtype.kind == "f" and math.isnan(values[0]) and np.isnan(values).all():
+    if values.dtype.kind == "f" and np.isnan(values[0:1])[0] and np.isnan(values).all():
         kind = Kind.EMPTY
     elif values.dtype.kind in "iu" and not alone and _is_numeric_id(name, values, weight):
         kind = Kind.ID
@@ -69,22 +66,26 @@ def _read_column(name: str, cells: Cells, weight: Floats | None, alone: bool) ->
 
 def _parse_text(name: str, text: Text) -> tuple[Kind, Array] | None:
     """The booleans, numbers or dates that the text spells, or None if it holds categories."""
-    labels = [label for label in text.labels if not spelling.is_missing(label)]
-    if all(label.strip().lower() in ("true", "false") for label in labels):
+    if all(label.strip().lower() in ("true", "false") or spelling.is_missing(label) for label in text.labels):
         return Kind.BOOLEAN, to_numbers(text, Kind.BOOLEAN, name)
-    screened = labels[:: 1 + len(labels) // _SCREENED_LABELS]
+    screened = _present(text.labels[:: 1 + len(text.labels) // _SCREENED_LABELS])
     for kind, resembles in ((Kind.NUMBER, spelling.resembles_number), (Kind.DATE, spelling.resembles_date)):
         if sum(map(resembles, screened)) < len(screened) / 2:
             continue
-        if kind is Kind.NUMBER and _are_codes(labels):
+        if kind is Kind.NUMBER and _are_codes(text.labels):
             return None
         try:
             return kind, to_numbers(text, kind, name)
         except InputError as stray:
+            labels = _present(text.labels)
             if sum(map(resembles, labels)) >= _NEARLY_ALL * len(labels):
                 problem = f"{stray.args[0]}, yet the column looks like {kind}s, not categories"
                 raise AmbiguousColumnError(problem, column=name, row=stray.row) from None
     return None
+
+
+def _present(labels: list[str]) -> list[str]:
+    return [label for label in labels if not spelling.is_missing(label)]
 
 
 def _are_codes(labels: list[str]) -> bool:
@@ -110,7 +111,7 @@ def _is_text_id(text: Text, weight: Floats | None) -> bool:
     repeated = np.flatnonzero(counts > 1)
     singles = np.count_nonzero(counts == 1)
     others = sum(counts[code] for code in repeated.tolist() if not spelling.is_missing(text.labels[code]))
-    return singles + others >= _ROWS_FOR_AN_ID and singles >= _NEARLY_ALL * (singles + others)
+    return bool(singles + others >= _ROWS_FOR_AN_ID and singles >= _NEARLY_ALL * (singles + others))
 
 
 def _is_numeric_id(name: str, values: Array, weight: Floats | None) -> bool:
@@ -122,9 +123,5 @@ def _is_numeric_id(name: str, values: Array, weight: Floats | None) -> bool:
         unique = len(np.unique(values)) >= _NEARLY_ALL * len(values)
     else:
         long_enough = len(values) >= _ROWS_FOR_A_ROW_NUMBER
-        unique = (
-            long_enough
-            and int(values[-1]) - int(values[0]) == len(values) - 1
-            and (np.diff(values) == 1).all()
-        )
+        unique = long_enough and int(values[-1]) - int(values[0]) == len(values) - 1 and (np.diff(values) == 1).all()
     return bool(unique) and ((counts := as_counts(weight)) is None or counts.max() == 1)

@@ -1,14 +1,17 @@
 """Cells of Polars columns, which is also how Arrow tables and files arrive."""
 
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import polars as pl
 
 from oddsmith.data.cells import Cells, Text, not_scalars
+from oddsmith.data.pieces import Pieces
 from oddsmith.data.spelling import MISSING_MARKERS, ZERO_PADDED
 from oddsmith.errors import InputError
 
 _HEAD = 64
+_LONG_PIECE = 2_000
 
 
 def as_frame(data: Any) -> pl.DataFrame:
@@ -30,12 +33,17 @@ def series_cells(series: pl.Series, as_labels: bool) -> Cells:
         return series.cast(pl.Float64).to_numpy()
     if dtype == pl.Time:
         return (series.to_physical() / 1e9).to_numpy()
+    if dtype.is_float() and len(series) >= _LONG_PIECE * series.n_chunks() > _LONG_PIECE:
+        return cast(Cells, Pieces([chunk.to_numpy() for chunk in series.get_chunks()]))
     if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean:
         return series.to_numpy()
     raise not_scalars(series.name)
 
 
 def _text(strings: pl.Series, declared: bool) -> Text:
+    # For an ID column, hashes show that nothing repeats far sooner than a dictionary would.
+    if not strings.has_nulls() and all(part.hash().n_unique() == len(part) for part in (strings.head(_HEAD), strings)):
+        return Text(np.arange(len(strings), dtype=np.int32), strings.to_list(), declared)
     labels = strings.unique().drop_nulls()
     codes = strings.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1)
     return Text(codes.to_numpy(), labels.to_list(), declared)

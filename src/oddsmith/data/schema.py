@@ -115,9 +115,7 @@ class Schema:
             return table.cells(positions[column.name], column.kind is Kind.CATEGORY)
 
         numbers = [to_numbers(cells(column), column.kind, column.name) for column in self.numeric]
-        return Features(
-            table.n_rows, numbers, [self.to_codes(cells(column), column) for column in self.categorical]
-        )
+        return Features(table.n_rows, numbers, [self.to_codes(cells(column), column) for column in self.categorical])
 
     def to_state(self) -> dict[str, Any]:
         return {"named": self.named, "columns": [column._asdict() for column in self.columns]}

@@ -13,7 +13,7 @@ from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
 
 Total = TypeVar("Total")
 
-_SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 19, 1 << 23
+_SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 20, 1 << 23
 _KEPT_BYTES = 1 << 24  # A smaller input is converted once; a larger one block by block, on every pass.
 _WORTH_THREADS_NS = 200_000
 _NO_TARGET, _NO_WEIGHT = np.empty(0, np.uint32), np.empty(0)
@@ -105,9 +105,7 @@ class MemorySource:
             return out
         with serial_blas:
             parallel = self._worth_threads(row_cost)
-            map_in_order(
-                lambda index: fill(self._block(index), out[self._rows(index)]), self._n_blocks, parallel
-            )
+            map_in_order(lambda index: fill(self._block(index), out[self._rows(index)]), self._n_blocks, parallel)
         return out
 
     def sample(self, class_rates: Floats) -> "MemorySource":
@@ -129,9 +127,7 @@ class MemorySource:
             numbers = _take(list(self._numbers.T), chosen).T
         else:
             numbers = self._numbers[chosen]
-        return MemorySource(
-            Features(len(chosen), numbers, [codes[chosen] for codes in self._codes]), target, weight
-        )
+        return MemorySource(Features(len(chosen), numbers, [codes[chosen] for codes in self._codes]), target, weight)
 
 
 def _is_ready(numbers: Array) -> bool:
@@ -148,20 +144,19 @@ def _stack(columns: list[Array], rows: slice, dtype: type) -> Array:
 
 
 def _take(columns: list[Array], rows: Array) -> Array:
-    out = np.empty(
-        (len(columns), len(rows)), np.result_type(np.float32, *{column.dtype for column in columns})
-    )
+    out = np.empty((len(columns), len(rows)), np.result_type(np.float32, *{column.dtype for column in columns}))
 
     def take(position: int) -> None:
         out[position] = columns[position][rows]
 
-    map_in_order(take, len(columns), parallel=True)
+    map_in_order(take, len(columns), parallel=out.size > _WORTH_THREADS_NS)
     return out
 
 
 def _take_rows(matrix: Array, rows: Array) -> Array:
     out = np.empty((len(rows), matrix.shape[1]), matrix.dtype)
-    parts = list(zip(np.array_split(rows, 8), np.array_split(out, 8), strict=True))
+    n_parts = 1 + min(out.size // _WORTH_THREADS_NS, 63)
+    parts = list(zip(np.array_split(rows, n_parts), np.array_split(out, n_parts), strict=True))
     # With the default mode, `take` writes to a buffer first.
     map_in_order(lambda at: matrix.take(parts[at][0], 0, parts[at][1], "clip"), len(parts), parallel=True)
     return out

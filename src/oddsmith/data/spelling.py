@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import re
+import unicodedata
 
 MISSING_MARKERS = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"})
 BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
@@ -26,7 +27,7 @@ def is_missing(label: str) -> bool:
 
 def level_key(label: str) -> str | None:
     """What two spellings of one level share, or None for a missing value."""
-    key = label.strip().casefold()
+    key = unicodedata.normalize("NFKC", label).strip().casefold()
     if key in MISSING_MARKERS:
         return None
     whole = key.endswith("0") and _WHOLE_WITH_POINT.fullmatch(key)

@@ -65,7 +65,7 @@ def _from_array(array: Array, names: tuple[str, ...] | None = None) -> Table:
     if array.dtype.names:
         return _from_columns({name: array[name] for name in array.dtype.names})
     if isinstance(array, np.ma.MaskedArray):
-        array = array.astype(float if array.dtype.kind in "fiub" else object).filled(np.nan)
+        array = np.ma.filled(array.astype(float if array.dtype.kind in "fiub" else object), np.nan)
     matrix = np.asarray(array)
     if matrix.ndim != 2:
         raise InputError(
@@ -112,21 +112,11 @@ def _pandas_cells(series: Any, name: str) -> Cells:
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return from_array(series.to_numpy(), name)
     if dtype.kind == "M":
-        return (
-            sys.modules["pandas"]
-            .to_datetime(series, utc=True)
-            .dt.tz_localize(None)
-            .astype("M8[us]")
-            .to_numpy()
-        )
+        return sys.modules["pandas"].to_datetime(series, utc=True).dt.tz_localize(None).astype("M8[us]").to_numpy()
     if dtype.kind == "m":
         return series.astype("m8[us]").to_numpy()
     if dtype.kind in "fiu":
-        return (
-            series.to_numpy(np.float64, na_value=np.nan)
-            if series.hasnans
-            else series.to_numpy(dtype.numpy_dtype)
-        )
+        return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy(dtype.numpy_dtype)
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):

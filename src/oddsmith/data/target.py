@@ -76,20 +76,14 @@ def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") ->
 
 def _as_labels(y: Any, n_rows: int) -> Array:
     labels = np.asarray(y)
-    if (
-        labels.dtype.kind == "U"
-        and isinstance(y, list | tuple)
-        and not all(isinstance(label, str) for label in y)
-    ):
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple) and not all(isinstance(label, str) for label in y):
         labels = np.asarray(y, object)  # NumPy would spell a NaN as text.
     if labels.shape == (n_rows, 1):
         message = "A column-vector y was passed when a 1d array was expected"
         warnings.warn(message, DataConversionWarning, stacklevel=4)
         return labels[:, 0]
     if labels.shape != (n_rows,):
-        raise InputError(
-            f"y should be a 1d array of {n_rows:,} labels, one a row, but its shape is {labels.shape}"
-        )
+        raise InputError(f"y should be a 1d array of {n_rows:,} labels, one a row, but its shape is {labels.shape}")
     if labels.dtype.kind == "c":
         raise InputError("Complex data not supported", column="y")
     return labels

@@ -45,11 +45,7 @@ def _expect(chances: Floats, costs: Floats) -> Floats:
 
 def _read_costs(cost: Any, n_rows: int, n_classes: int) -> Floats:
     try:
-        costs = (
-            np.ma.filled(cost.astype(np.float64), np.nan)
-            if np.ma.isMA(cost)
-            else np.asarray(cost, np.float64)
-        )
+        costs = np.ma.filled(cost.astype(np.float64), np.nan) if np.ma.isMA(cost) else np.asarray(cost, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"cost must be an array of numbers with none missing: {error}") from None
     fits = costs.ndim == 2 or (costs.ndim == 3 and len(costs) == n_rows)

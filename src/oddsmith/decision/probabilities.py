@@ -16,9 +16,7 @@ def read_probabilities(probabilities: Any) -> Floats:
     if chances.ndim == 1:
         chances = np.column_stack([1 - chances, chances])
     if chances.ndim != 2 or chances.shape[1] < 2:
-        raise InputError(
-            f"probabilities must be (rows, classes) or (rows,), but their shape is {chances.shape}"
-        )
+        raise InputError(f"probabilities must be (rows, classes) or (rows,), but their shape is {chances.shape}")
     if chances.size and not chances.min() >= 0:
         row = int((chances >= 0).all(axis=1).argmin())
         raise InputError(f"probabilities must be between 0 and 1, but are {chances[row].tolist()}", row=row)

@@ -1,8 +1,8 @@
 """An approximate Hessian whose size is linear in the numbers of classes and levels.
 
 It ignores how classes interact, and how a categorical column interacts with any other. What it keeps is
-what would make a fit crawl: correlated numbers (pooled over the classes), every feature's overlap with the intercept, and the
-direction in which a column's levels all move together, which only the prior holds.
+what would make a fit crawl: correlated numbers (pooled over the classes), every feature's overlap with the
+intercept, and the direction in which a column's levels all move together, which only the prior holds.
 """
 
 import numpy as np
@@ -50,9 +50,7 @@ class BlockHessian:
             own = chances[-n_scores:]
             rest = chances[:1] if n_scores == 1 else np.maximum(1 - own, 1e-16)
             weights = row_weighted(np.multiply(own, rest, order="C"), block)
-            add_power_sums(
-                block.numbers, design.layout, weights, sums[:, :width], None if correlated else squares
-            )
+            add_power_sums(block.numbers, design.layout, weights, sums[:, :width], None if correlated else squares)
             add_by_level(block.codes, design.offsets, weights, sums)
             if correlated:
                 add_dense_gram(block.numbers, design.layout, weights.sum(axis=0), np.float64, squares)

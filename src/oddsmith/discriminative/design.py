@@ -103,8 +103,4 @@ class Design:
         for feature, gap in enumerate(self.gaps.tolist(), self.numbers.stop):
             name = self.schema.numeric[gap].name
             terms.append((feature, name, f"{name} is missing"))
-        return (
-            np.array([term[0] for term in terms], int),
-            [term[1] for term in terms],
-            [term[2] for term in terms],
-        )
+        return (np.array([term[0] for term in terms], int), [term[1] for term in terms], [term[2] for term in terms])

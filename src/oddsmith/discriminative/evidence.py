@@ -32,7 +32,7 @@ _MAX_ROUNDS = 20
 _SAME_HESSIAN = 0.02  # A move of theta that leaves the Hessian as good as new.
 
 
-def choose_prior(loss: Loss, unit_penalty: Floats, worth: float) -> tuple[float, Floats, Solve]:
+def choose_prior(loss: Loss, unit_penalty: Floats, worth: float) -> tuple[float, Floats, Solve | None]:
     """The best C, with a start and a Hessian for its fit. `worth` is the rows that one unit of weight counts as.
 
     C is rounded to ten values a decade. That costs nothing measurable, and keeps rounding errors from moving it.

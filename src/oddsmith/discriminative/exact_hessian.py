@@ -16,7 +16,7 @@ from oddsmith.kernels.linear import PROBABILITIES
 from oddsmith.optimize.objective import Solve
 
 MAX_PARAMETERS = 2_200  # 39 MB a copy.
-_SINGLE_PRECISION_CELLS = 200_000
+_SINGLE_PRECISION_CELLS = 50_000
 _SINGLE_PRECISION_PIVOT = 1e-4
 
 

@@ -27,9 +27,7 @@ class Fit(NamedTuple):
     n_steps: int
 
 
-def fit_linear(
-    source: Source, design: Design, variance: float | None, standardize: bool, worth: float
-) -> Fit:
+def fit_linear(source: Source, design: Design, variance: float | None, standardize: bool, worth: float) -> Fit:
     """Minimise the loss under a prior of this variance, or of the one that the data suggest if None."""
     unit_penalty = design.unit_penalty(standardize)
     loss = Loss(source, design, unit_penalty / (variance or 1.0))
@@ -61,12 +59,11 @@ def fit_linear(
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     theta = result.point.reshape(loss.shape)
-    return Fit(
-        design.pinned(theta) if unpenalised else theta, variance, result.value, result.stop, result.n_steps
-    )
+    return Fit(design.pinned(theta) if unpenalised else theta, variance, result.value, result.stop, result.n_steps)
 
 
 def _tolerance(loss: Loss) -> float:
     """The relative gap to leave. A small problem is finished almost to rounding, which costs it little."""
+    work = loss.source.n_rows * loss.design.row_cost
     tightest = 1e-20 if loss.size <= 256 else 1e-13
-    return min(max(1e-21 * loss.source.n_rows**2, tightest), 1e-10)
+    return min(max(1e-23 * work**2, tightest), 1e-10)

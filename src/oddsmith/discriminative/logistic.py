@@ -105,9 +105,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
             raise InputError(f'C must be "auto", a positive number or numpy.inf, but is {self.C!r}')
         return float(self.C)
 
-    def _adopt(
-        self, design: Design, classes: Array, fit: Fit, event: int | None, base_rate: float | None
-    ) -> Self:
+    def _adopt(self, design: Design, classes: Array, fit: Fit, event: int | None, base_rate: float | None) -> Self:
         self._design, self._fit, self._event, self._base_rate = design, fit, event, base_rate
         self._theta = design.with_neutral_codes(fit.theta)
         if base_rate is not None and event is not None:
@@ -139,9 +137,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
 
     def _in_data_units(self) -> tuple[Floats, Floats]:
         design = self._fitted_design()
-        return design.in_data_units(
-            -self._theta if design.n_scores == 1 and self._event == 0 else self._theta
-        )
+        return design.in_data_units(-self._theta if design.n_scores == 1 and self._event == 0 else self._theta)
 
     @property
     def intercept_(self) -> Floats:
@@ -164,9 +160,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
     def _output(self, X: Any, output: int) -> Floats:
         design = self._fitted_design()
         source = MemorySource(design.schema.encode(as_table(X), type(self).__name__))
-        return source.map(
-            partial(score_block, design, self._theta, output), design.n_classes, design.row_cost
-        )
+        return source.map(partial(score_block, design, self._theta, output), design.n_classes, design.row_cost)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`. Columns are matched by name."""
@@ -189,11 +183,9 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
     def _to_state(self) -> dict[str, Any]:
         design = self._fitted_design()
         if not all(isinstance(label, str | int | float) for label in self.classes_.tolist()):
-            raise InputError(
-                f"only text, numbers and booleans can be saved as classes, not {listed(self.classes_)}"
-            )
+            raise InputError(f"only text, numbers and booleans can be saved as classes, not {listed(self.classes_)}")
         return {
-            "parameters": self.get_params() | {"C": "inf" if self.C == math.inf else self.C},
+            "parameters": self.get_params() | {"C": "inf" if math.inf == self.C else self.C},
             "schema": design.schema.to_state(),
             "classes": self.classes_.tolist(),
             "class_type": {"U": "str", "T": "object"}.get(self.classes_.dtype.kind, self.classes_.dtype.name),
@@ -216,6 +208,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         # Kernels trust these shapes.
         if fit.theta.shape != (design.n_scores, design.n_features) or classes.ndim != 1:
             raise ValueError("the coefficients do not match the columns")
+        if state["event"] not in (None, *range(len(classes))):
+            raise ValueError("the event is not one of the classes")
         return model._adopt(design, classes, fit, state["event"], state["base_rate"])
 
 
@@ -226,9 +220,7 @@ def _find_event(classes: Array, profile: Profile, positive: Any, base_rate: floa
         return find_class(classes, positive)
     # Among labels such as "fraud" and "ok", the second in sorted order is no guide to which is the event.
     if base_rate is not None and (len(classes) > 2 or not _second_is_plainly_the_event(classes, profile)):
-        raise InputError(
-            f"a base rate needs `positive` to say which of {listed(classes.tolist())} is the event"
-        )
+        raise InputError(f"a base rate needs `positive` to say which of {listed(classes.tolist())} is the event")
     return 1 if len(classes) == 2 else None
 
 

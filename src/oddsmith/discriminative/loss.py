@@ -37,9 +37,7 @@ class Loss:
             options.append(Curvature(partial(self._build, BlockHessian), time / one_pass, exact=False))
         if self.size <= MAX_PARAMETERS:
             algebra = self.size**3 / 100 + 3 * self.size**2
-            time = (
-                source.n_rows * exact_row_cost(design) + algebra + _CALL_NS * (1.5 + design.n_scores**2 / 2)
-            )
+            time = source.n_rows * exact_row_cost(design) + algebra + _CALL_NS * (1.5 + design.n_scores**2)
             options.append(Curvature(partial(self._build, ExactHessian), time / one_pass, exact=True))
         return options
 
@@ -55,10 +53,7 @@ class Loss:
         row is fitted so well that it drops out and the other rows can be heard.
         """
         numbers = self.design.numbers
-        size, change = (
-            np.abs(point.reshape(self.shape)[:, numbers]),
-            np.abs(move.reshape(self.shape)[:, numbers]),
-        )
+        size, change = (np.abs(point.reshape(self.shape)[:, numbers]), np.abs(move.reshape(self.shape)[:, numbers]))
         return bool(((change - 1e-3 * size) * self.design.reach[numbers]).max(initial=0) < 0.01)
 
     def evaluate(self, point: Floats) -> tuple[float, Floats]:

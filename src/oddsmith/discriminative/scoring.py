@@ -8,9 +8,7 @@ from oddsmith.discriminative.design import Design
 from oddsmith.kernels import linear
 
 
-def score_block(
-    design: Design, theta: Floats, output: int, block: Block, out: Floats | None = None
-) -> Floats:
+def score_block(design: Design, theta: Floats, output: int, block: Block, out: Floats | None = None) -> Floats:
     """Scores, probabilities or their logs, with a column a class."""
     if out is None:
         out = np.empty((len(block.numbers), design.n_classes))

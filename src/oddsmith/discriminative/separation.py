@@ -34,22 +34,21 @@ def maximise_likelihood(loss: Loss, start: Floats, tolerance: float, solve: Solv
     if result.stop is Stop.NO_MINIMUM:
         return result._replace(last_move=result.point)
     point, move, solve = result.point, result.last_move, result.solve
-    for _ in range(_CONFIRMING_STEPS):
-        if _has_vanished(loss, point, move):
-            break
+    changes = [_largest_change(loss, point, move)]
+    while changes[-1] >= _VANISHED and (len(changes) <= _CONFIRMING_STEPS or changes[-1] < changes[-2] / 2):
         value, gradient = loss.evaluate(point)
         solve = loss.curvatures[-1].build(point)
         move = -solve(gradient)
         if landing := backtrack(loss, point, value, move, float(gradient.dot(move))):
             point = landing.point
-    else:
-        if not _has_vanished(loss, point, move):
-            # A far outlier looks like separation until its row is fitted. Then the loss falls again.
-            onward = minimize(loss, point, _CHECK_AT, solve, settled=loss.settled)
-            if onward.value < result.value * (1 - _REAL_PROGRESS):
-                return _after(result, maximise_likelihood(loss, onward.point, tolerance, onward.solve))
-            return result._replace(stop=Stop.NO_MINIMUM, last_move=move)
-    if point is result.point and tolerance >= _CHECK_AT:
+        changes.append(_largest_change(loss, point, move))
+    if changes[-1] >= _VANISHED:
+        # A far outlier looks like separation until its row is fitted. Then the loss falls again.
+        onward = minimize(loss, point, _CHECK_AT, solve, settled=loss.settled)
+        if onward.value < result.value * (1 - _REAL_PROGRESS):
+            return _after(result, maximise_likelihood(loss, onward.point, tolerance, onward.solve))
+        return result._replace(stop=Stop.NO_MINIMUM, last_move=move)
+    if len(changes) == 1 and tolerance >= _CHECK_AT:
         return result
     return _after(result, minimize(loss, point, tolerance, solve))
 
@@ -58,22 +57,19 @@ def _after(earlier: Result, later: Result) -> Result:
     return later._replace(n_steps=earlier.n_steps + later.n_steps)
 
 
-def _has_vanished(loss: Loss, point: Floats, move: Floats) -> bool:
-    """Whether the move leaves every row's score as it is. A loose bound often saves looking at the rows."""
+def _largest_change(loss: Loss, point: Floats, move: Floats) -> float:
+    """The most that the move changes any row's score. A loose bound often saves looking at the rows."""
     if (np.abs(move.reshape(loss.shape)) @ loss.design.reach).max() < 10 * _VANISHED:
-        return True
+        return 0.0
 
     def add(largest: float | None, block: Block) -> float:
         scores, changes = (
-            np.abs(score_block(loss.design, theta.reshape(loss.shape), SCORES, block))
-            for theta in (point, move)
+            np.abs(score_block(loss.design, theta.reshape(loss.shape), SCORES, block)) for theta in (point, move)
         )
         changes -= 1e-6 * scores  # An outlier's huge score moves by rounding alone.
-        return max(
-            largest or 0.0, (changes[block.weight > 0] if block.weight.size else changes).max(initial=0)
-        )
+        return max(largest or 0.0, (changes[block.weight > 0] if block.weight.size else changes).max(initial=0))
 
-    return loss.source.fold(add, max, loss.design.row_cost) < _VANISHED
+    return loss.source.fold(add, max, loss.design.row_cost)
 
 
 def separating_columns(loss: Loss, direction: Floats) -> list[str]:

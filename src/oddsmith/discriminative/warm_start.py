@@ -24,9 +24,7 @@ def warm_start(loss: Loss) -> tuple[Floats, Solve | None]:
     if size < _ROWS_A_PARAMETER * loss.size or source.n_rows * design.row_cost < _WORTH_SAMPLING_NS:
         return design.class_shares_only().ravel(), None
     class_weights = design.profile.class_weights
-    sample = source.sample(
-        _class_rates(class_weights * (source.n_rows / class_weights.sum()), size, class_weights)
-    )
+    sample = source.sample(_class_rates(class_weights * (source.n_rows / class_weights.sum()), size, class_weights))
     # A faint prior keeps the fit finite where the sample happens to be separable.
     faint = 0.05 * class_weights.sum() / size * design.unit_penalty(standardize=True)
     sampled = Loss(sample, design, np.maximum(loss.penalty, faint))

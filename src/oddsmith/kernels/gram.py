@@ -15,7 +15,7 @@ _CELLS_AT_ONCE = 1 << 17
 
 def dense_gram_cost(width: int) -> float:
     """Rough nanoseconds a row."""
-    return 4 + 0.6 * width + width**2 / 80
+    return 6 + 0.6 * width + width**2 / 80
 
 
 def _tiles(numbers: Floats, layout: Layout, factor: Floats, real: type) -> Iterator[tuple[int, Array]]:
@@ -43,9 +43,7 @@ def add_dense_gram(numbers: Floats, layout: Layout, weight: Floats, real: type, 
         out += product if largest == 1.0 else product * np.float64(largest**2)
 
 
-def add_power_sums(
-    numbers: Floats, layout: Layout, weights: Floats, first: Floats, second: Floats | None
-) -> None:
+def add_power_sums(numbers: Floats, layout: Layout, weights: Floats, first: Floats, second: Floats | None) -> None:
     """For each row of `weights`, add the weighted sums of a tile's columns, and perhaps of their squares."""
     for start, columns in _tiles(numbers, layout, np.empty(0), np.float64):
         part = np.ascontiguousarray(weights[:, start : start + columns.shape[1]])

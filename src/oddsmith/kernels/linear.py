@@ -8,6 +8,7 @@ import numpy as np
 from numba import types
 
 from oddsmith.arrays import Codes, Floats
+from oddsmith.kernels.in_place import gradient_in_place, scores_in_place
 from oddsmith.kernels.jit import CODES, NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, writes
 from oddsmith.kernels.levels import gather, scatter
 from oddsmith.kernels.likelihood import (
@@ -18,8 +19,8 @@ from oddsmith.kernels.likelihood import (
     write_probabilities,
     write_scores,
 )
-from oddsmith.kernels.memory import four_rows, is_row_major, matrix_in, prefetch
-from oddsmith.kernels.tiles import LAYOUT, Layout, centred, fill_tile, tile_in, tile_rows
+from oddsmith.kernels.memory import is_row_major, matrix_in
+from oddsmith.kernels.tiles import LAYOUT, Layout, fill_tile, tile_in, tile_rows
 
 SCORES, PROBABILITIES, LOG_PROBABILITIES = range(3)
 
@@ -46,61 +47,14 @@ def predict(numbers: Floats, codes: Codes, layout: Layout, theta: Floats, output
 
 
 @scalar
-def _reads_in_place(numbers: Floats, layout: Layout, theta: Floats) -> bool:
-    """With one score a pass is bound by memory, and skipping the tile saves a third of its time."""
-    return theta.shape[0] == 1 and layout[2].size == 0 and is_row_major(numbers)
-
-
-@scalar
-def _two_rows_ahead(numbers: Floats) -> int:
-    """Bytes to prefetch for each four rows read. The processor follows very long rows better unaided."""
-    return 16 * numbers.shape[1] if numbers.shape[1] <= 192 else 0
+def _reads_in_place(layout: Layout, theta: Floats) -> bool:
+    return theta.shape[0] == 1 and layout[2].size == 0
 
 
 @helper
-def _scores_in_place(numbers: Floats, start: int, centre: Floats, dense: Floats, scores: Floats) -> None:
-    count, stride = scores.shape[1], numbers.strides[0]
-    for i in range(0, count, 4):
-        # The first half of the next tile. `_gradient_in_place` asks for the rest, so memory is never idle.
-        prefetch(numbers, (start + count + i // 2) * stride, _two_rows_ahead(numbers))
-        a, b, c, d = four_rows(numbers, start + i, start + count - 1)
-        sum_a = sum_b = sum_c = sum_d = 0.0
-        for j in range(a.size):
-            slope, middle = dense[0, 1 + j], centre[j]
-            sum_a += centred(a[j], middle) * slope
-            sum_b += centred(b[j], middle) * slope
-            sum_c += centred(c[j], middle) * slope
-            sum_d += centred(d[j], middle) * slope
-        scores[0, i] = dense[0, 0] + sum_a
-        scores[0, min(i + 1, count - 1)] = dense[0, 0] + sum_b
-        scores[0, min(i + 2, count - 1)] = dense[0, 0] + sum_c
-        scores[0, min(i + 3, count - 1)] = dense[0, 0] + sum_d
-
-
-@helper
-def _gradient_in_place(numbers: Floats, start: int, layout: Layout, slopes: Floats, out: Floats) -> None:
-    centre, scale, _, _ = layout
-    count, stride = slopes.shape[1], numbers.strides[0]
-    for j in range(out.shape[1]):
-        out[0, j] = 0.0
-    for i in range(0, count, 4):
-        prefetch(numbers, (start + count + (count + i) // 2) * stride, _two_rows_ahead(numbers))
-        a, b, c, d = four_rows(numbers, start + i, start + count - 1)
-        by_a = slopes[0, i]
-        by_b = slopes[0, i + 1] if i + 1 < count else 0.0
-        by_c = slopes[0, i + 2] if i + 2 < count else 0.0
-        by_d = slopes[0, i + 3] if i + 3 < count else 0.0
-        out[0, 0] += by_a + by_b + by_c + by_d
-        for j in range(a.size):
-            middle = centre[j]
-            out[0, 1 + j] += (
-                centred(a[j], middle) * by_a
-                + centred(b[j], middle) * by_b
-                + centred(c[j], middle) * by_c
-                + centred(d[j], middle) * by_d
-            )
+def _times_scale(dense: Floats, scale: Floats) -> None:
     for j in range(scale.size):
-        out[0, 1 + j] *= scale[j]
+        dense[0, 1 + j] *= scale[j]
 
 
 @helper
@@ -111,9 +65,8 @@ def _dense_part(numbers: Floats, layout: Layout, theta: Floats, scratch: Floats)
     for k in range(theta.shape[0]):
         for j in range(width):
             dense[k, j] = theta[k, j]
-    if _reads_in_place(numbers, layout, theta):
-        for j in range(numbers.shape[1]):
-            dense[0, 1 + j] *= layout[1][j]
+    if _reads_in_place(layout, theta):
+        _times_scale(dense, layout[1])
     return dense
 
 
@@ -129,8 +82,8 @@ def _forward(
     scores: Floats,
 ) -> None:
     centre, _, _, offsets = layout
-    if _reads_in_place(numbers, layout, theta):
-        _scores_in_place(numbers, start, centre, dense, scores)
+    if _reads_in_place(layout, theta):
+        scores_in_place(numbers, start, centre, dense, scores)
     else:
         fill_tile(numbers, start, layout, centre[:0], tile)
         if is_row_major(numbers):
@@ -168,8 +121,9 @@ def _add_loss(
             loss, curvature = softmax_loss(scores, target[start:], weight[start:], work)
         sums[-2] += loss
         sums[-1] += curvature
-        if _reads_in_place(numbers, layout, theta):
-            _gradient_in_place(numbers, start, layout, scores, part)
+        if _reads_in_place(layout, theta):
+            gradient_in_place(numbers, start, layout[0], scores, part)
+            _times_scale(part, layout[1])
         elif is_row_major(numbers):
             np.dot(scores, tile, part)
         else:
@@ -196,14 +150,7 @@ def _first_not_finite(scores: Floats) -> int:
 
 @kernel((NUMBERS, CODES, LAYOUT, _THETA, types.intp, writes(types.float64, 2), types.intp, _SCRATCH))
 def _predict(
-    numbers: Floats,
-    codes: Codes,
-    layout: Layout,
-    theta: Floats,
-    output: int,
-    out: Floats,
-    rows: int,
-    scratch: Floats,
+    numbers: Floats, codes: Codes, layout: Layout, theta: Floats, output: int, out: Floats, rows: int, scratch: Floats
 ) -> int:
     dense = _dense_part(numbers, layout, theta, scratch)
     n_scores, width = dense.shape

@@ -16,6 +16,7 @@ from oddsmith.arrays import Floats
 from oddsmith.kernels.jit import scalar
 
 CACHE_LINE = 64
+PREFETCH_COLUMNS = 192  # The processor follows longer rows better unaided.
 
 
 @intrinsic

@@ -6,7 +6,7 @@ from numba import types
 from oddsmith.arrays import Codes, Floats, Indices
 from oddsmith.kernels.elementary import reinterpret
 from oddsmith.kernels.jit import CODES, NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, writes
-from oddsmith.kernels.memory import column_of, four_rows, is_row_major, prefetch
+from oddsmith.kernels.memory import PREFETCH_COLUMNS, column_of, four_rows, is_row_major, prefetch
 from oddsmith.kernels.tiles import centred
 
 # Rows of a block's sums about a shift, which then become its moments in the same places.
@@ -21,7 +21,12 @@ _MOMENTS = writes(types.float64, 2)
 def _terms(value: float, shift: float, weight: float) -> tuple[float, float, float, float]:
     deviation = centred(value, shift)
     first = weight * deviation
-    return 0.0 if value == value else weight, first, first * deviation, abs(deviation) if weight else 0.0
+    return 0.0 if value == value else weight, first, first * deviation, abs(deviation)
+
+
+@scalar
+def _larger(a: float, b: float) -> float:
+    return a if a > b else b  # One instruction, where `max` would also look for NaN.
 
 
 @scalar
@@ -33,7 +38,8 @@ def _weight_of(weight: Floats, row: int, n_rows: int) -> float:
 def _add_rows(numbers: Floats, weight: Floats, sums: Floats) -> None:
     n_rows, n_columns = numbers.shape
     for i in range(0, n_rows, 4):
-        prefetch(numbers, i * numbers.strides[0] + _BYTES_AHEAD, 32 * n_columns)
+        if n_columns <= PREFETCH_COLUMNS:
+            prefetch(numbers, i * numbers.strides[0] + _BYTES_AHEAD, 32 * n_columns)
         a, b, c, d = four_rows(numbers, i, n_rows - 1)
         by_a, by_b = _weight_of(weight, i, n_rows), _weight_of(weight, i + 1, n_rows)
         by_c, by_d = _weight_of(weight, i + 2, n_rows), _weight_of(weight, i + 3, n_rows)
@@ -44,7 +50,8 @@ def _add_rows(numbers: Floats, weight: Floats, sums: Floats) -> None:
             sums[MISSING, j] += of_a[0] + of_b[0] + of_c[0] + of_d[0]
             sums[FIRST, j] += of_a[1] + of_b[1] + of_c[1] + of_d[1]
             sums[SECOND, j] += of_a[2] + of_b[2] + of_c[2] + of_d[2]
-            sums[SPAN, j] = max(sums[SPAN, j], of_a[3], of_b[3], of_c[3], of_d[3])
+            furthest = _larger(_larger(of_a[3], of_b[3]), _larger(of_c[3], of_d[3]))
+            sums[SPAN, j] = _larger(sums[SPAN, j], furthest)
 
 
 @helper

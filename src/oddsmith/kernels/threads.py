@@ -89,9 +89,7 @@ class _OrderedFold(Generic[Result]):
 
     total: Result
 
-    def __init__(
-        self, task: Callable[[int], Result], count: int, merge: Callable[[Result, Result], Result]
-    ) -> None:
+    def __init__(self, task: Callable[[int], Result], count: int, merge: Callable[[Result, Result], Result]) -> None:
         self._task, self._count, self._merge = task, count, merge
         self._lock = threading.Lock()
         self._taken = self._merged = 0

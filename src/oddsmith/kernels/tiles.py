@@ -17,7 +17,7 @@ LAYOUT = types.Tuple((reads(types.float64), reads(types.float64), reads(types.in
 
 def tile_rows(width: int) -> int:
     """Rows in a tile that stays in the level-two cache."""
-    return 512 if width <= 48 else 256 if width <= 128 else 128 if width <= 512 else 32
+    return 512 if width <= 48 else 256 if width <= 128 else 128 if width <= 512 else 32 if width <= 2048 else 16
 
 
 @scalar

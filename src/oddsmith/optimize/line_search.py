@@ -18,9 +18,7 @@ class Landing(NamedTuple):
     trials: int
 
 
-def backtrack(
-    objective: Objective, point: Floats, value: float, direction: Floats, slope: float
-) -> Landing | None:
+def backtrack(objective: Objective, point: Floats, value: float, direction: Floats, slope: float) -> Landing | None:
     """The first acceptable point from a full step down, or None if there is none."""
     length = 1.0
     for trial in range(1, _MAX_TRIALS + 1):

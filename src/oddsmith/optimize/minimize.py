@@ -46,14 +46,17 @@ def minimize(
     """
     stop, doubts = Stop.STALLED, 0
     for n_steps, step in enumerate(newton_steps(objective, start, tolerance, solve), 1):
+        if step.value < floor:
+            stop = Stop.NO_MINIMUM
+            break
         if step.outlook <= tolerance * abs(step.value):
             doubts += 1
             if settled is None or doubts > _MAX_DOUBTS or settled(step.point, step.direction):
                 # This close, the quadratic model needs no evaluation to confirm its step.
                 point, value = step.point + step.direction, step.value - step.gap
                 return Result(point, value, Stop.CONVERGED, n_steps, step.outlook, step.direction, step.solve)
-        if step.value < floor or n_steps == max_steps:
-            stop = Stop.NO_MINIMUM if step.value < floor else Stop.STEP_LIMIT
+        if n_steps == max_steps:
+            stop = Stop.STEP_LIMIT
             break
     if stop is not Stop.NO_MINIMUM and step.gap <= _NEAR_ENOUGH * abs(step.value):
         stop = Stop.CONVERGED

@@ -49,11 +49,11 @@ class _Secants:
 
 
 class _Budget:
-    """Buys a Hessian once evaluations have cost a fair part of its price, if it should repay the rest."""
+    """Buys a Hessian once evaluations have cost as much, if it should save more than its price."""
 
     def __init__(self, curvatures: Sequence[Curvature]) -> None:
         self._options = list(curvatures)
-        self._due = [option.cost / 3 for option in curvatures]
+        self._due = [option.cost for option in curvatures]
         self._spent = 0
 
     def opening(self) -> Curvature:
@@ -74,7 +74,7 @@ class _Budget:
         del self._options[:position], self._due[:position]
         option = self._options[0]
         # Renewing an approximation cannot cure its own error, so its waits grow.
-        self._due[0] = self._spent + option.cost / 3 if option.exact else 2 * self._spent + option.cost
+        self._due[0] = (self._spent + option.cost) * (1 if option.exact else 4)
         return option
 
 
@@ -84,9 +84,7 @@ def _steps_to(target: float, gap: float, rate: float) -> float:
     return math.log(target / gap) / math.log(rate) if 0 < rate < 1 and target > 0 else math.inf
 
 
-def newton_steps(
-    objective: Objective, point: Floats, tolerance: float, solve: Solve | None
-) -> Iterator[Step]:
+def newton_steps(objective: Objective, point: Floats, tolerance: float, solve: Solve | None) -> Iterator[Step]:
     """Steps from `point`, until no step lowers the value. `solve` is a Hessian to begin with."""
     value, gradient = objective.evaluate(point)
     budget, secants = _Budget(objective.curvatures), _Secants(point.size)
