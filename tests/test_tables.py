@@ -33,6 +33,7 @@ HOLDERS = {
     "pandas arrow": lambda frame: frame.to_pandas(use_pyarrow_extension_array=True),
     "pandas objects": lambda frame: frame.to_pandas().astype(object),
     "pandas padded text": lambda frame: " " + frame.cast(pl.String).fill_null("?").to_pandas(),
+    "pandas sparse": lambda frame: frame.to_pandas().astype({"amount": pd.SparseDtype(float)}),
     "dict": lambda frame: frame.to_dict(as_series=False),
 }
 
@@ -127,6 +128,13 @@ def test_levels_match_by_value():
     assert expected[0, 1] > 0.8 > 0.4 > expected[1, 1]
 
 
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_long_codes_are_not_rounded(library):
+    codes = [2**60 + 1, 2**60 + 2]
+    model = fit(pd.DataFrame({"g": pd.Categorical(codes * 20), "x": 0.5}), [0, 1] * 20)
+    assert model.predict(library({"g": codes, "x": [0.5, 0.5]})).tolist() == [0, 1]
+
+
 @pytest.mark.parametrize("C", ["auto", np.inf])
 def test_an_unseen_level_gives_no_evidence(C):
     levels = pd.Categorical(["a"] * 80 + ["b"] * 20, categories=["a", "b", "declared only"])
@@ -204,6 +212,7 @@ def test_an_infinity_is_located(order, row):
         ([[1], [2]], [0, 1], [1, np.nan], "row 1: .* missing"),
         ([[1e200], [2]], [0, 1], None, "row 0: 1e.200 is too large"),
         ([[1e-200], [2e-200]], [0, 1], None, "too small"),
+        (pl.DataFrame({"tags": [[1], [2]]}), [0, 1], None, "'tags': every cell"),
         ([1, 2], [0, 1], None, "Reshape"),
         (np.empty((0, 2)), [], None, "no rows"),
         (np.zeros((1_001, 1)), np.arange(1_001), None, "limit of 1,000"),

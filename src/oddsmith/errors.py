@@ -27,6 +27,10 @@ class AmbiguousColumnError(InputError):
     """A text column that is neither clean numbers or dates, nor plainly categories."""
 
 
+class CellTypeError(InputError, TypeError):
+    """A column of lists, records or bytes."""
+
+
 class ModelFileError(InputError):
     """A model file that is damaged, foreign, or from a newer release."""
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.errors import InputError
+from oddsmith.errors import CellTypeError, InputError
 
 
 class Text(NamedTuple):
@@ -68,8 +68,8 @@ def label_of(value: Any) -> str:
     return str(value)
 
 
-def not_scalars(name: str) -> TypeError:
-    return TypeError(f"column {name!r}: every cell of the argument must be a string, a date or a number")
+def not_scalars(name: str) -> CellTypeError:
+    return CellTypeError("every cell of this argument must be a string, a date or a number", column=name)
 
 
 def from_array(values: Array, name: str) -> Cells:

@@ -13,7 +13,7 @@ ZERO_PADDED = r"^\s*0\d+\s*$"  # A code such as 007, not a quantity.
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OTHER_DATE = re.compile(
-    r"(\d{1,2}[-/. ](\d{1,2}|[^\W\d]{3})[-/. ](\d\d|\d{4})|\d{4}[-/.]\d{1,2}[-/.]\d{1,2})([ T].*)?"
+    r"(\d\d?[-/ ](\d\d?|[^\W\d]{3})[-/ ](\d\d|\d{4})|\d\d?\.\d\d?\.\d{4}|\d{4}[-/.]\d\d?[-/.]\d\d?)([ T].*)?"
 )
 _FORMATTED_NUMBER = re.compile(
     r"[-+(\u2212]?\s?[$€£¥₪₹]?\s?[-\u2212]?(\d+|\d{1,3}([.,'\u2019\s]\d{2,3})*[.,'\u2019\s]\d{3})([.,]\d+)?"

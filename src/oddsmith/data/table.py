@@ -92,7 +92,14 @@ def _from_columns(data: Mapping[Any, Any]) -> Table:
 def _from_pandas(frame: Any, fitting: bool) -> Table:
     names = distinct_names(frame.columns.tolist())
     if len(frame) <= _FEW_ROWS and not fitting:
-        return _from_array(frame.to_numpy(), names)
+        whole = _from_array(frame.to_numpy(), names)
+
+        def cells(position: int, as_labels: bool) -> Cells:
+            if as_labels and whole.matrix is not None:  # Beside floats, a long code would have been rounded.
+                return _pandas_cells(frame.iloc[:, position], names[position])
+            return whole.cells(position, as_labels)
+
+        return Table(names, whole.n_rows, whole.n_columns, cells, whole.matrix)
     head = frame.iloc[:2]
     first = head.to_numpy()
     # Two conversions share memory only if the frame is a view of one array.
@@ -116,7 +123,7 @@ def _pandas_cells(series: Any, name: str) -> Cells:
     if dtype.kind == "m":
         return series.astype("m8[us]").to_numpy()
     if dtype.kind in "fiu":
-        return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy(dtype.numpy_dtype)
+        return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy()
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):

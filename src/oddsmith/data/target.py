@@ -39,7 +39,8 @@ def rows_per_weight(weight: Floats | None) -> float:
     """How many rows' worth of evidence one unit of weight is: the effective sample size over the total."""
     if weight is None or as_counts(weight) is not None:
         return 1.0
-    return float(weight.sum() / weight.dot(weight))
+    relative = weight / weight.max()
+    return float(relative.sum() / relative.dot(weight))
 
 
 def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") -> tuple[Array, Codes]:
@@ -49,10 +50,7 @@ def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") ->
     name = y.name if isinstance(getattr(y, "name", None), str) and y.name else name
     labels = _as_labels(y, n_rows)
     codes, distinct = _factorize_labels(labels)
-    if weight is None:
-        present = list(range(len(distinct)))
-    else:
-        present = np.flatnonzero(np.bincount(codes, weight)).tolist()
+    present = list(range(len(distinct))) if weight is None else np.flatnonzero(np.bincount(codes, weight)).tolist()
     classes = [distinct[code] for code in present]
     for code, label in zip(present, classes, strict=True):
         if problem := _problem_with(label):
