@@ -1,10 +1,7 @@
-from pathlib import Path
-
 import pytest
 
+from benchmarks.datasets import TABLES
 from oddsmith.cli.app import run
-
-TABLES = Path(__file__).parents[2] / "shared" / "data" / "tables"
 
 
 @pytest.fixture

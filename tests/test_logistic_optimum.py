@@ -22,7 +22,8 @@ def test_coefficients_are_scikit_learns(n_classes, C, standardize):
     X, y = dense(0, 600, 6, n_classes)
     X, weight = X * [1, 5, 0.2, 1, 1, 3] + 2, np.random.default_rng(0).uniform(0.1, 3, 600)
     scaler = StandardScaler(with_mean=standardize, with_std=standardize).fit(X, sample_weight=weight)
-    peer = LogisticRegression(C=C, solver="newton-cg", tol=1e-11).fit(scaler.transform(X), y, weight)
+    # Scaling the weights sets C under every version's name for it.
+    peer = LogisticRegression(solver="newton-cg", tol=1e-11).fit(scaler.transform(X), y, C * weight)
     ours = od.LogisticRegression(C=C, standardize=standardize).fit(X, y, weight)
     np.testing.assert_allclose(ours.coef_ * (scaler.scale_ if standardize else 1), peer.coef_, atol=1e-6)
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(scaler.transform(X)), atol=5e-7)
