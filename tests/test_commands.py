@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 import oddsmith as od
+from oddsmith.data.files import read_table
 from oddsmith.data.synthetic import payments
 
 COSTS = ("--miss-cost", "amount", "--review-cost", 5)
@@ -99,6 +100,21 @@ def test_options_overrule_a_columns_look(oddsmith, past):
     assert re.search("card_age_months +category +119 levels", out) and re.search("day +number", out)
 
 
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
+def test_odd_headers_survive(oddsmith, past, output):
+    frame = past.to_pandas().sample(frac=1, random_state=0).assign(is_duplicated_a=0, is_duplicated_b=1, column_0=2)
+    frame.assign(**{"^x$": 3, "*": 4}).to_csv("past.csv")
+    assert re.search(r"\n +id +left out", oddsmith("fit", "past.csv", "--target", "fraud", "-o", "m.odds")[0])
+    oddsmith("predict", "m.odds", "past.csv", "-o", output)
+    assert read_table(Path(output)).columns[:-3] == ["", *frame.columns, "^x$", "*"]
+
+
+def test_whole_measurements_are_not_taken_for_classes(oddsmith, past):
+    past[:150].write_csv("few.csv")
+    assert "look like measurements" in oddsmith("fit", "few.csv", "--target", "card_age_months", fails=True)
+    assert "softmax" in oddsmith("fit", "few.csv", "--target", "card_age_months", "--categorical", "card_age_months")[0]
+
+
 def test_cells_come_out_as_typed_and_stay_text(oddsmith, past):
     notes = ["007", "=1+1", "-5", "+cmd", "@x", "-", 'a,"b"\nc', "-1,200.50"]
     past[:8].with_columns(pl.Series("=note", notes), prediction=pl.lit("mine")).write_csv("new.csv")
@@ -145,6 +161,7 @@ def test_ways_of_saving_a_file_give_the_same_model(oddsmith, past, save):
         (b"x,y\n1,\n2,NA\n", "column 'y': no row has a label"),
         (b"x,y\n1,0.5\n2,1.5\n", "measurements"),
         (b"x,y\n1,\n2,0\ninf,1\n", "column 'x', row 3: inf"),
+        (b'x,y\na,0\n5" disk,1\nb,0\nc,1\n', "line 3 has an unpaired quote"),
         (b"y\n0\n1\n", "no column is left"),
         (
             b"x,y\n" + b"".join(b"%d.5,%d\n" % (row, row % 2) for row in range(300)) + b"tbc,0\n",
@@ -172,6 +189,7 @@ def test_a_bad_file_gets_one_line(oddsmith, content, message):
         ("fit past.csv --target fraud --weight merchant", "'merchant', row 1"),
         ("fit past.csv --target fraud -o past.csv", "is an input"),
         ("predict past.csv m.odds", "past.csv is damaged, or is not an oddsmith model"),
+        ("predict m.odds past.csv --positive 2", "no class"),
         ("predict m.odds past.csv -o ./past.csv", "is an input"),
         ("predict m.odds past.csv -o nowhere/out.csv", "no folder"),
         ("predict m.odds past.csv -o out.xlsx", r"\.csv or \.parquet"),

@@ -47,6 +47,7 @@ def test_ties_infinities_and_no_rows():
         ([[0.5, 0.5]], [[0, 1, 2]], r"need \(actions, 2\)"),
         ([[0.5, 0.5]], np.zeros((3, 2, 2)), r"\(1, actions, 2\)"),
         ([[0.5, 0.5], [np.nan, 1]], [[0, 1]], "row 1: .* between 0 and 1"),
+        (np.ma.masked_equal([0.5], 0.5), [[0, 1]], "between 0 and 1"),
         ([1.2], [[0, 1]], "between 0 and 1"),
         ([[30, 70]], [[0, 1]], "sum to 100"),
     ],

@@ -39,7 +39,7 @@ def test_exp_underflows_to_zero():
 
 
 def loss_of(X, y, weight=None):
-    schema, features = infer_schema(as_table(X, fitting=True), weight)
+    schema, features = infer_schema(as_table(X, fitting=True))
     source = MemorySource(features, y.astype(np.uint32), weight)
     design = Design(schema, profile_of(source, schema, y.max() + 1))
     return Loss(source, design, design.unit_penalty(standardize=True))

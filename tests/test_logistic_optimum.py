@@ -107,6 +107,14 @@ def test_models_too_large_for_a_whole_hessian(kind, n_classes):
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(matrix), atol=3e-5)
 
 
+def test_many_ordered_classes():
+    """Each class lies in its own narrow slice, so a Hessian pooled over classes is a poor guide."""
+    frame, _ = mixed(0, 1_500)
+    y = np.argsort(np.argsort(frame["b"] + np.random.default_rng(0).normal(size=1_500))) // 125
+    model = od.LogisticRegression(C=100.0, standardize=False).fit(frame, y)
+    assert relative_gap(model, one_hot(frame, model.coef_names_), y.to_numpy()) < 1e-9
+
+
 def in_pieces(X):
     return pl.concat([pl.DataFrame(part) for part in np.array_split(X, 7)], rechunk=False)
 

@@ -169,8 +169,34 @@ def test_ids_and_blank_columns_are_left_out_and_not_needed_later():
     assert np.array_equal(model.predict_proba(useful), fit(useful, y).predict_proba(useful))
 
 
-def test_groups_with_counts_are_not_ids():
-    assert kinds(fit({"g": [f"g{row}" for row in range(40)]}, [0, 1] * 20, [5] * 40)) == {"g": "category"}
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("who", [f"u{row}" for row in range(40)]),
+        ("id", [None, *range(39)]),
+        ("__index_level_0__", list(range(0, 80, 2))),
+        ("", list(range(0, 80, 2))),
+    ],
+)
+def test_weights_and_blanks_do_not_hide_an_id(name, cells):
+    with pytest.warns(od.LeftOutWarning):
+        model = fit(pd.DataFrame({name: cells, "x": 1.0}), [0] * 20 + [1] * 20, [5] * 20 + [1] * 20)
+    assert kinds(model)[name] == "id"
+
+
+@pytest.mark.parametrize(
+    ("levels", "read_as"),
+    [
+        (["02134", "10001"], [2134, 10001]),
+        (["No", "Yes"], [False, True]),
+        (["a", "b"], [' "a"', "B"]),
+        (["e\u0301", "x"], ["\xe9", "x"]),
+        (pd.Categorical(np.float32([0.1, 0.2])), np.float32([0.1, 0.2])),
+    ],
+)
+def test_a_level_is_found_however_a_reader_changed_it(levels, read_as):
+    model = fit(pd.DataFrame({"g": levels}).iloc[[0, 1] * 20], [0, 1] * 20)
+    assert model.predict(pl.DataFrame({"g": read_as})).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
@@ -213,6 +239,7 @@ def test_an_infinity_is_located(order, row):
         ([[1e200], [2]], [0, 1], None, "row 0: 1e.200 is too large"),
         ([[1e-200], [2e-200]], [0, 1], None, "too small"),
         (pl.DataFrame({"tags": [[1], [2]]}), [0, 1], None, "'tags': every cell"),
+        ([{"x": 1}, {"x": 2}], [0, 1], None, "holds a dict"),
         ([1, 2], [0, 1], None, "Reshape"),
         (np.empty((0, 2)), [], None, "no rows"),
         (np.zeros((1_001, 1)), np.arange(1_001), None, "limit of 1,000"),

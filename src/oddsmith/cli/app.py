@@ -1,6 +1,6 @@
 """The commands, and how a mistake becomes one line."""
 
-import os
+import signal
 import sys
 from typing import Annotated
 
@@ -40,9 +40,6 @@ def run(arguments: list[str] | None = None) -> int:
         message, status = f"{error.format_message()} Try --help.", 2
     except InputError as error:
         message, status = error.describe(first_row=1), 1
-    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except OSError as error:
         message, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
     except MemoryError:
@@ -52,4 +49,6 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
+    if hasattr(signal, "SIGPIPE"):  # End quietly when a reader such as `head` has all that it wants.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     sys.exit(run())

@@ -8,7 +8,8 @@ from rich.text import Text
 
 from oddsmith.cli.console import counted
 from oddsmith.cli.training import Training
-from oddsmith.data.schema import FIRST_LEVEL, MISSING, Kind
+from oddsmith.data.levels import FIRST_LEVEL, MISSING
+from oddsmith.data.schema import Kind
 from oddsmith.discriminative.logistic import LogisticRegression
 
 _CLASSES_SHOWN = 30

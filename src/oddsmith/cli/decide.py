@@ -63,6 +63,8 @@ def _costs(frame: "pl.DataFrame", column_or_number: str, option: str) -> "Floats
             raise InputError(f"{option} must be a column or a finite number, 0 or more, but is {column_or_number!r}")
         return np.full(len(frame), number)
     costs = numeric_column(frame, column_or_number)
-    if (infinite := np.isinf(costs)).any():
-        raise InputError("a cost must be finite", column=column_or_number, row=int(infinite.argmax()))
+    # A negative loss is a refund, but no review earns money.
+    if (bad := np.isinf(costs) | ((costs < 0) & (option == "--review-cost"))).any():
+        row = int(bad.argmax())
+        raise InputError(f"{costs[row]:g} cannot be a {option}", column=column_or_number, row=row)
     return costs

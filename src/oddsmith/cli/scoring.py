@@ -28,20 +28,21 @@ class Scoring:
                 check_output(output)
         self._data, self._output = data, output
         self.model: Any = load(model_file)
-        self.event = self.model.event_ if positive is None else positive
+        classes = self.model.classes_.tolist()
+        event = self.model.event_ if positive is None else positive
+        self._event = None if event is None else find_class(self.model.classes_, event)
         if base_rate is not None:
-            self.model.set_base_rate(base_rate, self.model.classes_.tolist()[self.event_position()])
+            self.model.set_base_rate(base_rate, classes[self.event_position()])
         with about(data), working(f"Scoring {data}"):
             self.frame = read_table(data)
             self.probabilities: Floats = self.model.predict_proba(self.frame)
-        classes = self.model.classes_.tolist()
         self.added = [pl.Series(f"p_{label}", self.probabilities[:, k]) for k, label in enumerate(classes)]
         self.added.append(pl.Series("prediction", classes).gather(self.probabilities.argmax(axis=1)))
 
     def event_position(self) -> int:
-        if self.event is None:
+        if self._event is None:
             raise InputError(f"say with --positive which class is the event: {listed(self.model.classes_.tolist())}")
-        return find_class(self.model.classes_, self.event)
+        return self._event
 
     def write(self) -> None:
         frame = self.frame

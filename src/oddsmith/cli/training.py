@@ -11,11 +11,12 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.cli.columns import numeric_column
 from oddsmith.data.cells import as_text
 from oddsmith.data.files import read_table
-from oddsmith.data.polars_cells import series_cells
+from oddsmith.data.polars_cells import frame_of, series_cells
 from oddsmith.data.spelling import level_key, levels_by_key, parse_number
 from oddsmith.data.target import find_class, read_classes, read_weights, reads_as_no_and_yes
 from oddsmith.errors import InputError, no_such_column
 
+_PLAINLY_CLASSES = 20
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
@@ -48,11 +49,18 @@ def read_training(path: Path, roles: Roles) -> Training:
         weight = read_weights(np.where(labelled, numeric_column(frame, roles.weight), 0), len(frame), roles.weight)
     classes, target = read_classes(labels, len(frame), weight, roles.target)
     class_rows = np.bincount(target if weight is None else target[weight > 0])
+    if roles.target not in roles.categorical and _look_like_measurements(classes, class_rows):
+        problem = f"its {len(classes):,} numbers look like measurements; if they are classes, pass it to --categorical"
+        raise InputError(problem, column=roles.target)
     unused = {roles.target, roles.weight, *roles.ignore}
     columns = [_as_declared(frame, name, roles) for name in frame.columns if name not in unused]
     if not columns:
         raise InputError("no column is left to predict from")
-    return Training(roles, pl.DataFrame(columns), labels, weight, classes, class_rows, int((~labelled).sum()))
+    return Training(roles, frame_of(columns), labels, weight, classes, class_rows, int((~labelled).sum()))
+
+
+def _look_like_measurements(classes: Array, class_rows: Array) -> bool:
+    return classes.dtype.kind == "i" and len(classes) > _PLAINLY_CLASSES and class_rows.min() == 1
 
 
 def _split(options: list[str], present: list[str]) -> list[str]:
@@ -65,7 +73,8 @@ def _resolved(roles: Roles, present: list[str]) -> Roles:
         _split(names, present) for names in (roles.ignore, roles.categorical, roles.numeric)
     )
     roles = Roles(roles.target, roles.weight, ignore, categorical, numeric)
-    named = [roles.target, *filter(None, [roles.weight]), *{*roles.ignore}, *{*roles.categorical}, *{*roles.numeric}]
+    named = [roles.target, *filter(None, [roles.weight]), *{*roles.ignore}, *{*roles.numeric}]
+    named += {*roles.categorical} - {roles.target}
     for name in named:
         if name not in present:
             raise no_such_column(name, present)

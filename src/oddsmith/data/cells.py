@@ -55,6 +55,8 @@ def label_of(value: Any) -> str:
         return ""
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
+    if isinstance(value, np.float32):  # Its shortest spelling is what was typed; its float64 value is not.
+        value = float(str(value))
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
     if isinstance(value, dt.date):
@@ -90,6 +92,4 @@ def as_text(cells: Cells) -> Text:
     if isinstance(cells, Text):
         return cells
     distinct, codes = np.unique(cells, return_inverse=True) if len(cells) > 1 else (cells, np.arange(len(cells)))
-    # A float32's shortest spelling is what was typed; its float64 value is not.
-    values = distinct.astype(str).astype(float) if distinct.dtype == np.float32 else distinct
-    return Text(codes, [label_of(value) for value in values])
+    return Text(codes, [label_of(value) for value in distinct])

@@ -1,6 +1,7 @@
 """Read and write CSV and Parquet files."""
 
 import csv
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
@@ -9,7 +10,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from oddsmith.data.polars_cells import plain_numbers
+from oddsmith.data.polars_cells import frame_of, plain_numbers, unnamed
 from oddsmith.data.table import distinct_names
 from oddsmith.errors import InputError
 
@@ -64,6 +65,7 @@ def _read_csv(path: Path, text_columns: Collection[str] | None) -> pl.DataFrame:
         frame = scan().collect() if frame is None else frame
     except pl.exceptions.ComputeError:
         _check_rows(path, separator)
+        _refuse_stray_quote(path)
         raise
     frame.columns = list(names)
     if frame[:, -1].has_nulls():  # Polars fills a short row with nulls, and makes a row of a blank line.
@@ -85,8 +87,9 @@ def _separator(path: Path) -> str:
 
 
 def _header(head: pl.DataFrame) -> tuple[str, ...]:
-    # Polars renames a repeated header by adding this.
-    names = [name.partition("_duplicated_")[0].strip() for name in head.columns]
+    # Polars renames a repeated header.
+    first_names = {name: re.sub(r"_duplicated_\d+$", "", name) for name in head.columns}
+    names = [(first if first in first_names else name).strip() for name, first in first_names.items()]
     if names.count("") > 1:
         raise InputError("several columns have no name; the first line must be the header, and not a title")
     return distinct_names(names)
@@ -94,17 +97,18 @@ def _header(head: pl.DataFrame) -> tuple[str, ...]:
 
 def _decimal_columns(head: pl.DataFrame, text_columns: Collection[str]) -> dict[str, type[pl.DataType]]:
     return {
-        column.name: pl.Float64
-        for column in head
-        if column.name.strip() not in text_columns
-        and column.cast(pl.Float64, strict=False).null_count() == column.null_count()
-        and column.str.contains(".", literal=True).any()
+        name: pl.Float64
+        for name, cells in zip(head.columns, map(unnamed, head), strict=True)
+        if name.strip() not in text_columns
+        and cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+        and cells.str.contains(".", literal=True).any()
     }
 
 
 def _check_rows(path: Path, separator: str) -> list[int]:
     """Refuse a row with more or fewer cells than the header. Returns the rows that are blank lines."""
     blank: list[int] = []
+    csv.field_size_limit(2**31 - 1)
     with path.open(newline="", encoding="utf-8-sig") as file:
         reader = csv.reader(file, delimiter=separator)
         try:
@@ -125,17 +129,24 @@ def _check_rows(path: Path, separator: str) -> list[int]:
     return blank
 
 
+def _refuse_stray_quote(path: Path) -> None:
+    with path.open(encoding="utf-8-sig") as file:
+        for number, line in enumerate(file, 1):
+            if line.count('"') % 2:
+                raise InputError(f'line {number} has an unpaired quote; write a cell such as 5" disk as "5"" disk"')
+
+
 def write_csv(frame: pl.DataFrame, file: BinaryIO) -> None:
     """Text that a spreadsheet would run as a formula is written after an apostrophe."""
-    columns = [_for_csv(column) for column in frame]
-    header = _for_csv(pl.Series([name or None for name in frame.columns], dtype=pl.String))
+    columns = [_for_csv(unnamed(column), column.name).alias(str(at)) for at, column in enumerate(frame)]
+    header = _for_csv(pl.Series([name or None for name in frame.columns], dtype=pl.String), "")
     header.to_frame().transpose().write_csv(file, include_header=False)
     pl.DataFrame(columns).write_csv(file, include_header=False)
 
 
-def _for_csv(column: pl.Series) -> pl.Series:
+def _for_csv(column: pl.Series, name: str) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Binary:
-        raise InputError("a CSV cannot hold its cells; write .parquet instead", column=column.name)
+        raise InputError("a CSV cannot hold its cells; write .parquet instead", column=name)
     if column.dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
@@ -147,15 +158,15 @@ def _for_csv(column: pl.Series) -> pl.Series:
     runs = not_numbers & cells.str.contains(_FORMULA)
     if runs.any():
         runs &= ~cells.str.contains(_SIGNED_AMOUNT)
-    return ("'" + cells).zip_with(runs, cells).alias(column.name) if runs.any() else cells
+    return ("'" + cells).zip_with(runs, cells) if runs.any() else cells
 
 
 def with_numbers_parsed(frame: pl.DataFrame) -> pl.DataFrame:
     """A CSV's columns as Parquet should hold them: numbers as numbers, unless a digit would be lost."""
 
     def parsed(column: pl.Series) -> pl.Series:
-        numbers = plain_numbers(column)
+        numbers = plain_numbers(unnamed(column))
         rounded = numbers is not None and numbers.dtype.is_float() and (numbers.fill_nan(0).abs() >= 2**53).any()
-        return column if numbers is None or rounded else numbers
+        return column if numbers is None or rounded else numbers.alias(column.name)
 
-    return pl.DataFrame([parsed(column) for column in frame])
+    return frame_of([parsed(column) for column in frame])

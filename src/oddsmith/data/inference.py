@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Array
 from oddsmith.data import spelling
 from oddsmith.data.cells import Cells, Text
+from oddsmith.data.levels import LevelCoder
 from oddsmith.data.schema import PARSERS, Column, Features, Kind, Schema, to_numbers
 from oddsmith.data.table import Table, position_name
-from oddsmith.data.target import as_counts
 from oddsmith.errors import AmbiguousColumnError, InputError
 
 _NEARLY_ALL = 0.9
@@ -22,8 +22,8 @@ _ID_WORDS = {"id", "idx", "index", "key", "no", "nr", "number", "row", "rowid", 
 _ARRAY_KINDS = {"b": Kind.BOOLEAN, "M": Kind.DATE}
 
 
-def infer_schema(table: Table, weight: Floats | None) -> tuple[Schema, Features]:
-    """The table's schema, and the table encoded by it."""
+def infer_schema(table: Table) -> tuple[Schema, Features]:
+    """The table's schema, and the table encoded by it. Weights play no part: a weighted ID is still an ID."""
     if table.n_columns == 0:
         raise InputError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
     if table.matrix is not None and table.names is None:
@@ -31,7 +31,7 @@ def infer_schema(table: Table, weight: Floats | None) -> tuple[Schema, Features]
     columns, numbers, codes = [], [], []
     for position in range(table.n_columns):
         name = position_name(position) if table.names is None else table.names[position]
-        column, values = _read_column(name, table.cells(position, False), weight, table.n_columns == 1)
+        column, values = _read_column(name, table.cells(position, False), table.n_columns == 1)
         columns.append(column)
         if column.kind is Kind.CATEGORY:
             codes.append(values)
@@ -48,18 +48,18 @@ def _all_numbers(n_columns: int) -> Schema:
     return Schema([Column(position_name(position), Kind.NUMBER) for position in range(n_columns)], named=False)
 
 
-def _read_column(name: str, cells: Cells, weight: Floats | None, alone: bool) -> tuple[Column, Array]:
+def _read_column(name: str, cells: Cells, alone: bool) -> tuple[Column, Array]:
     if isinstance(cells, Text):
         parsed = None if cells.declared else _parse_text(name, cells)
         if parsed is None:
-            return _read_category(name, cells, weight)
+            return _read_category(name, cells)
         kind, values = parsed
     else:
         kind = _ARRAY_KINDS.get(cells.dtype.kind, Kind.NUMBER)
         values = to_numbers(cells, kind, name)
     if values.dtype.kind == "f" and np.isnan(values[0:1])[0] and np.isnan(values).all():
         kind = Kind.EMPTY
-    elif values.dtype.kind in "iu" and not alone and _is_numeric_id(name, values, weight):
+    elif kind is Kind.NUMBER and not alone and _is_numeric_id(name, values):
         kind = Kind.ID
     return Column(name, kind), values
 
@@ -93,35 +93,44 @@ def _are_codes(labels: list[str]) -> bool:
     return any(map(padded.match, labels)) and not any("." in label or "," in label for label in labels)
 
 
-def _read_category(name: str, text: Text, weight: Floats | None) -> tuple[Column, Array]:
-    if not text.declared and _is_text_id(text, weight):
+def _read_category(name: str, text: Text) -> tuple[Column, Array]:
+    if not text.declared and _is_text_id(text):
         return Column(name, Kind.ID), text.codes
     by_key = spelling.levels_by_key(text.labels)
     column = Column(name, Kind.CATEGORY if by_key else Kind.EMPTY, tuple(sorted(by_key.values())))
-    return column, Schema([column], named=True).to_codes(text, column) if by_key else text.codes
+    return column, LevelCoder(column.levels).encode(text)
 
 
-def _is_text_id(text: Text, weight: Floats | None) -> bool:
+def _is_text_id(text: Text) -> bool:
     """Nearly every value stands once, so new rows will not share it."""
     if len(text.labels) < _NEARLY_ALL * _ROWS_FOR_AN_ID:
         return False
     if len(text.codes) > 100 * len(text.labels):
         return False
-    counts = np.bincount(text.codes + 1, as_counts(weight), len(text.labels) + 1)[1:]
+    counts = np.bincount(text.codes + 1, minlength=len(text.labels) + 1)[1:]
     repeated = np.flatnonzero(counts > 1)
     singles = np.count_nonzero(counts == 1)
     others = sum(counts[code] for code in repeated.tolist() if not spelling.is_missing(text.labels[code]))
     return bool(singles + others >= _ROWS_FOR_AN_ID and singles >= _NEARLY_ALL * (singles + others))
 
 
-def _is_numeric_id(name: str, values: Array, weight: Floats | None) -> bool:
+def _is_numeric_id(name: str, values: Array) -> bool:
     """Whole numbers that count the rows, or that never repeat under a name such as `customer_id`."""
     if len(values) < _ROWS_FOR_AN_ID:
         return False
-    words = [word.lower() for word in _NAME_WORDS.findall(name)]
-    if not name.strip() or (words and words[-1] in _ID_WORDS):
-        unique = len(np.unique(values)) >= _NEARLY_ALL * len(values)
-    else:
-        long_enough = len(values) >= _ROWS_FOR_A_ROW_NUMBER
-        unique = long_enough and int(values[-1]) - int(values[0]) == len(values) - 1 and (np.diff(values) == 1).all()
-    return bool(unique) and ((counts := as_counts(weight)) is None or counts.max() == 1)
+    whole = values.dtype.kind in "iu"
+    if _is_named_like_an_id(name):
+        values = np.asarray(values)
+        present = values[values == values]
+        # A blank cell makes whole numbers floats.
+        whole = whole or (_ROWS_FOR_AN_ID <= len(present) < len(values) and (present == np.floor(present)).all())
+        return bool(whole and len(np.unique(present)) >= _NEARLY_ALL * len(present))
+    if not whole or len(values) < _ROWS_FOR_A_ROW_NUMBER or int(values[-1]) - int(values[0]) != len(values) - 1:
+        return False
+    return bool((np.diff(values) == 1).all())
+
+
+def _is_named_like_an_id(name: str) -> bool:
+    words = _NAME_WORDS.findall(name)
+    is_pandas_index = not name.strip() or name.startswith("__index_level_")
+    return is_pandas_index or (bool(words) and words[-1].lower() in _ID_WORDS)

@@ -21,15 +21,20 @@ def as_frame(data: Any) -> pl.DataFrame:
         raise InputError(f"the table cannot be read: {error}") from None
 
 
+def unnamed(series: pl.Series) -> pl.Series:
+    """Polars' operations take a name such as ^x$ for a pattern."""
+    return series.alias("cells")
+
+
 def series_cells(series: pl.Series, as_labels: bool) -> Cells:
-    dtype = series.dtype
+    name, series, dtype = series.name, unnamed(series), series.dtype
     if dtype == pl.String and not as_labels and (numbers := plain_numbers(series)) is not None:
         return numbers.to_numpy()
     if dtype in (pl.String, pl.Categorical, pl.Enum) or (dtype == pl.Boolean and series.has_nulls()):
         return _text(series.cast(pl.String), declared=dtype in (pl.Categorical, pl.Enum))
     if dtype.is_integer() and as_labels:  # With a null, a long ID would be rounded to a float.
         return _text(series.cast(pl.String), declared=False)
-    if dtype in (pl.Decimal, pl.Int128, pl.Null):
+    if dtype in (pl.Decimal, pl.Null) or str(dtype).endswith("Int128"):
         return series.cast(pl.Float64).to_numpy()
     if dtype == pl.Time:
         return (series.to_physical() / 1e9).to_numpy()
@@ -37,7 +42,7 @@ def series_cells(series: pl.Series, as_labels: bool) -> Cells:
         return cast(Cells, Pieces([chunk.to_numpy() for chunk in series.get_chunks()]))
     if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean:
         return series.to_numpy()
-    raise not_scalars(series.name)
+    raise not_scalars(name)
 
 
 def _text(strings: pl.Series, declared: bool) -> Text:
@@ -66,3 +71,8 @@ def plain_numbers(strings: pl.Series) -> pl.Series | None:
         return None
     integers = strings.cast(pl.Int64, strict=False)
     return integers if integers.null_count() == numbers.null_count() else numbers
+
+
+def frame_of(columns: list[pl.Series]) -> pl.DataFrame:
+    """Polars' constructor would rename a column whose name is empty."""
+    return columns[0].to_frame().hstack(columns[1:])

@@ -10,10 +10,9 @@ import numpy as np
 from oddsmith.arrays import Array
 from oddsmith.data import spelling
 from oddsmith.data.cells import Cells, Text, as_text
+from oddsmith.data.levels import FIRST_LEVEL, LevelCoder
 from oddsmith.data.table import Table
 from oddsmith.errors import InputError, no_such_column
-
-UNSEEN, MISSING, FIRST_LEVEL = range(3)  # Category codes.
 
 
 class Kind(StrEnum):
@@ -86,17 +85,8 @@ class Schema:
         return np.cumsum([0, *(FIRST_LEVEL + len(column.levels) for column in self.categorical)])
 
     @cached_property
-    def _codes_by_key(self) -> dict[str, dict[str | None, int]]:
-        return {
-            column.name: {None: MISSING}
-            | {spelling.level_key(level): code for code, level in enumerate(column.levels, FIRST_LEVEL)}
-            for column in self.categorical
-        }
-
-    def to_codes(self, cells: Cells, column: Column) -> Array:
-        text, known = as_text(cells), self._codes_by_key[column.name]
-        codes = [known.get(spelling.level_key(label), UNSEEN) for label in text.labels]
-        return text.expand(codes, MISSING, np.min_scalar_type(FIRST_LEVEL + len(column.levels)))
+    def _coders(self) -> dict[str, LevelCoder]:
+        return {column.name: LevelCoder(column.levels) for column in self.categorical}
 
     def encode(self, table: Table, model_name: str) -> Features:
         """Match columns by name where both sides have names, and by position otherwise."""
@@ -115,7 +105,8 @@ class Schema:
             return table.cells(positions[column.name], column.kind is Kind.CATEGORY)
 
         numbers = [to_numbers(cells(column), column.kind, column.name) for column in self.numeric]
-        return Features(table.n_rows, numbers, [self.to_codes(cells(column), column) for column in self.categorical])
+        codes = [self._coders[column.name].encode(as_text(cells(column))) for column in self.categorical]
+        return Features(table.n_rows, numbers, codes)
 
     def to_state(self) -> dict[str, Any]:
         return {"named": self.named, "columns": [column._asdict() for column in self.columns]}

@@ -67,6 +67,8 @@ def _from_array(array: Array, names: tuple[str, ...] | None = None) -> Table:
     if isinstance(array, np.ma.MaskedArray):
         array = np.ma.filled(array.astype(float if array.dtype.kind in "fiub" else object), np.nan)
     matrix = np.asarray(array)
+    if matrix.ndim < 2 and matrix.dtype == object and matrix.size and not np.isscalar(first := matrix.flat[0]):
+        raise InputError(f"X must be a frame, a dict of columns or an array; it is or holds a {type(first).__name__}")
     if matrix.ndim != 2:
         raise InputError(
             f"X must be a data frame or a 2-D array, but its shape is {matrix.shape}. Reshape your data "
@@ -112,7 +114,7 @@ def _from_pandas(frame: Any, fitting: bool) -> Table:
 def _pandas_cells(series: Any, name: str) -> Cells:
     dtype = series.dtype
     if dtype.name == "category":
-        labels = [label_of(value) for value in dtype.categories.tolist()]
+        labels = [label_of(value) for value in dtype.categories.to_numpy()]
         return Text(series.array.codes, labels, declared=True)
     if dtype.name.startswith("period"):
         return series.dt.to_timestamp().to_numpy()

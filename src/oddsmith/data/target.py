@@ -30,14 +30,12 @@ def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -
     return weight
 
 
-def as_counts(weight: Floats | None) -> Floats | None:
-    """The weights if they are whole numbers, which stand for repeated rows. Others are sampling weights."""
-    return weight if weight is not None and np.array_equal(weight, np.rint(weight)) else None
-
-
 def rows_per_weight(weight: Floats | None) -> float:
-    """How many rows' worth of evidence one unit of weight is: the effective sample size over the total."""
-    if weight is None or as_counts(weight) is not None:
+    """How many rows' worth of evidence one unit of weight is: one for counts, which are whole numbers.
+
+    For sampling weights it is the effective sample size over their total.
+    """
+    if weight is None or np.array_equal(weight, np.rint(weight)):
         return 1.0
     relative = weight / weight.max()
     return float(relative.sum() / relative.dot(weight))

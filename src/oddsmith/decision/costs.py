@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats, Indices
-from oddsmith.decision.probabilities import read_probabilities
+from oddsmith.decision.probabilities import as_floats, read_probabilities
 from oddsmith.errors import InputError
 
 
@@ -45,7 +45,7 @@ def _expect(chances: Floats, costs: Floats) -> Floats:
 
 def _read_costs(cost: Any, n_rows: int, n_classes: int) -> Floats:
     try:
-        costs = np.ma.filled(cost.astype(np.float64), np.nan) if np.ma.isMA(cost) else np.asarray(cost, np.float64)
+        costs = as_floats(cost)
     except (TypeError, ValueError) as error:
         raise InputError(f"cost must be an array of numbers with none missing: {error}") from None
     fits = costs.ndim == 2 or (costs.ndim == 3 and len(costs) == n_rows)

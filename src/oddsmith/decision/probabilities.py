@@ -10,9 +10,14 @@ from oddsmith.errors import InputError
 _SUM_TOLERANCE = 2e-3  # Room for probabilities that were rounded for a file.
 
 
+def as_floats(values: Any) -> Floats:
+    """An array in which a masked value is NaN."""
+    return np.ma.filled(values.astype(np.float64), np.nan) if np.ma.isMA(values) else np.asarray(values, np.float64)
+
+
 def read_probabilities(probabilities: Any) -> Floats:
     """A checked (rows, classes) matrix. A 1-D array is the probability of the second of two classes."""
-    chances = np.asarray(probabilities, np.float64)
+    chances = as_floats(probabilities)
     if chances.ndim == 1:
         chances = np.column_stack([1 - chances, chances])
     if chances.ndim != 2 or chances.shape[1] < 2:

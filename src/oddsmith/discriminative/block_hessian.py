@@ -11,7 +11,7 @@ from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
 from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
-from oddsmith.discriminative.exact_hessian import add_in_place, row_weighted
+from oddsmith.discriminative.grams import JITTER, add_in_place, own_curvatures, row_weighted, solver_by_class
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.kernels.gram import add_dense_gram, add_power_sums, dense_gram_cost
 from oddsmith.kernels.levels import add_by_level
@@ -19,7 +19,6 @@ from oddsmith.kernels.linear import PROBABILITIES
 from oddsmith.optimize.objective import Solve
 
 _MAX_DENSE_CELLS = 2_000_000
-_JITTER = 1e-11
 
 
 def keeps_correlations(source: Source, design: Design) -> bool:
@@ -46,10 +45,7 @@ class BlockHessian:
         def add(totals: Floats | None, block: Block) -> Floats:
             totals = np.zeros(size) if totals is None else totals
             sums, squares = parts(totals)
-            chances = score_block(design, theta, PROBABILITIES, block).T
-            own = chances[-n_scores:]
-            rest = chances[:1] if n_scores == 1 else np.maximum(1 - own, 1e-16)
-            weights = row_weighted(np.multiply(own, rest, order="C"), block)
+            weights = row_weighted(own_curvatures(score_block(design, theta, PROBABILITIES, block).T), block)
             add_power_sums(block.numbers, design.layout, weights, sums[:, :width], None if correlated else squares)
             add_by_level(block.codes, design.offsets, weights, sums)
             if correlated:
@@ -85,16 +81,11 @@ class BlockHessian:
         totals, sums = self._weighted_sums[:, 0], self._weighted_sums[:, 1 : self._design.width]
         if not self._correlated:
             squares = self._squares[:, 1:]
-            variances = np.abs(squares - sums * means) + _JITTER * squares + ridge
+            variances = np.abs(squares - sums * means) + JITTER * squares + ridge
             return lambda slopes: slopes / variances
         gram = self._squares[1:, 1:]
-        pooled = gram - sums.T @ means + _JITTER * np.diag(gram.diagonal())
-        spread = np.multiply.outer(totals / (totals.sum() + 1e-300), pooled)
-        diagonal = np.einsum("kjj->kj", spread)
-        diagonal += ridge
-        units = 1 / np.sqrt(diagonal)
-        inverse = np.linalg.inv(spread * units[:, :, None] * units[:, None, :])
-        return lambda slopes: units * np.matmul(inverse, (units * slopes)[:, :, None])[:, :, 0]
+        pooled = gram - sums.T @ means + JITTER * np.diag(gram.diagonal())
+        return solver_by_class(np.multiply.outer(totals / (totals.sum() + 1e-300), pooled), ridge)
 
     def _levels_solver(self, ridge: Floats) -> Solve:
         """Once centred, a column's block is a diagonal less one outer product: Sherman and Morrison invert it."""
@@ -103,7 +94,7 @@ class BlockHessian:
         starts, sizes = design.offsets - design.width, np.diff(design.schema.code_starts)
         inverse = 1 / (own + ridge)
         shares = own * inverse
-        slack = np.add.reduceat(shares * ridge + _JITTER * own, starts, axis=1) + 1e-300
+        slack = np.add.reduceat(shares * ridge + JITTER * own, starts, axis=1) + 1e-300
 
         def solve(slopes: Floats) -> Floats:
             together = np.add.reduceat(shares * slopes, starts, axis=1) / slack

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
+from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import Profile
-from oddsmith.data.schema import FIRST_LEVEL, MISSING, Kind, Schema
+from oddsmith.data.schema import Kind, Schema
 
 
 class Design:

@@ -7,32 +7,14 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from oddsmith.arrays import Floats
-from oddsmith.data.block import Block
 from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
-from oddsmith.discriminative.scoring import score_block
-from oddsmith.kernels.gram import add_dense_gram, add_level_gram, dense_gram_cost
-from oddsmith.kernels.linear import PROBABILITIES
+from oddsmith.discriminative.grams import mirrored, weighted_grams
 from oddsmith.optimize.objective import Solve
 
 MAX_PARAMETERS = 2_200  # 39 MB a copy.
 _SINGLE_PRECISION_CELLS = 50_000
 _SINGLE_PRECISION_PIVOT = 1e-4
-
-
-def row_weighted(values: Floats, block: Block) -> Floats:
-    return values * block.weight if block.weight.size else values
-
-
-def add_in_place(left: Floats, right: Floats) -> Floats:
-    return np.add(left, right, out=left)
-
-
-def exact_row_cost(design: Design) -> float:
-    n_columns = len(design.offsets)
-    levels = n_columns * (2 + 0.3 * design.width + 0.6 * n_columns)
-    n_pairs = design.n_classes * (design.n_classes - 1) / 2
-    return design.row_cost + n_pairs * (dense_gram_cost(design.width) + levels)
 
 
 class ExactHessian:
@@ -73,25 +55,13 @@ class ExactHessian:
 
 def _lower_triangle(source: Source, design: Design, theta: Floats, real: type) -> Floats:
     pairs = [(k, other) for k in range(design.n_classes) for other in range(k)]
-    shape = (len(pairs), design.n_features, design.n_features)
-
-    def add(grams: Floats | None, block: Block) -> Floats:
-        grams = np.zeros(shape) if grams is None else grams
-        chances = score_block(design, theta, PROBABILITIES, block).T
-        for gram, (k, other) in zip(grams, pairs, strict=True):
-            weight = row_weighted(chances[k] * chances[other], block)
-            add_dense_gram(block.numbers, design.layout, weight, real, gram[: design.width, : design.width])
-            if design.categories:
-                add_level_gram(block.numbers, block.codes, design.layout, weight, gram)
-        return grams
-
-    grams = source.fold(add, add_in_place, exact_row_cost(design), 8 * shape[0] * shape[1] * shape[2])
+    grams = weighted_grams(source, design, theta, lambda p: (p[k] * p[other] for k, other in pairs), len(pairs), real)
     if design.n_scores == 1:
         return grams[0]
     hessian = np.zeros(2 * theta.shape)
     for gram, (k, other) in zip(grams, pairs, strict=True):
         if design.categories:
-            gram = np.tril(gram) + np.tril(gram, -1).T
+            gram = mirrored(gram)
         hessian[k, :, other] = -gram
         hessian[k, :, k] += gram
         hessian[other, :, other] += gram

@@ -83,7 +83,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
             raise InputError("there are no rows to fit")
         weight = read_weights(sample_weight, table.n_rows)
         classes, target = read_classes(y, table.n_rows, weight)
-        schema, features = infer_schema(table, weight)
+        schema, features = infer_schema(table)
         if schema.left_out:
             reasons = {Kind.ID: "looks like an ID", Kind.EMPTY: "has no values"}
             left_out = "; ".join(f"{column.name!r} {reasons[column.kind]}" for column in schema.left_out)

@@ -8,10 +8,14 @@ from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
 from oddsmith.data.source import Source
 from oddsmith.discriminative.block_hessian import BlockHessian, block_row_cost, keeps_correlations
+from oddsmith.discriminative.class_hessian import MAX_CLASS_CELLS, ClassHessian
 from oddsmith.discriminative.design import Design
-from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS, ExactHessian, add_in_place, exact_row_cost
+from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS, ExactHessian
+from oddsmith.discriminative.grams import add_in_place, grams_row_cost
 from oddsmith.kernels.linear import add_loss
 from oddsmith.optimize.objective import Curvature, Solve
+
+Hessian = ExactHessian | ClassHessian | BlockHessian
 
 _CALL_NS = 20_000  # Python's share of one pass.
 
@@ -23,7 +27,7 @@ class Loss:
         self.source, self.design, self.penalty = source, design, penalty
         self.shape = (design.n_scores, design.n_features)
         self.size = design.n_scores * design.n_features
-        self.hessian: ExactHessian | BlockHessian | None = None  # The latest, perhaps a sample's.
+        self.hessian: Hessian | None = None  # The latest, perhaps a sample's.
 
     @property
     def curvatures(self) -> list[Curvature]:
@@ -31,17 +35,23 @@ class Loss:
         one_pass = source.n_rows * design.row_cost + _CALL_NS + 50 * self.size
         correlated = keeps_correlations(source, design)
         options = []
-        if design.n_scores > 1 or design.categories or not correlated or self.size > MAX_PARAMETERS:
-            algebra = design.n_scores * (design.width**3 / 10 if correlated else 0)
-            time = source.n_rows * block_row_cost(source, design) + algebra + 6 * _CALL_NS
-            options.append(Curvature(partial(self._build, BlockHessian), time / one_pass, exact=False))
+
+        def offer(kind: type[Hessian], row_cost: float, calls: float, algebra: float) -> None:
+            time = source.n_rows * row_cost + calls * _CALL_NS + algebra
+            options.append(Curvature(partial(self._build, kind), time / one_pass, exact=kind is ExactHessian))
+
+        n_scores, n_features = self.shape
+        if n_scores > 1 or design.categories or not correlated or self.size > MAX_PARAMETERS:
+            offer(BlockHessian, block_row_cost(source, design), 6, correlated * n_scores * design.width**3 / 10)
+        if n_scores > 4 and n_scores * n_features**2 <= MAX_CLASS_CELLS:
+            offer(ClassHessian, grams_row_cost(design, n_scores), 4 + 2 * n_scores, n_scores * n_features**3 / 10)
         if self.size <= MAX_PARAMETERS:
+            n_pairs = design.n_classes * (design.n_classes - 1) // 2
             algebra = self.size**3 / 100 + 3 * self.size**2
-            time = source.n_rows * exact_row_cost(design) + algebra + _CALL_NS * (1.5 + design.n_scores**2)
-            options.append(Curvature(partial(self._build, ExactHessian), time / one_pass, exact=True))
+            offer(ExactHessian, grams_row_cost(design, n_pairs), 0.5 + 2 * n_pairs, algebra)
         return options
 
-    def _build(self, kind: type[ExactHessian | BlockHessian], point: Floats) -> Solve:
+    def _build(self, kind: type[Hessian], point: Floats) -> Solve:
         self.hessian = None  # Free it before the next is made.
         self.hessian = kind(self.source, self.design, point.reshape(self.shape))
         return self.hessian.solver(self.penalty)

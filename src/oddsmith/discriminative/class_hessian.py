@@ -1,0 +1,28 @@
+"""A softmax Hessian that is exact within each class, and ignores only how classes interact."""
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.data.source import Source
+from oddsmith.discriminative.design import Design
+from oddsmith.discriminative.grams import JITTER, mirrored, own_curvatures, solver_by_class, weighted_grams
+from oddsmith.optimize.objective import Solve
+
+MAX_CLASS_CELLS = 3_000_000
+
+
+class ClassHessian:
+    def __init__(self, source: Source, design: Design, theta: Floats) -> None:
+        self._design = design
+        self._grams = mirrored(weighted_grams(source, design, theta, own_curvatures, design.n_scores, np.float64))
+
+    def solver(self, penalty: Floats) -> Solve:
+        own = np.einsum("kjj->kj", self._grams)
+        ridge = np.where(self._design.active, penalty + JITTER * own + 1e-20 * own[:, :1], 1.0)
+        by_class = solver_by_class(self._grams.copy(), ridge)
+
+        def solve(gradient: Floats) -> Floats:
+            step = by_class(gradient.reshape(own.shape))
+            return (step - step.mean(axis=0)).ravel()
+
+        return solve

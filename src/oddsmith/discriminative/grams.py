@@ -1,0 +1,69 @@
+"""What the Hessians are made of: Gram matrices of the features, with rows weighted by their probabilities."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.data.block import Block
+from oddsmith.data.source import Source
+from oddsmith.discriminative.design import Design
+from oddsmith.discriminative.scoring import score_block
+from oddsmith.kernels.gram import add_dense_gram, add_level_gram, dense_gram_cost
+from oddsmith.kernels.linear import PROBABILITIES
+from oddsmith.optimize.objective import Solve
+
+JITTER = 1e-11  # Added to an approximate Hessian's diagonal, in proportion, so that collinear columns pass.
+
+
+def row_weighted(values: Floats, block: Block) -> Floats:
+    return values * block.weight if block.weight.size else values
+
+
+def add_in_place(left: Floats, right: Floats) -> Floats:
+    return np.add(left, right, out=left)
+
+
+def own_curvatures(chances: Floats) -> Floats:
+    """p (1 - p) for each score and row, from probabilities shaped (classes, rows)."""
+    if len(chances) == 2:
+        return np.multiply(chances[1:], chances[:1], order="C")
+    return np.multiply(chances, np.maximum(1 - chances, 1e-16), order="C")
+
+
+def grams_row_cost(design: Design, count: int) -> float:
+    n_columns = len(design.offsets)
+    levels = n_columns * (2 + 0.3 * design.width + 0.6 * n_columns)
+    return design.row_cost + count * (dense_gram_cost(design.width) + levels)
+
+
+def weighted_grams(
+    source: Source, design: Design, theta: Floats, weigh: Callable[[Floats], Iterable[Floats]], count: int, real: type
+) -> Floats:
+    """The lower triangles of `count` matrices. `weigh` turns a block's probabilities into each one's row weights."""
+
+    def add(grams: Floats | None, block: Block) -> Floats:
+        grams = np.zeros((count, design.n_features, design.n_features)) if grams is None else grams
+        for gram, curvature in zip(grams, weigh(score_block(design, theta, PROBABILITIES, block).T), strict=True):
+            weight = row_weighted(curvature, block)
+            add_dense_gram(block.numbers, design.layout, weight, real, gram[: design.width, : design.width])
+            if design.categories:
+                add_level_gram(block.numbers, block.codes, design.layout, weight, gram)
+        return grams
+
+    return source.fold(add, add_in_place, grams_row_cost(design, count), 8 * count * design.n_features**2)
+
+
+def mirrored(lower: Floats) -> Floats:
+    return np.tril(lower) + np.tril(lower, -1).swapaxes(-1, -2)
+
+
+def solver_by_class(matrices: Floats, ridge: Floats) -> Solve:
+    """Solves each class's row against its own matrix plus `ridge`. The matrices are overwritten."""
+    diagonal = np.einsum("kjj->kj", matrices)
+    diagonal += ridge
+    units = 1 / np.sqrt(diagonal)
+    matrices *= units[:, :, None]
+    matrices *= units[:, None, :]
+    inverse = np.linalg.inv(matrices)
+    return lambda slopes: units * np.matmul(inverse, (units * slopes)[:, :, None])[:, :, 0]
