@@ -115,6 +115,20 @@ def test_many_ordered_classes():
     assert relative_gap(model, one_hot(frame, model.coef_names_), y.to_numpy()) < 1e-9
 
 
+def test_memory_does_not_grow_with_rows_times_classes():
+    X, y = dense(0, 100_000, 2, 100)
+    assert peak_of_fit(X, y) < 100_000 * 100 * 8 / 2
+
+
+def peak_of_fit(X, y):
+    od.LogisticRegression().fit(X[:50], y[:50])
+    tracemalloc.start()
+    od.LogisticRegression().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
 def in_pieces(X):
     return pl.concat([pl.DataFrame(part) for part in np.array_split(X, 7)], rechunk=False)
 
@@ -150,10 +164,4 @@ def test_softmax_mle_pins_the_first_class():
 @pytest.mark.parametrize("holder", [np.asarray, np.float32, lambda X: pd.DataFrame(X).assign(n=1), in_pieces])
 def test_a_fit_never_copies_a_large_input(holder):
     X, y = dense(0, 400_000, 60)
-    X = holder(X)
-    od.LogisticRegression().fit(X[:50], y[:50])
-    tracemalloc.start()
-    od.LogisticRegression().fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 400_000 * 60 * 8 / 4
+    assert peak_of_fit(holder(X), y) < 400_000 * 60 * 8 / 4

@@ -1,5 +1,6 @@
 """The unit of work: a run of encoded rows."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from oddsmith.arrays import Codes, Floats
 from oddsmith.data.schema import Schema
 from oddsmith.errors import InputError
 
+_PART_CELLS = 1 << 19
+
 
 class Block(NamedTuple):
     first_row: int
@@ -15,6 +18,17 @@ class Block(NamedTuple):
     codes: Codes  # (categorical columns, rows)
     target: Codes  # empty when predicting
     weight: Floats  # empty when every row counts once
+
+    def parts(self, width: int) -> Iterator["Block"]:
+        """The block in runs short enough to hold `width` numbers for each row."""
+        step = _PART_CELLS // width
+        if len(self.numbers) <= step:
+            yield self
+            return
+        for start in range(0, len(self.numbers), step):
+            rows = slice(start, start + step)
+            codes = np.ascontiguousarray(self.codes[:, rows])
+            yield Block(self.first_row + start, self.numbers[rows], codes, self.target[rows], self.weight[rows])
 
 
 def unusable_number(schema: Schema, block: Block, start: int = 0, stop: int | None = None) -> InputError:

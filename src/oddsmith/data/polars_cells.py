@@ -12,6 +12,7 @@ from oddsmith.errors import InputError
 
 _HEAD = 64
 _LONG_PIECE = 2_000
+_NUMPY_TYPES = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)  # The commonest, which need no further look.
 
 
 def as_frame(data: Any) -> pl.DataFrame:
@@ -21,13 +22,22 @@ def as_frame(data: Any) -> pl.DataFrame:
         raise InputError(f"the table cannot be read: {error}") from None
 
 
+def holds_only_floats(frame: pl.DataFrame) -> bool:
+    return all(isinstance(dtype, pl.Float64) for dtype in frame.dtypes)
+
+
 def unnamed(series: pl.Series) -> pl.Series:
     """Polars' operations take a name such as ^x$ for a pattern."""
     return series.alias("cells")
 
 
 def series_cells(series: pl.Series, as_labels: bool) -> Cells:
-    name, series, dtype = series.name, unnamed(series), series.dtype
+    dtype = series.dtype
+    if dtype.is_float() and len(series) >= _LONG_PIECE * series.n_chunks() > _LONG_PIECE:
+        return cast(Cells, Pieces([chunk.to_numpy() for chunk in series.get_chunks()]))
+    if isinstance(dtype, _NUMPY_TYPES) and not (as_labels and dtype.is_integer()):
+        return series.to_numpy()
+    name, series = series.name, unnamed(series)
     if dtype == pl.String and not as_labels and (numbers := plain_numbers(series)) is not None:
         return numbers.to_numpy()
     if dtype in (pl.String, pl.Categorical, pl.Enum) or (dtype == pl.Boolean and series.has_nulls()):
@@ -38,8 +48,6 @@ def series_cells(series: pl.Series, as_labels: bool) -> Cells:
         return series.cast(pl.Float64).to_numpy()
     if dtype == pl.Time:
         return (series.to_physical() / 1e9).to_numpy()
-    if dtype.is_float() and len(series) >= _LONG_PIECE * series.n_chunks() > _LONG_PIECE:
-        return cast(Cells, Pieces([chunk.to_numpy() for chunk in series.get_chunks()]))
     if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean:
         return series.to_numpy()
     raise not_scalars(name)

@@ -15,7 +15,7 @@ Total = TypeVar("Total")
 
 _SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 20, 1 << 23
 _KEPT_BYTES = 1 << 24  # A smaller input is converted once; a larger one block by block, on every pass.
-_WORTH_THREADS_NS = 200_000
+_WORTH_THREADS_NS = 400_000
 _NO_TARGET, _NO_WEIGHT = np.empty(0, np.uint32), np.empty(0)
 
 

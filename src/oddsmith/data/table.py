@@ -11,7 +11,7 @@ from oddsmith.arrays import Array
 from oddsmith.data.cells import Cells, Text, from_array, label_of, not_scalars
 from oddsmith.errors import InputError
 
-_FEW_ROWS = 16  # Up to here, converting a whole pandas frame beats taking its columns one by one.
+_FEW_ROWS = 16  # Up to here, converting a whole frame beats taking its columns one by one.
 
 
 class Table(NamedTuple):
@@ -35,12 +35,7 @@ def as_table(data: Any, fitting: bool = False) -> Table:
     if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
         return _from_pandas(data, fitting)
     if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "schema") or hasattr(data, "columns")):
-        from oddsmith.data.polars_cells import as_frame, series_cells
-
-        columns = as_frame(data).get_columns()
-        names = tuple(column.name for column in columns)
-        n_rows = len(columns[0]) if columns else 0
-        return Table(names, n_rows, len(names), lambda at, as_labels: series_cells(columns[at], as_labels))
+        return _from_arrow(data)
     if hasattr(data, "tocsr"):
         raise TypeError("sparse matrices are not supported; pass X.toarray()")
     if isinstance(data, Mapping):
@@ -89,6 +84,16 @@ def _from_columns(data: Mapping[Any, Any]) -> Table:
             raise InputError(f"its shape is {column.shape}, not {columns[0].shape[:1]}", column=name)
     n_rows = len(columns[0]) if columns else 0
     return Table(names, n_rows, len(names), lambda at, as_labels: from_array(columns[at], names[at]))
+
+
+def _from_arrow(data: Any) -> Table:
+    from oddsmith.data.polars_cells import as_frame, holds_only_floats, series_cells
+
+    frame = as_frame(data)
+    names, n_rows = tuple(frame.columns), frame.height
+    if n_rows <= _FEW_ROWS and holds_only_floats(frame):
+        return _from_array(frame.to_numpy(), names)
+    return Table(names, n_rows, len(names), lambda at, as_labels: series_cells(frame.to_series(at), as_labels))
 
 
 def _from_pandas(frame: Any, fitting: bool) -> Table:

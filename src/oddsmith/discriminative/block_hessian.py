@@ -34,6 +34,8 @@ def block_row_cost(source: Source, design: Design) -> float:
 class BlockHessian:
     def __init__(self, source: Source, design: Design, theta: Floats) -> None:
         self._design = design
+        # With more columns than rows, their curvature is packed into as many directions as there are rows.
+        self._crowding = max(1.0, design.width / source.n_rows)
         self._correlated = correlated = keeps_correlations(source, design)
         n_scores, width = design.n_scores, design.width
         size = theta.size + width * (width if correlated else n_scores)
@@ -45,11 +47,12 @@ class BlockHessian:
         def add(totals: Floats | None, block: Block) -> Floats:
             totals = np.zeros(size) if totals is None else totals
             sums, squares = parts(totals)
-            weights = row_weighted(own_curvatures(score_block(design, theta, PROBABILITIES, block).T), block)
-            add_power_sums(block.numbers, design.layout, weights, sums[:, :width], None if correlated else squares)
-            add_by_level(block.codes, design.offsets, weights, sums)
-            if correlated:
-                add_dense_gram(block.numbers, design.layout, weights.sum(axis=0), np.float64, squares)
+            for part in block.parts(design.n_classes):
+                weights = row_weighted(own_curvatures(score_block(design, theta, PROBABILITIES, part).T), part)
+                add_power_sums(part.numbers, design.layout, weights, sums[:, :width], None if correlated else squares)
+                add_by_level(part.codes, design.offsets, weights, sums)
+                if correlated:
+                    add_dense_gram(part.numbers, design.layout, weights.sum(axis=0), np.float64, squares)
             return totals
 
         totals = source.fold(add, add_in_place, block_row_cost(source, design), 8 * size)
@@ -81,7 +84,7 @@ class BlockHessian:
         totals, sums = self._weighted_sums[:, 0], self._weighted_sums[:, 1 : self._design.width]
         if not self._correlated:
             squares = self._squares[:, 1:]
-            variances = np.abs(squares - sums * means) + JITTER * squares + ridge
+            variances = self._crowding * np.abs(squares - sums * means) + JITTER * squares + ridge
             return lambda slopes: slopes / variances
         gram = self._squares[1:, 1:]
         pooled = gram - sums.T @ means + JITTER * np.diag(gram.diagonal())

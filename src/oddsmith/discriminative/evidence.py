@@ -75,6 +75,7 @@ class _Path:
     def use(self, log_precision: float) -> None:
         assert self._loss.hessian is not None
         self._loss.penalty = self._penalty * math.exp(log_precision)
+        del self.solve  # Its factor may be large.
         self.solve = self._loss.hessian.solver(self._loss.penalty)
 
     def _squares(self) -> float:

@@ -44,11 +44,12 @@ def weighted_grams(
 
     def add(grams: Floats | None, block: Block) -> Floats:
         grams = np.zeros((count, design.n_features, design.n_features)) if grams is None else grams
-        for gram, curvature in zip(grams, weigh(score_block(design, theta, PROBABILITIES, block).T), strict=True):
-            weight = row_weighted(curvature, block)
-            add_dense_gram(block.numbers, design.layout, weight, real, gram[: design.width, : design.width])
-            if design.categories:
-                add_level_gram(block.numbers, block.codes, design.layout, weight, gram)
+        for part in block.parts(design.n_classes):
+            for gram, curvature in zip(grams, weigh(score_block(design, theta, PROBABILITIES, part).T), strict=True):
+                weight = row_weighted(curvature, part)
+                add_dense_gram(part.numbers, design.layout, weight, real, gram[: design.width, : design.width])
+                if design.categories:
+                    add_level_gram(part.numbers, part.codes, design.layout, weight, gram)
         return grams
 
     return source.fold(add, add_in_place, grams_row_cost(design, count), 8 * count * design.n_features**2)

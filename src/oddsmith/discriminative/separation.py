@@ -62,12 +62,15 @@ def _largest_change(loss: Loss, point: Floats, move: Floats) -> float:
     if (np.abs(move.reshape(loss.shape)) @ loss.design.reach).max() < 10 * _VANISHED:
         return 0.0
 
-    def add(largest: float | None, block: Block) -> float:
+    def largest_in(part: Block) -> float:
         scores, changes = (
-            np.abs(score_block(loss.design, theta.reshape(loss.shape), SCORES, block)) for theta in (point, move)
+            np.abs(score_block(loss.design, theta.reshape(loss.shape), SCORES, part)) for theta in (point, move)
         )
         changes -= 1e-6 * scores  # An outlier's huge score moves by rounding alone.
-        return max(largest or 0.0, (changes[block.weight > 0] if block.weight.size else changes).max(initial=0))
+        return (changes[part.weight > 0] if part.weight.size else changes).max(initial=0)
+
+    def add(largest: float | None, block: Block) -> float:
+        return max(largest or 0.0, *map(largest_in, block.parts(loss.design.n_classes)))
 
     return loss.source.fold(add, max, loss.design.row_cost)
 

@@ -14,7 +14,7 @@ from oddsmith.arrays import Floats
 from oddsmith.optimize.line_search import backtrack
 from oddsmith.optimize.objective import Curvature, Objective, Solve, Step
 
-_MEMORY = 30
+_MEMORY = 20
 _MEMORY_BYTES = 1 << 25
 _AFFORDABLE_AT_START = 8.0
 _BEST_RATE = 0.01  # No step is trusted in advance to shrink the gap by more.
