@@ -66,6 +66,15 @@ def test_rows_of_zero_weight_bring_no_class_level_or_outlier():
     assert "region=nowhere" not in model.coef_names_
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_a_gap_in_a_row_of_zero_weight_changes_nothing(order):
+    X, y = dense(0, 2_000, 3)
+    X = np.asarray(X, order=order)
+    X[-1, 1] = np.nan
+    model = od.LogisticRegression().fit(X, y, np.arange(2_000) < 1_999)
+    np.testing.assert_allclose(model.coef_, od.LogisticRegression().fit(X[:-1], y[:-1]).coef_, rtol=1e-6)
+
+
 def test_the_scale_of_sampling_weights_changes_nothing():
     X, y = dense(2, 150, 8)
     weight = np.random.default_rng(2).uniform(0.5, 2, 150)

@@ -44,7 +44,7 @@ class Loss:
         if n_scores > 1 or design.categories or not correlated or self.size > MAX_PARAMETERS:
             offer(BlockHessian, block_row_cost(source, design), 6, correlated * n_scores * design.width**3 / 10)
         if n_scores > 4 and n_scores * n_features**2 <= MAX_CLASS_CELLS:
-            offer(ClassHessian, grams_row_cost(design, n_scores), 4 + 2 * n_scores, n_scores * n_features**3 / 10)
+            offer(ClassHessian, 1.5 * grams_row_cost(design, n_scores), 4 + 2 * n_scores, n_scores * n_features**3 / 10)
         if self.size <= MAX_PARAMETERS:
             n_pairs = design.n_classes * (design.n_classes - 1) // 2
             algebra = self.size**3 / 100 + 3 * self.size**2

@@ -10,7 +10,7 @@ from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.loss import Loss
 from oddsmith.optimize.minimize import minimize
-from oddsmith.optimize.objective import Solve
+from oddsmith.optimize.objective import Solve, opening_choice
 
 _WORTH_SAMPLING_NS = 200_000
 _ROWS_A_PARAMETER = 15
@@ -36,8 +36,7 @@ def warm_start(loss: Loss) -> tuple[Floats, Solve | None]:
         return (point if loss.evaluate(point)[0] < shares_only else design.class_shares_only().ravel()), None
     sampled.penalty = loss.penalty
     options = sampled.curvatures
-    cheap = [option for option in options if option.cost * sample.n_rows <= _HESSIAN_PASSES * source.n_rows]
-    solve = (cheap[-1] if cheap else options[0]).build(point)
+    solve = options[opening_choice(options, _HESSIAN_PASSES * source.n_rows / sample.n_rows)].build(point)
     loss.hessian = sampled.hessian
     return point, solve
 

@@ -1,13 +1,12 @@
 """One score's products with the numbers where they lie. Such a pass is bound by memory, so a tile would slow it.
 
 `dense` is (1, 1 + columns): the intercept, then slopes on the centred numbers. While a tile is worked on, the
-next is prefetched, half by each direction, so that memory is never idle.
+next is prefetched, half by each direction, so that memory is never idle. A missing value gives a NaN score.
 """
 
 from oddsmith.arrays import Floats
 from oddsmith.kernels.jit import helper, scalar
 from oddsmith.kernels.memory import PREFETCH_COLUMNS, column_of, four_rows, is_row_major, prefetch
-from oddsmith.kernels.tiles import centred
 
 
 @scalar
@@ -31,10 +30,10 @@ def scores_in_place(numbers: Floats, start: int, centre: Floats, dense: Floats, 
             sum_a = sum_b = sum_c = sum_d = 0.0
             for j in range(a.size):
                 slope, middle = dense[0, 1 + j], centre[j]
-                sum_a += centred(a[j], middle) * slope
-                sum_b += centred(b[j], middle) * slope
-                sum_c += centred(c[j], middle) * slope
-                sum_d += centred(d[j], middle) * slope
+                sum_a += (a[j] - middle) * slope
+                sum_b += (b[j] - middle) * slope
+                sum_c += (c[j] - middle) * slope
+                sum_d += (d[j] - middle) * slope
             scores[0, i] = dense[0, 0] + sum_a
             scores[0, min(i + 1, count - 1)] = dense[0, 0] + sum_b
             scores[0, min(i + 2, count - 1)] = dense[0, 0] + sum_c
@@ -46,7 +45,7 @@ def scores_in_place(numbers: Floats, start: int, centre: Floats, dense: Floats, 
         _prefetch_column(numbers, j, start + count, count // 2)
         column, slope, middle = column_of(numbers, j, start, count), dense[0, 1 + j], centre[j]
         for i in range(count):
-            scores[0, i] += centred(column[i], middle) * slope
+            scores[0, i] += (column[i] - middle) * slope
 
 
 @helper
@@ -70,15 +69,12 @@ def gradient_in_place(numbers: Floats, start: int, centre: Floats, slopes: Float
             for j in range(a.size):
                 middle = centre[j]
                 out[0, 1 + j] += (
-                    centred(a[j], middle) * by_a
-                    + centred(b[j], middle) * by_b
-                    + centred(c[j], middle) * by_c
-                    + centred(d[j], middle) * by_d
+                    (a[j] - middle) * by_a + (b[j] - middle) * by_b + (c[j] - middle) * by_c + (d[j] - middle) * by_d
                 )
         return
     for j in range(numbers.shape[1]):
         _prefetch_column(numbers, j, start + count + count // 2, count // 2)
         column, middle, total = column_of(numbers, j, start, count), centre[j], 0.0
         for i in range(count):
-            total += centred(column[i], middle) * slopes[0, i]
+            total += (column[i] - middle) * slopes[0, i]
         out[0, 1 + j] = total

@@ -12,7 +12,7 @@ from scipy.linalg.blas import daxpy
 
 from oddsmith.arrays import Floats
 from oddsmith.optimize.line_search import backtrack
-from oddsmith.optimize.objective import Curvature, Objective, Solve, Step
+from oddsmith.optimize.objective import Curvature, Objective, Solve, Step, opening_choice
 
 _MEMORY = 20
 _MEMORY_BYTES = 1 << 25
@@ -57,8 +57,7 @@ class _Budget:
         self._spent = 0
 
     def opening(self) -> Curvature:
-        affordable = [option for option in self._options if option.cost <= _AFFORDABLE_AT_START]
-        return self._buy(max(len(affordable) - 1, 0))
+        return self._buy(opening_choice(self._options, _AFFORDABLE_AT_START))
 
     def best(self) -> Curvature:
         return self._buy(len(self._options) - 1)
@@ -87,9 +86,10 @@ def _steps_to(target: float, gap: float, rate: float) -> float:
 def newton_steps(objective: Objective, point: Floats, tolerance: float, solve: Solve | None) -> Iterator[Step]:
     """Steps from `point`, until no step lowers the value. `solve` is a Hessian to begin with."""
     value, gradient = objective.evaluate(point)
-    budget, secants = _Budget(objective.curvatures), _Secants(point.size)
+    curvatures = objective.curvatures
+    budget, secants = _Budget(curvatures), _Secants(point.size)
     renewal = None if solve else budget.opening()
-    exact = objective.curvatures[0].exact
+    exact = curvatures[0].exact
     last_gap, trials = 0.0, 0
     while True:
         if renewal is None:

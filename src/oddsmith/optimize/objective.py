@@ -34,3 +34,8 @@ class Step(NamedTuple):
     gap: float  # how far the value is above the minimum, by the local quadratic model
     outlook: float  # what the gap should be after the move
     solve: Solve
+
+
+def opening_choice(curvatures: Sequence[Curvature], most: float) -> int:
+    """Which to begin with: the exact Hessian if it costs no more than `most`, and otherwise the cheapest."""
+    return len(curvatures) - 1 if curvatures[-1].exact and curvatures[-1].cost <= most else 0
