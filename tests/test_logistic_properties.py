@@ -111,6 +111,14 @@ def test_the_probe_for_large_models_agrees_with_the_exact_rule(monkeypatch, n_cl
     assert 1 / 1.3 < od.LogisticRegression().fit(frame, y).C_ / exact < 1.3
 
 
+@pytest.mark.parametrize("unit", [1e-5, 1e5])
+def test_one_columns_unit_does_not_crush_the_rest_without_standardising(unit):
+    X, y = dense(0, 3_000, 4, strength=2)
+    X = np.column_stack([X, unit * np.random.default_rng(1).normal(size=len(y))])
+    raw, best = (od.LogisticRegression(standardize=flag).fit(X, y).predict_proba(X) for flag in (False, True))
+    assert log_loss(y, raw) < 1.01 * log_loss(y, best)
+
+
 def test_auto_stays_near_the_class_shares_on_noise():
     random = np.random.default_rng(0)
     X, y = random.standard_normal((5_300, 40)), random.integers(0, 2, 5_300)

@@ -61,8 +61,8 @@ class _Path:
     def __init__(self, loss: Loss, unit_penalty: Floats, worth: float) -> None:
         self._loss = loss
         self._penalised = loss.design.active & (unit_penalty > 0)
-        # Without standardisation, the prior is measured against the columns' typical spread.
-        spread = float(np.mean(1 / unit_penalty[self._penalised])) if self._penalised.any() else 1.0
+        # Without standardisation, the Gamma prior is scaled to the narrowest column, so that it crushes none.
+        spread = float(np.min(1 / unit_penalty[self._penalised])) if self._penalised.any() else 1.0
         self.unit = spread / worth
         self._penalty, self._worth = unit_penalty * self.unit, worth
         loss.penalty = self._penalty * math.exp(_FIRST_LOG_PRECISION)
