@@ -128,11 +128,14 @@ def test_levels_match_by_value():
     assert expected[0, 1] > 0.8 > 0.4 > expected[1, 1]
 
 
-@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
-def test_long_codes_are_not_rounded(library):
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, dict])
+@pytest.mark.parametrize("other", [0.5, "text"])
+def test_long_codes_are_not_rounded(library, other):
     codes = [2**60 + 1, 2**60 + 2]
-    model = fit(pd.DataFrame({"g": pd.Categorical(codes * 20), "x": 0.5}), [0, 1] * 20)
-    assert model.predict(library({"g": codes, "x": [0.5, 0.5]})).tolist() == [0, 1]
+    model = fit(pd.DataFrame({"g": pd.Categorical(codes * 20), "x": other}), [0, 1] * 20)
+    assert model.predict(library({"g": codes, "x": [other, other]})).tolist() == [0, 1]
+    assert model.predict({"g": [*codes, None], "x": [other] * 3}).tolist()[:2] == [0, 1]
+    assert model.predict(np.array([[code, other] for code in codes], object)).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("C", ["auto", np.inf])

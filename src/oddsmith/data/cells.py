@@ -74,12 +74,13 @@ def not_scalars(name: str) -> CellTypeError:
     return CellTypeError("every cell of this argument must be a string, a date or a number", column=name)
 
 
-def from_array(values: Array, name: str) -> Cells:
+def from_array(values: Array, name: str, as_labels: bool = False) -> Cells:
+    """`as_labels` keeps Python numbers from becoming floats, which would round a long code."""
     if values.dtype.kind in "fiubMm":
         return values
     if values.dtype.kind == "c":
         raise InputError("Complex data not supported", column=name)
-    if values.dtype.kind == "O" and set(map(type, values)) <= _PLAIN_NUMBERS:
+    if values.dtype.kind == "O" and not as_labels and set(map(type, values)) <= _PLAIN_NUMBERS:
         return values.astype(np.float64)
     try:
         codes, distinct = factorize(values.astype(str) if values.dtype.kind == "S" else values)

@@ -71,7 +71,7 @@ def _from_array(array: Array, names: tuple[str, ...] | None = None) -> Table:
         )
 
     def cells(position: int, as_labels: bool) -> Cells:
-        return from_array(matrix[:, position], names[position] if names else position_name(position))
+        return from_array(matrix[:, position], names[position] if names else position_name(position), as_labels)
 
     return Table(names, len(matrix), matrix.shape[1], cells, matrix if matrix.dtype.kind in "fiub" else None)
 
@@ -83,7 +83,7 @@ def _from_columns(data: Mapping[Any, Any]) -> Table:
         if column.shape != columns[0].shape[:1]:
             raise InputError(f"its shape is {column.shape}, not {columns[0].shape[:1]}", column=name)
     n_rows = len(columns[0]) if columns else 0
-    return Table(names, n_rows, len(names), lambda at, as_labels: from_array(columns[at], names[at]))
+    return Table(names, n_rows, len(names), lambda at, as_labels: from_array(columns[at], names[at], as_labels))
 
 
 def _from_arrow(data: Any) -> Table:
@@ -102,7 +102,7 @@ def _from_pandas(frame: Any, fitting: bool) -> Table:
         whole = _from_array(frame.to_numpy(), names)
 
         def cells(position: int, as_labels: bool) -> Cells:
-            if as_labels and whole.matrix is not None:  # Beside floats, a long code would have been rounded.
+            if as_labels:  # Converting the whole frame may have changed a code's type.
                 return _pandas_cells(frame.iloc[:, position], names[position])
             return whole.cells(position, as_labels)
 
