@@ -9,7 +9,7 @@ from oddsmith.arrays import Array
 from oddsmith.data import spelling
 from oddsmith.data.cells import Cells, Text
 from oddsmith.data.levels import LevelCoder
-from oddsmith.data.schema import PARSERS, Column, Features, Kind, Schema, to_numbers
+from oddsmith.data.schema import NUMERIC_KINDS, Column, Features, Kind, Schema, to_numbers
 from oddsmith.data.table import Table, position_name
 from oddsmith.errors import AmbiguousColumnError, InputError
 
@@ -35,7 +35,7 @@ def infer_schema(table: Table) -> tuple[Schema, Features]:
         columns.append(column)
         if column.kind is Kind.CATEGORY:
             codes.append(values)
-        elif column.kind in PARSERS:
+        elif column.kind in NUMERIC_KINDS:
             numbers.append(values)
     schema = Schema(columns, named=table.names is not None)
     if table.matrix is not None and not schema.left_out:

@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block, unusable_number
 from oddsmith.data.schema import Schema
-from oddsmith.data.source import Source
+from oddsmith.data.source import Source, add_in_place
 from oddsmith.errors import InputError
 from oddsmith.kernels.moments import N_MOMENTS, add_profile, merge_moments
 
@@ -46,7 +46,7 @@ def profile_of(source: Source, schema: Schema, n_classes: int) -> Profile:
 
     def merge(left: Totals, right: Totals) -> Totals:
         merge_moments(left[0], right[0])
-        return left[0], np.add(left[1], right[1], out=left[1])
+        return left[0], add_in_place(left[1], right[1])
 
     row_cost = 1 + 0.4 * n_numbers + len(schema.categorical)
     (_, missing, mean, squares, span), weights = source.fold(add, merge, row_cost, 8 * n_codes)

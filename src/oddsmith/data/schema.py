@@ -24,13 +24,12 @@ class Kind(StrEnum):
     EMPTY = "empty"
 
 
-NUMERIC_KINDS = (Kind.NUMBER, Kind.BOOLEAN, Kind.DATE)
-
-PARSERS: dict[Kind, tuple[Callable[[str], float | None], str]] = {
+_PARSERS: dict[Kind, tuple[Callable[[str], float | None], str]] = {
     Kind.NUMBER: (spelling.parse_number, "a plain number such as 1234.5"),
     Kind.BOOLEAN: (spelling.parse_boolean, "true or false"),
     Kind.DATE: (spelling.parse_date, "a date such as 2024-01-31"),
 }
+NUMERIC_KINDS = tuple(_PARSERS)
 
 
 class Column(NamedTuple):
@@ -49,7 +48,7 @@ class Features(NamedTuple):
 
 def to_numbers(cells: Cells, kind: Kind, name: str) -> Array:
     """A numeric array with NaN where missing. Dates are days since 1970, and durations are seconds."""
-    parse, expected = PARSERS[kind]
+    parse, expected = _PARSERS[kind]
     if isinstance(cells, Text):
         values = [parse(label) for label in cells.labels]
         if None in values and (stray := cells.first_row([value is None for value in values])):

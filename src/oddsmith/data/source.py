@@ -16,7 +16,13 @@ Total = TypeVar("Total")
 _SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 20, 1 << 23
 _KEPT_BYTES = 1 << 24  # A smaller input is converted once; a larger one block by block, on every pass.
 _WORTH_THREADS_NS = 400_000
+_WORTH_THREADS_CELLS = 400_000  # to copy
 _NO_TARGET, _NO_WEIGHT = np.empty(0, np.uint32), np.empty(0)
+
+
+def add_in_place(left: Floats, right: Floats) -> Floats:
+    """The `merge` of totals that are plain sums."""
+    return np.add(left, right, out=left)
 
 
 class Source(Protocol):
@@ -48,8 +54,7 @@ class MemorySource:
         self._target = _NO_TARGET if target is None else target
         self._weight = _NO_WEIGHT if weight is None else weight
         n_numbers = len(self._numbers) if isinstance(self._numbers, list) else self._numbers.shape[1]
-        self._row_bytes = 8 * n_numbers + 4 * len(self._codes) + 8
-        self._bytes = self.n_rows * self._row_bytes
+        self._bytes = self.n_rows * (8 * n_numbers + 4 * len(self._codes) + 8)
         self._n_blocks = 1
         if self._bytes > _SMALLEST_BLOCK_BYTES:
             block_bytes = min(max(self._bytes // 16, _SMALLEST_BLOCK_BYTES), _LARGEST_BLOCK_BYTES)
@@ -115,7 +120,7 @@ class MemorySource:
             count = choose_rows(self._target[rows], self._weight[rows], rows.start, class_rates, chosen)
             return rows.start + chosen[:count]
 
-        chosen = np.concatenate(map_in_order(choose, self._n_blocks, parallel=False))
+        chosen = np.concatenate([choose(index) for index in range(self._n_blocks)])
         target = self._target[chosen]
         weight = np.maximum(self._weight[chosen] if self._weight.size else 1.0, (1 / class_rates)[target])
         numbers: Array | list[Array]
@@ -149,13 +154,13 @@ def _take(columns: list[Array], rows: Array) -> Array:
     def take(position: int) -> None:
         out[position] = columns[position][rows]
 
-    map_in_order(take, len(columns), parallel=out.size > _WORTH_THREADS_NS)
+    map_in_order(take, len(columns), parallel=out.size > _WORTH_THREADS_CELLS)
     return out
 
 
 def _take_rows(matrix: Array, rows: Array) -> Array:
     out = np.empty((len(rows), matrix.shape[1]), matrix.dtype)
-    n_parts = 1 + min(out.size // _WORTH_THREADS_NS, 63)
+    n_parts = 1 + min(out.size // _WORTH_THREADS_CELLS, 63)
     parts = list(zip(np.array_split(rows, n_parts), np.array_split(out, n_parts), strict=True))
     # With the default mode, `take` writes to a buffer first.
     map_in_order(lambda at: matrix.take(parts[at][0], 0, parts[at][1], "clip"), len(parts), parallel=True)

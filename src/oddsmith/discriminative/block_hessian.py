@@ -9,9 +9,9 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
-from oddsmith.data.source import Source
+from oddsmith.data.source import Source, add_in_place
 from oddsmith.discriminative.design import Design
-from oddsmith.discriminative.grams import JITTER, add_in_place, own_curvatures, row_weighted, solver_by_class
+from oddsmith.discriminative.grams import JITTER, own_curvatures, row_weighted, solver_by_class
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.kernels.gram import add_dense_gram, add_power_sums, dense_gram_cost
 from oddsmith.kernels.levels import add_by_level

@@ -1,13 +1,14 @@
 """The features of a linear model: what each coefficient stands for, and in which units."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import Profile
-from oddsmith.data.schema import Kind, Schema
+from oddsmith.data.schema import NUMERIC_KINDS, Kind, Schema
 
 
 class Design:
@@ -28,9 +29,7 @@ class Design:
         self.width = self.numbers.stop + len(self.gaps)
         starts = self.width + schema.code_starts
         self.offsets = starts[:-1]
-        self.categories = [
-            slice(start, stop) for start, stop in zip(starts.tolist(), starts[1:].tolist(), strict=False)
-        ]
+        self.categories = [slice(start, stop) for start, stop in pairwise(starts.tolist())]
         self.n_features = int(starts[-1])
         self.layout = (profile.mean, self.scale, self.gaps, self.offsets)
         self.active = np.ones(self.n_features, bool)
@@ -99,7 +98,7 @@ class Design:
                     code = slot - slots.start
                     label = " is missing" if code == MISSING else f"={levels[code - FIRST_LEVEL]}"
                     terms.append((slot, name, name + label))
-            elif kind not in (Kind.ID, Kind.EMPTY):
+            elif kind in NUMERIC_KINDS:
                 terms.append((next(numbers), name, name))
         for feature, gap in enumerate(self.gaps.tolist(), self.numbers.stop):
             name = self.schema.numeric[gap].name

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
-from oddsmith.data.source import Source
+from oddsmith.data.source import Source, add_in_place
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.kernels.gram import add_dense_gram, add_level_gram, dense_gram_cost
@@ -18,10 +18,6 @@ JITTER = 1e-11  # Added to an approximate Hessian's diagonal, in proportion, so 
 
 def row_weighted(values: Floats, block: Block) -> Floats:
     return values * block.weight if block.weight.size else values
-
-
-def add_in_place(left: Floats, right: Floats) -> Floats:
-    return np.add(left, right, out=left)
 
 
 def own_curvatures(chances: Floats) -> Floats:

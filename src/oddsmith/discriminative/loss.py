@@ -6,12 +6,12 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
-from oddsmith.data.source import Source
+from oddsmith.data.source import Source, add_in_place
 from oddsmith.discriminative.block_hessian import BlockHessian, block_row_cost, keeps_correlations
 from oddsmith.discriminative.class_hessian import MAX_CLASS_CELLS, ClassHessian
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS, ExactHessian
-from oddsmith.discriminative.grams import add_in_place, grams_row_cost
+from oddsmith.discriminative.grams import grams_row_cost
 from oddsmith.kernels.linear import add_loss
 from oddsmith.optimize.objective import Curvature, Solve
 

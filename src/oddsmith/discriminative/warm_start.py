@@ -24,7 +24,7 @@ def warm_start(loss: Loss) -> tuple[Floats, Solve | None]:
     if size < _ROWS_A_PARAMETER * loss.size or source.n_rows * design.row_cost < _WORTH_SAMPLING_NS:
         return design.class_shares_only().ravel(), None
     class_weights = design.profile.class_weights
-    sample = source.sample(_class_rates(class_weights * (source.n_rows / class_weights.sum()), size, class_weights))
+    sample = source.sample(_class_rates(class_weights, source.n_rows, size))
     # A faint prior keeps the fit finite where the sample happens to be separable.
     faint = 0.05 * class_weights.sum() / size * design.unit_penalty(standardize=True)
     sampled = Loss(sample, design, np.maximum(loss.penalty, faint))
@@ -41,9 +41,9 @@ def warm_start(loss: Loss) -> tuple[Floats, Solve | None]:
     return point, solve
 
 
-def _class_rates(class_rows: Floats, size: float, class_weights: Floats) -> Floats:
+def _class_rates(class_weights: Floats, n_rows: int, size: float) -> Floats:
     """Chances per unit of weight that share the sample evenly, and keep a rare class whole."""
-    ordered = np.sort(class_rows)
+    ordered = np.sort(class_weights * (n_rows / class_weights.sum()))
     before = np.cumsum(ordered) - ordered
     quota = ((size - before) / np.arange(len(ordered), 0, -1)).max()
     return quota / class_weights
