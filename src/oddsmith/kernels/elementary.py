@@ -3,19 +3,26 @@
 import math
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.extending import intrinsic
+from numpy.polynomial import Chebyshev, Polynomial
 
 from oddsmith.kernels.jit import scalar
+from oddsmith.kernels.lanes import Lanes, if_less, low_bits_as_exponent
 
 # ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
 _LN2_HIGH = 0.693145751953125
 _LN2_LOW = 1.4286068203094173e-06
 _LOG2_E = 1 / math.log(2)
-_ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest whole number in the low bits.
+_ROUNDER = 1.5 * 2.0**52 + 1023  # Adding it leaves the nearest whole number, as an exponent field, in the low bits.
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _SMALLEST_ARGUMENT = -708.0
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+QUICK_EXP_ERROR = 1.1e-7
+_QUICK_EXP_SERIES = tuple(
+    Chebyshev.interpolate(np.exp, 5, [-0.347, 0.347]).convert(kind=Polynomial).coef[::-1].tolist()
+)
 _ATANH_SERIES = tuple(2 / power for power in range(21, 1, -2))
 
 
@@ -31,16 +38,26 @@ def reinterpret(typing_context: Any, value: Any) -> Any:
 
 
 @scalar
-def exp_nonpositive(x: float) -> float:
-    """exp(x) for x <= 0, within 2 ulps. Results too small for a normal float are 0."""
+def _exp(x: Lanes, leading: float, others: tuple[float, ...]) -> Lanes:
     shifted = x * _LOG2_E + _ROUNDER
     exponent = shifted - _ROUNDER
     rest = (x - exponent * _LN2_HIGH) - exponent * _LN2_LOW
-    series = 0.0
-    for coefficient in _EXP_SERIES:
+    series = rest * leading + others[0]
+    for coefficient in others[1:]:
         series = series * rest + coefficient
-    power_of_two = reinterpret((reinterpret(shifted) + 1023) << 52)
-    return 0.0 if x < _SMALLEST_ARGUMENT else series * power_of_two
+    return if_less(x, _SMALLEST_ARGUMENT, 0.0, series * low_bits_as_exponent(shifted))
+
+
+@scalar
+def exp_nonpositive(x: Lanes) -> Lanes:
+    """exp(x) of a float or lanes, for x <= 0, within 2 ulps. Results too small for a normal float are 0."""
+    return _exp(x, _EXP_SERIES[0], _EXP_SERIES[1:])
+
+
+@scalar
+def quick_exp(x: Lanes) -> Lanes:
+    """exp(x) for x <= 700, within a relative `QUICK_EXP_ERROR`."""
+    return _exp(x, _QUICK_EXP_SERIES[0], _QUICK_EXP_SERIES[1:])
 
 
 @scalar

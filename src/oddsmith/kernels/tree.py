@@ -1,0 +1,184 @@
+"""A balanced k-d tree in flat arrays.
+
+Node 1 is the root, and node k has the children 2k and 2k + 1. A node's row in `nodes` holds its weight, the
+weighted squared distance of its points from their mean, and then three runs of a number a column: the lowest
+corner, the highest corner, and the mean less the lowest corner. Distances are in units of `1 / inverse_width`.
+"""
+
+import numpy as np
+from numba import types
+
+from oddsmith.arrays import Floats, Indices
+from oddsmith.kernels.jit import WEIGHT, helper, kernel, reads, scalar, writes
+from oddsmith.kernels.lanes import WIDTH, Lanes, greater, lesser, load, peek, splat, store
+
+TOTAL, SPREAD, CORNERS = range(3)
+MAX_DEPTH = 40
+POINTS = reads(types.float64, 2)
+VECTOR = reads(types.float64)
+_PROBES = 12
+
+
+@scalar
+def leaf_start(leaf: int, n_leaves: int, n_points: int) -> int:
+    """Leaves begin at multiples of the lanes' width, so that a packet of queries never spans two."""
+    return min(leaf * ((n_points + WIDTH - 1) // WIDTH) // n_leaves * WIDTH, n_points)
+
+
+@scalar
+def _move_below(keys: Floats, order: Indices, start: int, stop: int, pivot: float) -> int:
+    """Bring the keys under `pivot` to the front, with no branch to mispredict. Returns where they end."""
+    end = np.uint64(start)
+    for i in range(np.uint64(start), np.uint64(stop)):
+        key, row = keys[i], order[i]
+        keys[i], order[i] = keys[end], order[end]
+        keys[end], order[end] = key, row
+        end += np.uint64(key < pivot)
+    return int(np.int64(end))
+
+
+@helper
+def _select(keys: Floats, order: Indices, start: int, cut: int, stop: int) -> None:
+    """Reorder so that no key before `cut` is above one after it."""
+    draw = start + 12345
+    while start < cut < stop:
+        draw = (draw * 48271 + 11) & 0x7FFFFFFF
+        size = stop - start
+        a, b, c = keys[start + ((draw * size) >> 31)], keys[start + size // 2], keys[stop - 1 - ((draw * size) >> 32)]
+        pivot = greater(lesser(a, b), lesser(greater(a, b), c))
+        end = _move_below(keys, order, start, stop, pivot)
+        if end == start:  # The pivot is the least key, perhaps many times over.
+            start = _move_below(keys, order, start, stop, np.nextafter(pivot, np.inf))
+        elif end <= cut:
+            start = end
+        else:
+            stop = end
+
+
+@kernel((POINTS, VECTOR, types.intp, types.intp, types.intp, writes(types.int64), writes(types.float64)))
+def split_nodes(
+    points: Floats, inverse_width: Floats, top: int, n_levels: int, depth: int, order: Indices, keys: Floats
+) -> None:
+    """Halve node `top`, and so on down for `n_levels` levels, each time along the column that is widest."""
+    n_points, n_columns = points.shape
+    top_level = 0
+    while top >> top_level > 1:
+        top_level += 1
+    for below in range(n_levels):
+        span = 1 << (depth - top_level - below)
+        for node in range(top << below, (top + 1) << below):
+            first = node * span - (1 << depth)
+            start, stop = leaf_start(first, 1 << depth, n_points), leaf_start(first + span, 1 << depth, n_points)
+            if stop - start < 2:
+                continue
+            widest, column = -1.0, 0
+            for j in range(n_columns):
+                low, high = np.inf, -np.inf
+                for probe in range(_PROBES):
+                    value = peek(points, peek(order, start + (stop - start) * probe // _PROBES) * n_columns + j)
+                    low, high = lesser(low, value), greater(high, value)
+                if (high - low) * inverse_width[j] > widest:
+                    widest, column = (high - low) * inverse_width[j], j
+            for i in range(start, stop):
+                keys[np.uint64(i)] = peek(points, peek(order, i) * n_columns + column)
+            _select(keys, order, start, leaf_start(first + span // 2, 1 << depth, n_points), stop)
+
+
+@scalar
+def weight_at(weight: Floats, row: int) -> float:
+    return peek(weight, row) if weight.size else 1.0
+
+
+@scalar
+def _less(value: float, low: float) -> float:
+    """A subtraction that is done first, so that a large offset costs no digits."""
+    return value - low
+
+
+@kernel((POINTS, WEIGHT, VECTOR, writes(types.float64, 2)))
+def describe_nodes(points: Floats, weight: Floats, inverse_width: Floats, nodes: Floats) -> None:
+    """Fill `nodes` for points that are in the tree's order. No leaf may be empty."""
+    n_points, n_columns = points.shape
+    n_leaves = nodes.shape[0] // 2
+    for node in range(2 * n_leaves - 1, 0, -1):
+        total = spread = 0.0
+        start, stop = (
+            leaf_start(node - n_leaves, n_leaves, n_points),
+            leaf_start(node + 1 - n_leaves, n_leaves, n_points),
+        )
+        if node >= n_leaves:
+            for i in range(start, stop):
+                total += weight_at(weight, i)
+        else:
+            total = nodes[2 * node, TOTAL] + nodes[2 * node + 1, TOTAL]
+            spread = nodes[2 * node, SPREAD] + nodes[2 * node + 1, SPREAD]
+        for j in range(n_columns):
+            lowest, highest, middle = CORNERS + j, CORNERS + n_columns + j, CORNERS + 2 * n_columns + j
+            low, high, mean = np.inf, -np.inf, 0.0
+            if node >= n_leaves:
+                for i in range(start, stop):
+                    value = peek(points, i * n_columns + j)
+                    low, high = lesser(low, value), greater(high, value)
+                for i in range(start, stop):
+                    mean += weight_at(weight, i) * _less(peek(points, i * n_columns + j), low)
+                mean /= total
+                for i in range(start, stop):
+                    apart = (_less(peek(points, i * n_columns + j), low) - mean) * inverse_width[j]
+                    spread += weight_at(weight, i) * apart * apart
+            else:
+                left, right = 2 * node, 2 * node + 1
+                low = lesser(nodes[left, lowest], nodes[right, lowest])
+                high = greater(nodes[left, highest], nodes[right, highest])
+                of_left = _less(nodes[left, lowest], low) + nodes[left, middle]
+                between = _less(nodes[right, lowest], low) + nodes[right, middle] - of_left
+                share = nodes[right, TOTAL] / total
+                mean, apart = of_left + share * between, between * inverse_width[j]
+                spread += nodes[left, TOTAL] * share * apart * apart
+            nodes[node, lowest], nodes[node, highest], nodes[node, middle] = low, high, mean
+        nodes[node, TOTAL], nodes[node, SPREAD] = total, spread
+
+
+@scalar
+def fill_packet(queries: Floats, order: Indices, first: int, extra: Floats, scratch: Floats) -> None:
+    """Copy eight queries into `scratch`, a run of lanes a column, and after them their entries of `extra`."""
+    n_columns = queries.shape[1]
+    for lane in range(WIDTH):
+        row = peek(order, min(first + lane, order.size - 1))
+        for j in range(n_columns):
+            scratch[np.uint64(j * WIDTH + lane)] = peek(queries, row * n_columns + j)
+        scratch[np.uint64(n_columns * WIDTH + lane)] = peek(extra, row) if extra.size else -1.0
+
+
+@scalar
+def squared_gap(nodes: Floats, node: int, packet: Floats, inverse_width: Floats) -> Lanes:
+    """Each query's squared distance from a node's box."""
+    n_columns, corner = inverse_width.size, node * nodes.shape[1] + CORNERS
+    squares = splat(0.0)
+    for j in range(n_columns):
+        query = load(packet, j * WIDTH)
+        outside = greater(peek(nodes, corner + j) - query, query - peek(nodes, corner + n_columns + j))
+        gap = greater(outside, 0.0) * peek(inverse_width, j)
+        squares += gap * gap
+    return squares
+
+
+@scalar
+def squared_distances(
+    points: Floats, start: int, count: int, packet: Floats, inverse_width: Floats, out: Floats
+) -> None:
+    """Write a run of lanes for each of `count` points, and perhaps three spare ones. Four at once share loads."""
+    n_columns, last = inverse_width.size, start + count - 1
+    for i in range(0, count, 4):
+        row_a, row_b = (start + i) * n_columns, min(start + i + 1, last) * n_columns
+        row_c, row_d = min(start + i + 2, last) * n_columns, min(start + i + 3, last) * n_columns
+        a = b = c = d = splat(0.0)
+        for j in range(n_columns):
+            # Subtracting before scaling keeps every digit of a point that is far from the origin.
+            query, scale = load(packet, j * WIDTH), peek(inverse_width, j)
+            to_a, to_b = (query - peek(points, row_a + j)) * scale, (query - peek(points, row_b + j)) * scale
+            to_c, to_d = (query - peek(points, row_c + j)) * scale, (query - peek(points, row_d + j)) * scale
+            a, b, c, d = a + to_a * to_a, b + to_b * to_b, c + to_c * to_c, d + to_d * to_d
+        store(out, i * WIDTH, a)
+        store(out, (i + 1) * WIDTH, b)
+        store(out, (i + 2) * WIDTH, c)
+        store(out, (i + 3) * WIDTH, d)
