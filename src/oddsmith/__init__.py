@@ -7,6 +7,11 @@ if TYPE_CHECKING:
     from oddsmith.decision.base_rate import correct_base_rate as correct_base_rate
     from oddsmith.decision.costs import Decision as Decision
     from oddsmith.decision.costs import decide as decide
+    from oddsmith.density.accuracy import bias_variance as bias_variance
+    from oddsmith.density.accuracy import bootstrap_band as bootstrap_band
+    from oddsmith.density.empirical import Empirical as Empirical
+    from oddsmith.density.histogram import Histogram as Histogram
+    from oddsmith.density.kde import KDE as KDE
     from oddsmith.discriminative.logistic import LogisticRegression as LogisticRegression
     from oddsmith.discriminative.separation import SeparationWarning as SeparationWarning
     from oddsmith.errors import InputError as InputError
@@ -20,11 +25,16 @@ __version__ = "0.1.0"
 # Resolved on first use: scikit-learn and Numba take over a second to import, and `--help` needs neither.
 _HOMES = {
     "Decision": "decision.costs",
+    "Empirical": "density.empirical",
+    "Histogram": "density.histogram",
     "InputError": "errors",
+    "KDE": "density.kde",
     "LeftOutWarning": "errors",
     "LogisticRegression": "discriminative.logistic",
     "ModelFileError": "errors",
     "SeparationWarning": "discriminative.separation",
+    "bias_variance": "density.accuracy",
+    "bootstrap_band": "density.accuracy",
     "correct_base_rate": "decision.base_rate",
     "decide": "decision.costs",
     "load": "store",

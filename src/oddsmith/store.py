@@ -19,7 +19,12 @@ FORMAT_VERSION = 1
 _DOCUMENT = "model.json"
 _ARRAY = "$array"
 # The only classes that a file can name.
-_MODULES = {"LogisticRegression": "oddsmith.discriminative.logistic"}
+_MODULES = {
+    "Empirical": "oddsmith.density.empirical",
+    "Histogram": "oddsmith.density.histogram",
+    "KDE": "oddsmith.density.kde",
+    "LogisticRegression": "oddsmith.discriminative.logistic",
+}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:

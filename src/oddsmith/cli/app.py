@@ -9,6 +9,7 @@ import typer
 from oddsmith import __version__
 from oddsmith.cli.decide import decide
 from oddsmith.cli.demo import demo
+from oddsmith.cli.density import density
 from oddsmith.cli.fit import fit
 from oddsmith.cli.predict import predict
 from oddsmith.errors import InputError
@@ -18,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (fit, predict, decide, demo):
+for command in (fit, predict, decide, density, demo):
     app.command()(command)
 
 

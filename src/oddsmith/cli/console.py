@@ -5,12 +5,15 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import typer
 
 from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning
+
+_FEATURES = {"logistic": "oddsmith.discriminative.logistic", "density": "oddsmith.density.view"}
 
 
 def note(message: str) -> None:
@@ -19,6 +22,15 @@ def note(message: str) -> None:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def print_columns(facts: list[tuple[str, str]]) -> None:
+    """Headings, with their facts lined up beside them, on stdout. A file's text cannot command the terminal."""
+    from rich.cells import cell_len
+
+    lines = [["".join(mark if mark.isprintable() else " " for mark in text) for text in fact] for fact in facts]
+    width = max(cell_len(heading) for heading, _ in lines)
+    print("\n".join(f"{heading}{' ' * (width - cell_len(heading))}  {fact}".rstrip() for heading, fact in lines))
 
 
 @contextmanager
@@ -54,8 +66,8 @@ def about(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.describe(first_row=1)}{hint}") from None
 
 
-def load_kernels() -> None:
-    """Import every kernel, and say so if that means compiling them."""
+def load_kernels(feature: str = "logistic") -> None:
+    """Import a feature's kernels. If that means compiling, say so, and compile the others too."""
     from numba.core import event
 
     class Announcer(event.Listener):
@@ -69,10 +81,13 @@ def load_kernels() -> None:
         def on_end(self, ended: Any) -> None:
             pass
 
-    with working("Starting"), event.install_listener("numba:compile", Announcer()):
+    announcer = Announcer()
+    with working("Starting"), event.install_listener("numba:compile", announcer):
         gc.disable()  # Imports make millions of objects, and none is garbage.
         try:
-            import oddsmith.discriminative.logistic  # noqa: F401
+            import_module(_FEATURES[feature])
+            for module in _FEATURES.values() if announcer.said else ():
+                import_module(module)
         finally:
             gc.freeze()
             gc.enable()

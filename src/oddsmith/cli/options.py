@@ -18,13 +18,13 @@ BaseRate = Annotated[
 Positive = Annotated[str | None, typer.Option(metavar="CLASS", help="The event class. Of two, `fit` takes the rarer.")]
 
 
-def check_destination(output: Path | None, *inputs: Path) -> None:
+def check_destination(output: Path | None, *inputs: Path, option: str = "-o") -> None:
     """Refuse before the work what would fail, or destroy an input, after it."""
     if output is None:
         return
     if output.is_dir():
-        raise InputError(f"{output} is a folder; -o needs a file name")
+        raise InputError(f"{output} is a folder; {option} needs a file name")
     if not output.parent.is_dir():
         raise InputError(f"{output}: there is no folder {output.parent}")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is an input of this command; choose another name for -o")
+        raise InputError(f"{output} is an input of this command; choose another name for {option}")

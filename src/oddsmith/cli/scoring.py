@@ -9,8 +9,15 @@ import polars as pl
 from oddsmith.arrays import Floats
 from oddsmith.cli.console import about, note, working
 from oddsmith.cli.options import check_destination
-from oddsmith.data.atomic import replacing
-from oddsmith.data.files import check_output, is_parquet, read_table, with_numbers_parsed, write_csv
+from oddsmith.data.files import (
+    check_output,
+    is_parquet,
+    read_table,
+    unused_name,
+    with_numbers_parsed,
+    write_csv,
+    write_table,
+)
 from oddsmith.data.target import find_class
 from oddsmith.errors import InputError, listed
 from oddsmith.store import load
@@ -28,6 +35,10 @@ class Scoring:
                 check_output(output)
         self._data, self._output = data, output
         self.model: Any = load(model_file)
+        if not hasattr(self.model, "classes_"):
+            raise InputError(
+                f"{model_file} holds a density ({type(self.model).__name__}), and not a model from `oddsmith fit`"
+            )
         classes = self.model.classes_.tolist()
         event = self.model.event_ if positive is None else positive
         self._event = None if event is None else find_class(self.model.classes_, event)
@@ -49,11 +60,7 @@ class Scoring:
         if self._output is not None and is_parquet(self._output) and not is_parquet(self._data):
             frame = with_numbers_parsed(frame)
         for column in self.added:
-            name, copy = column.name, 1
-            while name in frame.columns:
-                copy += 1
-                name = f"{column.name}_{copy}"
-            if copy > 1:
+            if (name := unused_name(column.name, frame.columns)) != column.name:
                 note(f"{self._data} already has a column {column.name!r}, so the new one is {name!r}.")
             frame = frame.hstack([column.alias(name)])
         if self._output is None:
@@ -62,8 +69,5 @@ class Scoring:
                 write_csv(frame, sys.stdout.buffer)
             sys.stdout.buffer.flush()
             return
-        with about(self._data), working(f"Writing {self._output}"), replacing(self._output) as file:
-            if is_parquet(self._output):
-                frame.write_parquet(file)
-            else:
-                write_csv(frame, file)
+        with about(self._data), working(f"Writing {self._output}"):
+            write_table(frame, self._output)

@@ -22,7 +22,7 @@ _ID_WORDS = {"id", "idx", "index", "key", "no", "nr", "number", "row", "rowid", 
 _ARRAY_KINDS = {"b": Kind.BOOLEAN, "M": Kind.DATE}
 
 
-def infer_schema(table: Table) -> tuple[Schema, Features]:
+def infer_schema(table: Table, keep_ids: bool = False) -> tuple[Schema, Features]:
     """The table's schema, and the table encoded by it. Weights play no part: a weighted ID is still an ID."""
     if table.n_columns == 0:
         raise InputError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
@@ -31,7 +31,7 @@ def infer_schema(table: Table) -> tuple[Schema, Features]:
     columns, numbers, codes = [], [], []
     for position in range(table.n_columns):
         name = position_name(position) if table.names is None else table.names[position]
-        column, values = _read_column(name, table.cells(position, False), table.n_columns == 1)
+        column, values = _read_column(name, table.cells(position, False), table.n_columns == 1, keep_ids)
         columns.append(column)
         if column.kind is Kind.CATEGORY:
             codes.append(values)
@@ -48,18 +48,18 @@ def _all_numbers(n_columns: int) -> Schema:
     return Schema([Column(position_name(position), Kind.NUMBER) for position in range(n_columns)], named=False)
 
 
-def _read_column(name: str, cells: Cells, alone: bool) -> tuple[Column, Array]:
+def _read_column(name: str, cells: Cells, alone: bool, keep_ids: bool) -> tuple[Column, Array]:
     if isinstance(cells, Text):
         parsed = None if cells.declared else _parse_text(name, cells)
         if parsed is None:
-            return _read_category(name, cells)
+            return _read_category(name, cells, keep_ids)
         kind, values = parsed
     else:
         kind = _ARRAY_KINDS.get(cells.dtype.kind, Kind.NUMBER)
         values = to_numbers(cells, kind, name)
     if values.dtype.kind == "f" and np.isnan(values[0:1])[0] and np.isnan(values).all():
         kind = Kind.EMPTY
-    elif kind is Kind.NUMBER and not alone and _is_numeric_id(name, values):
+    elif kind is Kind.NUMBER and not (alone or keep_ids) and _is_numeric_id(name, values):
         kind = Kind.ID
     return Column(name, kind), values
 
@@ -93,8 +93,8 @@ def _are_codes(labels: list[str]) -> bool:
     return any(map(padded.match, labels)) and not any("." in label or "," in label for label in labels)
 
 
-def _read_category(name: str, text: Text) -> tuple[Column, Array]:
-    if not text.declared and _is_text_id(text):
+def _read_category(name: str, text: Text, keep_ids: bool) -> tuple[Column, Array]:
+    if not (text.declared or keep_ids) and _is_text_id(text):
         return Column(name, Kind.ID), text.codes
     by_key = spelling.levels_by_key(text.labels)
     column = Column(name, Kind.CATEGORY if by_key else Kind.EMPTY, tuple(sorted(by_key.values())))

@@ -40,10 +40,10 @@ def as_table(data: Any, fitting: bool = False) -> Table:
         raise TypeError("sparse matrices are not supported; pass X.toarray()")
     if isinstance(data, Mapping):
         return _from_columns(data)
-    return _from_array(_as_array(data))
+    return _from_array(as_array(data))
 
 
-def _as_array(data: Any) -> Array:
+def as_array(data: Any) -> Array:
     array = np.asarray(data)
     # NumPy would turn numbers that stand beside text into text.
     return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
@@ -78,7 +78,7 @@ def _from_array(array: Array, names: tuple[str, ...] | None = None) -> Table:
 
 def _from_columns(data: Mapping[Any, Any]) -> Table:
     names = distinct_names(data)
-    columns = [np.atleast_1d(_as_array(column)) for column in data.values()]
+    columns = [np.atleast_1d(as_array(column)) for column in data.values()]
     for name, column in zip(names, columns, strict=True):
         if column.shape != columns[0].shape[:1]:
             raise InputError(f"its shape is {column.shape}, not {columns[0].shape[:1]}", column=name)

@@ -30,12 +30,16 @@ def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -
     return weight
 
 
+def are_counts(weight: Floats | None) -> bool:
+    return weight is None or np.array_equal(weight, np.rint(weight))
+
+
 def rows_per_weight(weight: Floats | None) -> float:
     """How many rows' worth of evidence one unit of weight is: one for counts, which are whole numbers.
 
     For sampling weights it is the effective sample size over their total.
     """
-    if weight is None or np.array_equal(weight, np.rint(weight)):
+    if weight is None or are_counts(weight):
         return 1.0
     relative = weight / weight.max()
     return float(relative.sum() / relative.dot(weight))

@@ -145,7 +145,8 @@ def low_bits_as_exponent(typing_context: Any, value: Any) -> Any:
     return _elementwise((value,), build)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, kind: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, place: Any, kind: Any) -> Any:
+    array, offset = place[:2]
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), kind.as_pointer())
 
@@ -155,7 +156,7 @@ def peek(typing_context: Any, array: Any, offset: Any) -> Any:
     """One element, counted from the start of the array's memory whatever its shape."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments, context.get_data_type(array.dtype)))
+        return builder.load(_address(context, builder, array, arguments, context.get_data_type(array.dtype)))
 
     return array.dtype(array, types.intp), generate
 
@@ -165,7 +166,7 @@ def load(typing_context: Any, array: Any, offset: Any) -> Any:
     """Eight elements from `offset` on, counted as for `peek`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments, _DOUBLES), align=8)
+        return builder.load(_address(context, builder, array, arguments, _DOUBLES), align=8)
 
     return _LANES(array, types.intp), generate
 
@@ -181,7 +182,7 @@ def load_every(typing_context: Any, array: Any, offset: Any, step: Any, count: A
             at = builder.add(
                 offset, builder.mul(step, builder.select(builder.icmp_signed("<", lane, last), lane, last))
             )
-            element = builder.load(_address(context, builder, array, values, at, ir.DoubleType()))
+            element = builder.load(_address(context, builder, array, (values, at), ir.DoubleType()))
             lanes = builder.insert_element(lanes, element, lane)
         return lanes
 
@@ -195,6 +196,6 @@ def store(typing_context: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
         values = arguments[2] if kind == _DOUBLES else builder.fptosi(arguments[2], kind)
-        builder.store(values, _address(context, builder, array, *arguments[:2], kind), align=4)
+        builder.store(values, _address(context, builder, array, arguments, kind), align=4)
 
     return types.void(array, types.intp, _LANES), generate

@@ -90,52 +90,49 @@ def weight_at(weight: Floats, row: int) -> float:
 
 
 @scalar
-def _less(value: float, low: float) -> float:
-    """A subtraction that is done first, so that a large offset costs no digits."""
-    return value - low
+def _describe_leaf(points: Floats, weight: Floats, start: int, stop: int, inverse_width: Floats, node: Floats) -> None:
+    n_columns, total, spread = points.shape[1], 0.0, 0.0
+    for i in range(start, stop):
+        total += weight_at(weight, i)
+    for j in range(n_columns):
+        first, low, high, mean = peek(points, start * n_columns + j), np.inf, -np.inf, 0.0
+        for i in range(start, stop):
+            value = peek(points, i * n_columns + j)
+            low, high, mean = lesser(low, value), greater(high, value), mean + weight_at(weight, i) * (value - first)
+        mean /= total
+        for i in range(start, stop):
+            apart = ((peek(points, i * n_columns + j) - first) - mean) * inverse_width[j]
+            spread += weight_at(weight, i) * apart * apart
+        node[CORNERS + j], node[CORNERS + n_columns + j] = low, high
+        node[CORNERS + 2 * n_columns + j] = (first - low) + mean
+    node[TOTAL], node[SPREAD] = total, spread
+
+
+@scalar
+def _join(left: Floats, right: Floats, inverse_width: Floats, node: Floats) -> None:
+    node[TOTAL], node[SPREAD] = left[TOTAL] + right[TOTAL], left[SPREAD] + right[SPREAD]
+    share = right[TOTAL] / node[TOTAL]
+    for j in range(inverse_width.size):
+        low, high, mean = CORNERS + j, CORNERS + inverse_width.size + j, CORNERS + 2 * inverse_width.size + j
+        node[low], node[high] = lesser(left[low], right[low]), greater(left[high], right[high])
+        of_left = (left[low] - node[low]) + left[mean]
+        between = (right[low] - node[low]) + right[mean] - of_left
+        node[mean], apart = of_left + share * between, between * inverse_width[j]
+        node[SPREAD] += left[TOTAL] * share * apart * apart
 
 
 @kernel((POINTS, WEIGHT, VECTOR, writes(types.float64, 2)))
 def describe_nodes(points: Floats, weight: Floats, inverse_width: Floats, nodes: Floats) -> None:
-    """Fill `nodes` for points that are in the tree's order. No leaf may be empty."""
-    n_points, n_columns = points.shape
-    n_leaves = nodes.shape[0] // 2
-    for node in range(2 * n_leaves - 1, 0, -1):
-        total = spread = 0.0
-        start, stop = (
-            leaf_start(node - n_leaves, n_leaves, n_points),
-            leaf_start(node + 1 - n_leaves, n_leaves, n_points),
-        )
-        if node >= n_leaves:
-            for i in range(start, stop):
-                total += weight_at(weight, i)
-        else:
-            total = nodes[2 * node, TOTAL] + nodes[2 * node + 1, TOTAL]
-            spread = nodes[2 * node, SPREAD] + nodes[2 * node + 1, SPREAD]
-        for j in range(n_columns):
-            lowest, highest, middle = CORNERS + j, CORNERS + n_columns + j, CORNERS + 2 * n_columns + j
-            low, high, mean = np.inf, -np.inf, 0.0
-            if node >= n_leaves:
-                for i in range(start, stop):
-                    value = peek(points, i * n_columns + j)
-                    low, high = lesser(low, value), greater(high, value)
-                for i in range(start, stop):
-                    mean += weight_at(weight, i) * _less(peek(points, i * n_columns + j), low)
-                mean /= total
-                for i in range(start, stop):
-                    apart = (_less(peek(points, i * n_columns + j), low) - mean) * inverse_width[j]
-                    spread += weight_at(weight, i) * apart * apart
-            else:
-                left, right = 2 * node, 2 * node + 1
-                low = lesser(nodes[left, lowest], nodes[right, lowest])
-                high = greater(nodes[left, highest], nodes[right, highest])
-                of_left = _less(nodes[left, lowest], low) + nodes[left, middle]
-                between = _less(nodes[right, lowest], low) + nodes[right, middle] - of_left
-                share = nodes[right, TOTAL] / total
-                mean, apart = of_left + share * between, between * inverse_width[j]
-                spread += nodes[left, TOTAL] * share * apart * apart
-            nodes[node, lowest], nodes[node, highest], nodes[node, middle] = low, high, mean
-        nodes[node, TOTAL], nodes[node, SPREAD] = total, spread
+    """Fill `nodes` for points that are in the tree's order. No leaf may be empty.
+
+    The arithmetic is in scalar functions, since reordering it would lose the digits of points far from the origin.
+    """
+    n_points, n_leaves = points.shape[0], nodes.shape[0] // 2
+    for leaf in range(n_leaves):
+        start, stop = leaf_start(leaf, n_leaves, n_points), leaf_start(leaf + 1, n_leaves, n_points)
+        _describe_leaf(points, weight, start, stop, inverse_width, nodes[n_leaves + leaf])
+    for node in range(n_leaves - 1, 0, -1):
+        _join(nodes[2 * node], nodes[2 * node + 1], inverse_width, nodes[node])
 
 
 @scalar

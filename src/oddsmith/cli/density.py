@@ -1,0 +1,86 @@
+"""`oddsmith density`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import typer
+
+from oddsmith.cli.console import about, load_kernels, working
+from oddsmith.cli.options import DataFile, check_destination
+from oddsmith.errors import InputError
+
+MODEL_SUFFIX = ".odds"
+_PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+class Method(StrEnum):
+    KDE = "kde"
+    HISTOGRAM = "histogram"
+    ECDF = "ecdf"
+    PMF = "pmf"
+
+
+class Settings(NamedTuple):
+    """The options that shape an estimate, as typed."""
+
+    method: Method | None
+    lower: str | None
+    upper: str | None
+    bandwidth: str | None
+    kernel: str | None
+    bins: str | None
+
+
+def _value(description: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="VALUE", help=description, show_default=False)
+
+
+def density(
+    data: DataFile,
+    columns: Annotated[list[str], typer.Argument(metavar="COLUMN [COLUMN]", help="One column, or two.")],
+    method: Annotated[Method | None, typer.Option(help="By default kde for numbers, and pmf for labels.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="One estimate for each of its values.")] = None,
+    lower: Annotated[str | None, _value("The least that a value can be, such as 0 for an amount.")] = None,
+    upper: Annotated[str | None, _value("The most that a value can be.")] = None,
+    below: Annotated[list[str] | None, _value("Print the probability of less than this. Repeatable.")] = None,
+    above: Annotated[list[str] | None, _value("Print the probability of more than this. Repeatable.")] = None,
+    quantile: Annotated[list[str] | None, typer.Option(metavar="P", help="Print this quantile. Repeatable.")] = None,
+    weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")] = None,
+    bandwidth: Annotated[str | None, _value("For kde: a number, or auto, silverman, scott, sj or cv.")] = None,
+    kernel: Annotated[str | None, typer.Option(metavar="NAME", help="For kde: gaussian, box or epanechnikov.")] = None,
+    bins: Annotated[str | None, _value("For histogram: a count, edges, or sqrt, sturges, scott, fd or cv.")] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The estimate as a .csv or .parquet table, or a .odds model.")
+    ] = None,
+) -> None:
+    """Estimate how one or two columns are distributed. For two, a VALUE is a pair such as 3,70."""
+    if len(columns) > 2 or len({*columns, by, weight} - {None}) < len(columns) + (by is not None) + (
+        weight is not None
+    ):
+        raise InputError("name one column or two, and give no column two roles")
+    check_destination(output, data)
+    check_destination(plot, data, option="--plot")
+    if plot is not None and plot.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise InputError(f"{plot}: --plot writes {', '.join(_PICTURE_SUFFIXES)}")
+    saves_model = output is not None and output.suffix.lower() == MODEL_SUFFIX
+    if saves_model and by is not None:
+        raise InputError("a model file holds one estimate, so with --by write a .csv or .parquet table")
+    load_kernels("density")
+    from oddsmith.cli.density_answers import answers
+    from oddsmith.cli.density_files import write_files
+    from oddsmith.cli.density_summary import print_summary
+    from oddsmith.cli.estimates import estimate
+    from oddsmith.data.files import check_output
+
+    if output is not None and not saves_model:
+        with about(output):
+            check_output(output)
+    with about(data):
+        with working(f"Estimating from {data}"):
+            estimates = estimate(data, columns, by, weight, Settings(method, lower, upper, bandwidth, kernel, bins))
+            asked = answers(estimates, below or [], above or [], quantile or [])
+        with working("Writing"):
+            write_files(estimates, output, plot)
+    print_summary(estimates, asked, [path for path in (output, plot) if path is not None])

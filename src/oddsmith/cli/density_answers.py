@@ -1,0 +1,72 @@
+"""The probabilities and quantiles that `density` is asked for."""
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.cli.estimates import Estimates, read_point, spell
+from oddsmith.data.spelling import parse_number
+from oddsmith.density.base import Density
+from oddsmith.density.empirical import Empirical, Estimate
+from oddsmith.errors import InputError
+
+Answers = list[tuple[str, list[str]]]  # A question, and its answer in each group that has an estimate.
+
+
+def answers(estimates: Estimates, below: list[str], above: list[str], quantiles: list[str]) -> Answers:
+    columns, found = estimates.columns, []
+    boxes = [(read_point(None, columns, "", -np.inf), read_point(text, columns, "--below", np.inf)) for text in below]
+    boxes += [(read_point(text, columns, "--above", -np.inf), read_point(None, columns, "", np.inf)) for text in above]
+    if len(below) == len(above) == 1 and (boxes[1][0] < boxes[0][1]).all():
+        boxes.append((boxes[1][0], boxes[0][1]))
+    for lower, upper in boxes:
+        found.append(
+            (_event(estimates, lower, upper), [_probability(model, lower, upper) for _, model in estimates.fitted])
+        )
+    for share in (_share(part) for text in quantiles for part in text.split(",")):
+        for position, name in enumerate(columns.schema.names):
+            values = [_quantile(estimates, model, position, share) for _, model in estimates.fitted]
+            found.append((f"{share:g} quantile of {name}", values))
+    return found
+
+
+def _share(text: str) -> float:
+    number = parse_number(text.strip().removesuffix("%"))
+    share = np.nan if number is None else number / 100 if text.strip().endswith("%") else number
+    if not 0 <= share <= 1:
+        raise InputError(f"--quantile takes a share from 0 to 1, such as 0.9 or 90%, but is {text!r}")
+    return share
+
+
+def _event(estimates: Estimates, lower: Floats, upper: Floats) -> str:
+    parts = []
+    for position, (name, low, high) in enumerate(zip(estimates.columns.schema.names, lower, upper, strict=True)):
+        start, stop = (spell(estimates.columns, position, end) for end in (low, high))
+        if low > -np.inf:
+            parts.append(f"{start} < {name} < {stop}" if high < np.inf else f"{name} > {start}")
+        elif high < np.inf:
+            parts.append(f"{name} < {stop}")
+    return f"P({' and '.join(parts)})"
+
+
+def _probability(model: Density, lower: Floats, upper: Floats) -> str:
+    if not isinstance(model, Empirical):
+        return _digits(model._some_probabilities(lower[None], upper[None])[0])
+    share = model._some_probabilities(lower[None], np.nextafter(upper, -np.inf)[None])[0]
+    estimate = Estimate.of_share(share, model._rows.size, 0.95)
+    return f"{_digits(share)} (95% interval {_digits(estimate.low)} to {_digits(estimate.high)})"
+
+
+def _digits(probability: float) -> str:
+    """Four that count, so that 0.99998 does not read as a certainty."""
+    nines = int(-np.log10(1 - probability)) if probability < 1 else 0
+    return f"{probability:.{min(4 + nines, 12)}g}"
+
+
+def _quantile(estimates: Estimates, model: Density, position: int, share: float) -> str:
+    if estimates.columns.schema.categorical:
+        raise InputError(
+            "it holds labels, but --quantile needs numbers", column=estimates.columns.schema.categorical[0].name
+        )
+    marginal = model if estimates.columns.size == 1 else model.marginal(position)
+    value, low, high = marginal._quantile(np.array([share, 0.25, 0.75]))
+    return spell(estimates.columns, position, value, 0.0 if isinstance(model, Empirical) else (high - low) / 10)

@@ -1,0 +1,151 @@
+"""What `density` prints."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from oddsmith.cli import charts
+from oddsmith.cli.console import counted, print_columns
+from oddsmith.cli.density import Method
+from oddsmith.cli.density_answers import Answers
+from oddsmith.cli.estimates import Estimates, Group, spell
+from oddsmith.data.schema import Kind
+from oddsmith.density.base import Density
+from oddsmith.density.distinct import Distinct
+from oddsmith.density.empirical import Empirical
+from oddsmith.density.grids import grid_points
+from oddsmith.density.histogram import Histogram
+from oddsmith.density.kde import KDE
+from oddsmith.density.view import View, view_of
+
+_LINES, _LINES_OF_A_GROUP, _LINES_OF_A_MAP = 8, 3, 14
+_VALUES_SHOWN = 15
+_POINTS_A_CHARACTER = 5
+
+Facts = list[tuple[str, str]]
+
+
+def print_summary(estimates: Estimates, asked: Answers, written: list[Path]) -> None:
+    """With no question asked, each group gets statistics and a chart too."""
+    view = None
+    if not asked and estimates.method is not Method.PMF:
+        lows, highs, cuts = zip(*(view_of(model) for _, model in estimates.fitted), strict=True)
+        view = View(np.min(lows, axis=0), np.max(highs, axis=0), any(cuts))
+    blocks, replies = [], zip(*(values for _, values in asked), strict=True)
+    for group in estimates.groups:
+        facts = [] if estimates.by is None else [(estimates.by, str(group.label))]
+        facts.append(("Rows", _rows(group, estimates.n_unweighted if estimates.by is None else 0)))
+        if group.model is None:
+            facts.append(("No estimate", group.problem))
+        else:
+            facts.append(("Method", _method(estimates, group.model)))
+            if asked:
+                facts += zip((question for question, _ in asked), next(replies), strict=True)
+            else:
+                facts += [*_statistics(estimates, group), *_chart(estimates, group.model, view)]
+        blocks.append(facts)
+    ending = (
+        [("Skipped", f"{counted(estimates.n_unweighted, 'row')} of zero weight")]
+        if estimates.by and estimates.n_unweighted
+        else []
+    )
+    ending += [("Wrote", str(path)) for path in written]
+    print_columns([fact for facts in filter(None, [*blocks, ending]) for fact in (*facts, ("", ""))][:-1])
+
+
+def _rows(group: Group, n_unweighted: int) -> str:
+    reasons = {"for a missing value": group.n_missing, "of zero weight": n_unweighted}
+    parts = [f"{0 if group.rows is None else len(group.rows.points):,} used"]
+    parts += [f"{count:,} skipped {reason}" for reason, count in reasons.items() if count]
+    if isinstance(group.model, Histogram) and group.model.outside_:
+        parts.append(f"of those used, {group.model.outside_:,.10g} outside the bins and not counted")
+    return ", ".join(parts)
+
+
+def _method(estimates: Estimates, model: Density) -> str:
+    if isinstance(model, KDE):
+        units = [" days" * (column.kind is Kind.DATE) for column in estimates.columns.schema.columns]
+        widths = " and ".join(f"{width:.4g}{unit}" for width, unit in zip(model.bandwidth_, units, strict=True))
+        return f"kde, {model.kernel} kernel, bandwidth {widths}" + "".join(_hint(estimates, model))
+    if isinstance(model, Histogram):
+        return f"histogram, {' x '.join(f'{len(edges) - 1:,}' for edges in model.edges_)} bins"
+    return estimates.method.value
+
+
+def _hint(estimates: Estimates, model: KDE) -> list[str]:
+    """A kernel puts mass below zero even if no row can be there."""
+    if estimates.columns.size > 1 or estimates.settings.lower is not None or model._rows.low[0] < 0:
+        return []
+    share = model._cdf(np.zeros((1, 1)))[0]
+    return [f"; it puts {share:.1%} below 0, which --lower 0 prevents"] if share >= 0.002 else []
+
+
+def _statistics(estimates: Estimates, group: Group) -> Facts:
+    assert group.rows is not None
+    rows, facts = group.rows, []
+    for position, column in enumerate(estimates.columns.schema.columns):
+        if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
+            continue
+        distinct, deviation = Distinct.of(rows.points[:, position], rows.weight), rows.deviation(position)
+        mean = rows.low[position] + np.average(distinct.values - rows.low[position], weights=distinct.weight)
+        quartiles = distinct.interpolated([0, 0.25, 0.5, 0.75, 1], rows.size)
+        scale = (quartiles[3] - quartiles[1] or deviation) / 10
+        least, lower, median, upper, most, centre = (
+            spell(estimates.columns, position, value, scale) for value in (*quartiles, mean)
+        )
+        unit = " days" * (column.kind is Kind.DATE)
+        facts.append((column.name, f"mean {centre}, standard deviation {deviation:.4g}{unit}"))
+        facts.append(("", f"from {least} to {most}, quartiles {lower}, {median}, {upper}"))
+    return facts
+
+
+def _chart(estimates: Estimates, model: Density, view: View | None) -> Facts:
+    if view is None:
+        assert isinstance(model, Empirical)
+        return _listing(estimates, model)
+    counts = (charts.WIDTH, _LINES_OF_A_MAP)[: estimates.columns.size]
+    edges = [np.linspace(low, high, count + 1) for low, high, count in zip(view.low, view.high, counts, strict=True)]
+    if isinstance(model, Empirical):
+        heights = model._cdf(grid_points([ends[1:] for ends in edges])).reshape(counts)
+    elif len(edges) == 1:
+        heights = model._some_probabilities(edges[0][:-1, None], edges[0][1:, None])
+    else:
+        fine = [np.linspace(ends[0], ends[-1], 2 * _POINTS_A_CHARACTER * (len(ends) - 1) + 1)[1::2] for ends in edges]
+        heights = model._pdf(grid_points(fine)).reshape(counts[0], _POINTS_A_CHARACTER, counts[1], -1).mean(axis=(1, 3))
+    names = estimates.columns.schema.names
+
+    def ticks(position: int) -> list[str]:
+        low, high = view.low[position], view.high[position]
+        return [spell(estimates.columns, position, value, high - low) for value in (low, (low + high) / 2, high)]
+
+    if len(edges) == 1:
+        lines = charts.columns(heights, _LINES if estimates.by is None else _LINES_OF_A_GROUP)
+        sides = [""] * len(lines)
+    else:
+        lines, (bottom, _, top) = charts.shading(heights), ticks(1)
+        sides = [f"{names[1]} {top}", *[""] * (len(lines) - 2), f"{names[1]} {bottom}"]
+    facts = [*zip(sides, _printable(lines), strict=True), ("", charts.ruler(ticks(0)))]
+    caption = [names[0]] * (len(edges) > 1) + ["far outliers are not shown"] * view.is_cut
+    return facts + ([("", "; ".join(caption).center(charts.WIDTH))] if caption else [])
+
+
+def _listing(estimates: Estimates, model: Empirical) -> Facts:
+    points = model._frequencies.listed()
+    shares = model._pdf(points)
+    order = np.argsort(-shares, kind="stable")[:_VALUES_SHOWN]
+    order = order if estimates.columns.schema.categorical or len(points) > _VALUES_SHOWN else np.sort(order)
+    bars = _printable([charts.bar(shares[row], shares.max()) for row in order])
+    facts = [
+        (
+            "  " + ", ".join(spell(estimates.columns, at, value) for at, value in enumerate(points[row])),
+            f"{shares[row]:<10.4g}{bar}",
+        )
+        for row, bar in zip(order, bars, strict=True)
+    ]
+    rest = [(f"  {len(points) - len(order):,} more", f"{1 - shares[order].sum():.4g}")] * (len(points) > len(order))
+    return [(", ".join(estimates.columns.schema.names), "probability"), *facts, *rest]
+
+
+def _printable(lines: list[str]) -> list[str]:
+    return lines if (sys.stdout.encoding or "").lower().startswith("utf") else charts.as_ascii(lines)

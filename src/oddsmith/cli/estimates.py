@@ -1,0 +1,192 @@
+"""From a file and the options of `density` to a fitted density for each group of rows."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.cli.columns import numeric_column
+from oddsmith.cli.density import Method, Settings
+from oddsmith.data.cells import Text, as_text, label_of
+from oddsmith.data.files import read_table
+from oddsmith.data.polars_cells import frame_of, series_cells
+from oddsmith.data.schema import Features, Kind, to_numbers
+from oddsmith.data.spelling import level_key, level_value, levels_by_key, parse_number
+from oddsmith.data.target import read_weights
+from oddsmith.density.base import Density
+from oddsmith.density.columns import Columns
+from oddsmith.density.empirical import Empirical
+from oddsmith.density.histogram import Histogram
+from oddsmith.density.kde import KDE
+from oddsmith.density.rows import Rows
+from oddsmith.errors import AmbiguousColumnError, InputError, no_such_column
+
+MOST_GROUPS = 50
+NO_GROUP = "(blank)"
+
+
+class Group(NamedTuple):
+    """`model` is None if the group's rows allow none, and `problem` then says why."""
+
+    label: str | None
+    rows: Rows | None
+    n_missing: int
+    model: Density | None
+    problem: str = ""
+
+
+class Estimates(NamedTuple):
+    columns: Columns
+    method: Method
+    settings: Settings
+    by: str | None
+    groups: list[Group]
+    n_unweighted: int
+
+    @property
+    def fitted(self) -> list[tuple[str | None, Density]]:
+        return [(group.label, group.model) for group in self.groups if group.model is not None]
+
+
+def estimate(path: Path, names: list[str], by: str | None, weighting: str | None, settings: Settings) -> Estimates:
+    frame = read_table(path, text_columns=[] if by is None else [by])
+    for name in (*names, by):
+        if name is not None and name not in frame.columns:
+            raise no_such_column(name, frame.columns)
+    weight = None if weighting is None else read_weights(numeric_column(frame, weighting), len(frame), weighting)
+    columns, features = _read_columns(frame, names, settings.method)
+    labels = [column.kind in (Kind.CATEGORY, Kind.BOOLEAN) for column in columns.schema.columns]
+    implied = Method.HISTOGRAM if settings.bins else Method.PMF if any(labels) else Method.KDE
+    method = settings.method or implied
+    if method is not Method.PMF and columns.schema.categorical:
+        raise InputError(
+            f"it holds labels, but {method} needs numbers; use --method pmf", column=columns.schema.categorical[0].name
+        )
+    low, high = (
+        read_point(text, columns, option, absent)
+        for text, option, absent in ((settings.lower, "--lower", -np.inf), (settings.upper, "--upper", np.inf))
+    )
+    if not (low < high).all():
+        raise InputError("--lower must be below --upper")
+    everything = Rows.of(features, weight, names)
+    everything.check_within(low, high, names)
+    template = _estimator(method, settings, low, high, len(names))
+    matrix = (
+        np.stack([np.asarray(column, np.float64) for column in features.numbers], 1)
+        if isinstance(features.numbers, list)
+        else features.numbers
+    )
+    counted = np.ones(len(frame), bool) if weight is None else weight > 0
+    groups = []
+    for label, members in [(None, counted)] if by is None else _groups(frame[by], counted):
+        part, part_weight = (
+            Features(int(members.sum()), matrix[members], []),
+            None if weight is None else weight[members],
+        )
+        groups.append(_fit(template, columns, part, part_weight, label))
+    if all(group.model is None for group in groups):
+        raise InputError(groups[0].problem)
+    return Estimates(columns, method, settings, by, groups, int((~counted).sum()))
+
+
+def _read_columns(frame: pl.DataFrame, names: list[str], method: Method | None) -> tuple[Columns, Features]:
+    chosen = frame_of([frame[name] for name in names])
+    try:
+        return Columns.of(chosen)
+    except AmbiguousColumnError as error:
+        if method is not Method.PMF:
+            problem = f"{error.args[0]}. Correct the file, or count its cells as labels with --method pmf"
+            raise InputError(problem, column=error.column, row=error.row) from None
+    return Columns.of(
+        frame_of([column.cast(pl.Categorical) if column.dtype == pl.String else column for column in chosen])
+    )
+
+
+def _groups(column: pl.Series, counted: Array) -> list[tuple[str | None, Array]]:
+    """Each label, in order, with its rows. Those with no label are a group too."""
+    text = as_text(series_cells(column, as_labels=True))
+    spellings = levels_by_key(text.labels)
+    if len(spellings) > MOST_GROUPS:
+        raise InputError(
+            f"its {len(spellings):,} values are past the limit of {MOST_GROUPS} for --by", column=column.name
+        )
+    numeric = all(level_value(key) is not None for key in spellings)
+    keys = [*sorted(spellings, key=lambda key: (level_value(key) if numeric else 0, key)), None]
+    codes = text.expand([keys.index(level_key(label)) for label in text.labels], len(keys) - 1, np.int8)
+    members = [(codes == code) & counted for code in range(len(keys))]
+    return [(spellings.get(key or "", NO_GROUP), rows) for key, rows in zip(keys, members, strict=True) if rows.any()]
+
+
+def _fit(template: Density, columns: Columns, features: Features, weight: Floats | None, label: str | None) -> Group:
+    rows = None
+    try:
+        rows = Rows.of(features, weight, columns.schema.names, copy=False)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The summary counts the rows that were left out.
+            model = type(template)(**template.get_params())._fit_encoded(columns, features, weight)
+    except InputError as error:
+        # One small group must not cost the others their answers.
+        return Group(
+            label, rows, features.n_rows if rows is None else rows.n_missing, None, error.describe(first_row=1)
+        )
+    return Group(label, rows, rows.n_missing, model)
+
+
+def _estimator(method: Method, settings: Settings, low: Floats, high: Floats, n_columns: int) -> Density:
+    for option, owner in (("bandwidth", Method.KDE), ("kernel", Method.KDE), ("bins", Method.HISTOGRAM)):
+        if getattr(settings, option) is not None and method is not owner:
+            raise InputError(f"--{option} is for --method {owner}, not {method}")
+    limits = None if np.isinf([low, high]).all() else np.transpose([low, high]).tolist()
+    if method is Method.KDE:
+        return KDE(_parameter(settings.bandwidth or "auto", float), (settings.kernel or "gaussian").lower(), limits)
+    if method is Method.HISTOGRAM:
+        text = settings.bins or "sqrt"
+        counts = len(text.split(",")) <= n_columns and all(re.fullmatch(r"\s*\d+\s*", part) for part in text.split(","))
+        return Histogram(_parameter(text, int if counts else float), limits)
+    return Empirical()
+
+
+def _parameter(text: str, kind: type) -> Any:
+    """A rule's name, a number or a list of numbers."""
+    numbers = [parse_number(part) for part in text.split(",")]
+    if None in numbers:
+        return text.strip().lower()
+    return kind(numbers[0]) if len(numbers) == 1 else [kind(number) for number in numbers]
+
+
+def read_point(text: str | None, columns: Columns, option: str, absent: float) -> Floats:
+    """A value for each column, separated by commas. One that is left blank is `absent`."""
+    if text is None:
+        return np.full(columns.size, absent)
+    if columns.schema.categorical:
+        raise InputError(f"it holds labels, but {option} needs numbers", column=columns.schema.categorical[0].name)
+    parts = text.split(",")
+    if len(parts) != columns.size or not "".join(parts).strip():
+        wanted = "one value, with no comma" if columns.size == 1 else "a value for each column, such as 3,70"
+        raise InputError(f"{option} takes {wanted}, but is {text!r}")
+    point = np.full(columns.size, absent)
+    for position, (part, column) in enumerate(zip(parts, columns.schema.columns, strict=True)):
+        if part.strip():
+            try:
+                point[position] = to_numbers(Text(np.zeros(1, np.intp), [part]), column.kind, column.name)[0]
+            except InputError as error:
+                raise InputError(f"{option}: {error.args[0]}") from None
+    if np.isnan(point).any():
+        raise InputError(f"{option} needs a value, but is {text!r}")
+    return point
+
+
+def spell(columns: Columns, position: int, value: float, scale: float = 0.0) -> str:
+    """A value for people. With a `scale`, only the digits that matter beside it; otherwise all."""
+    kind = columns.schema.columns[position].kind
+    if kind is Kind.DATE and abs(value) < 2e6:
+        steps = 1 if scale > 30 else 86_400
+        value = round(value * steps) / steps
+    elif kind in (Kind.DATE, Kind.NUMBER) or (kind is Kind.BOOLEAN and value not in (0, 1)):
+        digits = 15 if not scale or not np.isfinite(value) else 4 + max(int(np.log10(max(abs(value) / scale, 1))), 0)
+        return f"{float(f'{value:.{min(digits, 15)}g}'):.15g}"
+    return label_of(columns.values(position, np.array([value]))[0])

@@ -1,0 +1,1 @@
+"""Estimates of p(x): empirical, histogram and kernel."""

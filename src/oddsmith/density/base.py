@@ -1,0 +1,259 @@
+"""What every density offers, and the checks on what goes in."""
+
+import math
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, DensityMixin, clone
+from sklearn.exceptions import NotFittedError
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.data.cells import label_of
+from oddsmith.data.schema import Features, Kind, Schema
+from oddsmith.data.target import read_weights
+from oddsmith.density.columns import Columns
+from oddsmith.errors import InputError, LeftOutWarning
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_VALUES = 1 << 28  # in a sample
+
+
+class Density(DensityMixin, BaseEstimator, ABC):
+    """An estimate of p(x).
+
+    A 1-D array is one column. Queries are matched to columns as in any oddsmith model, and a single point gives
+    a single number. A query with a missing value gives NaN.
+
+    Attributes
+    ----------
+    n_observed_, n_missing_
+        How many rows were used, and how many were left out for a missing value.
+    schema_
+        Each column's name and kind.
+    """
+
+    _columns: Columns
+    schema_: Schema
+    n_features_in_: int
+    n_observed_: int
+    n_missing_: int
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.one_d_array = True
+        return tags
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Whole-number weights equal repeated rows. `y` is for scikit-learn's sake, and is not used."""
+        columns, features = Columns.of(X)
+        self._fit_encoded(self._widened(columns), features, read_weights(sample_weight, features.n_rows))
+        if y is not None:
+            warnings.warn("a density has no y, so it was not used; give weights as sample_weight=", stacklevel=2)
+        if self.n_missing_:
+            message = f"left out {self.n_missing_:,} of {features.n_rows:,} rows for a missing value"
+            warnings.warn(message, LeftOutWarning, stacklevel=2)
+        return self
+
+    def _fit_encoded(self, columns: Columns, features: Features, weight: Floats | None) -> Self:
+        if weight is not None and float(weight.max()) * features.n_rows == math.inf:
+            raise InputError("the weights are too large to add up", column="sample_weight")
+        return self._adopt_columns(columns, *self._fit(columns, features, weight))
+
+    def _adopt_columns(self, columns: Columns, n_observed: int, n_missing: int) -> Self:
+        self._columns, self.schema_, self.n_features_in_ = columns, columns.schema, columns.size
+        self.n_observed_, self.n_missing_ = n_observed, n_missing
+        return self
+
+    def _fitted(self) -> Columns:
+        if "_columns" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._columns
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not self._fitted().schema.named:
+            raise AttributeError("the model was fitted without column names")
+        return np.array(self.schema_.names, object)
+
+    def _answer(self, X: Any, answer: Callable[[Floats], Floats], at_infinity: float | None = None) -> Any:
+        queries, shape = self._fitted().queries(X, type(self).__name__)
+        if len(queries) and np.isfinite(queries).all():
+            return answer(queries).reshape(shape)[()]
+        missing = np.isnan(queries).any(axis=1)
+        asked = ~missing if at_infinity is None else np.isfinite(queries).all(axis=1)
+        values = np.where(missing, np.nan, at_infinity or 0.0)
+        if asked.any():
+            values[asked] = answer(queries[asked])
+        return values.reshape(shape)[()]
+
+    def logpdf(self, X: Any) -> Any:
+        return self._answer(X, self._logpdf, -np.inf)
+
+    def pdf(self, X: Any) -> Any:
+        return self._answer(X, self._pdf, 0.0)
+
+    def score_samples(self, X: Any) -> Floats:
+        """`logpdf`, always as a vector."""
+        return np.ravel(self.logpdf(X))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean of `logpdf` over the rows that have no missing value."""
+        logs = self.score_samples(X)
+        weight = read_weights(sample_weight, len(logs)) if len(logs) else None
+        counted = ~np.isnan(logs) if weight is None else ~np.isnan(logs) & (weight > 0)
+        if not counted.any():
+            raise InputError("there are no rows to score")
+        return float(np.average(logs[counted], weights=None if weight is None else weight[counted]))
+
+    def cdf(self, X: Any) -> Any:
+        """The probability of being at most the query, in every column."""
+        self._fitted().require_numbers("a cdf")
+        return self._answer(X, self._cdf)
+
+    def sf(self, X: Any) -> Any:
+        """The probability of being above the query, in every column. It keeps its digits where 1 - cdf cannot."""
+        self._fitted().require_numbers("a survival function")
+        return self._answer(X, self._sf)
+
+    def box_probability(self, lower: Any = None, upper: Any = None) -> Any:
+        """The probability that lower < x <= upper in every column. Give one box or many; None is no limit."""
+        columns = self._fitted()
+        columns.require_numbers("a box")
+        (low, of_low), (high, of_high) = self._limit(lower, -np.inf), self._limit(upper, np.inf)
+        if of_low != of_high and () not in (of_low, of_high):
+            raise InputError(f"lower has {len(low):,} corners, but upper has {len(high):,}")
+        low, high = np.broadcast_arrays(low, high)
+        values = np.where((np.isnan(low) | np.isnan(high)).any(axis=1), np.nan, self._some_probabilities(low, high))
+        return values.reshape(of_low or of_high)[()]
+
+    def _limit(self, corner: Any, absent: float) -> tuple[Floats, tuple[int, ...]]:
+        columns = self._columns
+        if corner is None:
+            return np.full((1, columns.size), absent), ()
+        if columns.size > 1 and isinstance(corner, list | tuple) and any(value is None for value in corner):
+            return columns.corner(corner, absent, type(self).__name__)[None], ()
+        return columns.queries(corner, type(self).__name__)
+
+    def quantile(self, p: Any) -> Any:
+        """The least value at which the cdf reaches `p`, in one column."""
+        columns = self._fitted()
+        columns.require_numbers("a quantile")
+        if columns.size > 1:
+            raise InputError(f"a quantile needs one column, not {columns.size}; take a marginal first")
+        shares = np.asarray(p, np.float64)
+        for outside in shares[(shares < 0) | (shares > 1)][:1]:
+            raise InputError(f"a quantile's p must be from 0 to 1, but is {outside:g}")
+        values, asked = np.full(shares.shape, np.nan), ~np.isnan(shares)
+        if asked.any():
+            values[asked] = self._quantile(shares[asked])
+        return (columns.values(0, values) if self.schema_.columns[0].kind is Kind.DATE else values)[()]
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
+        """Random rows: a vector if the fitted data was one, and otherwise a matrix."""
+        columns = self._fitted()
+        if not isinstance(n_samples, Integral) or not 0 <= int(n_samples) <= MOST_VALUES // columns.size:
+            raise InputError(f"n_samples must be a whole number up to {MOST_VALUES // columns.size:,}: {n_samples!r}")
+        if isinstance(random_state, np.random.RandomState):
+            random_state = random_state.randint(2**31, size=4)
+        return columns.rows(self._draw(int(n_samples), np.random.default_rng(random_state)))
+
+    def marginal(self, columns: Any) -> Self:
+        """The density of one column or several, given by name or position, with the others integrated out."""
+        positions = self._fitted().positions(columns)
+        other = clone(self)._adopt_columns(self._columns.keep(positions), self.n_observed_, self.n_missing_)
+        other._become_marginal(self, positions)
+        return other
+
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+        """Draw one or two columns on a Matplotlib axis, or on a new one. `style` goes to Matplotlib."""
+        from oddsmith.density.plots import plot_density
+
+        return plot_density(self, ax, style)
+
+    def _to_state(self) -> dict[str, Any]:
+        columns = self._fitted()
+        return {
+            "parameters": {name: _plain(value) for name, value in self.get_params().items()},
+            "schema": columns.schema.to_state(),
+            "flat": columns.flat,
+            "n_observed": self.n_observed_,
+            "n_missing": self.n_missing_,
+            "fit": self._fit_state(),
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        columns = Columns(Schema.from_state(state["schema"]), bool(state["flat"]))
+        if not columns.size or columns.schema.left_out or (columns.flat and columns.size > 1):
+            raise ValueError("the columns are not a density's")
+        model = cls(**state["parameters"])._adopt_columns(columns, int(state["n_observed"]), int(state["n_missing"]))
+        model._restore(state["fit"])
+        return model
+
+    def _widened(self, columns: Columns) -> Columns:
+        """The columns, with any levels that the parameters add to the data's."""
+        return columns
+
+    def _pdf(self, queries: Floats) -> Floats:
+        return np.exp(self._logpdf(queries))
+
+    def _cdf(self, queries: Floats) -> Floats:
+        return self._some_probabilities(np.full(queries.shape, -np.inf), queries)
+
+    def _sf(self, queries: Floats) -> Floats:
+        return self._some_probabilities(queries, np.full(queries.shape, np.inf))
+
+    def _some_probabilities(self, lower: Floats, upper: Floats) -> Floats:
+        """Of boxes that may be empty."""
+        values, asked = np.zeros(len(lower)), (lower < upper).all(axis=1)
+        if asked.any():
+            values[asked] = self._probabilities(lower[asked], upper[asked])
+        return values
+
+    @abstractmethod
+    def _fit(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[int, int]:
+        """Fit, changing nothing on failure. Returns how many rows were used, and how many had a missing value."""
+
+    @abstractmethod
+    def _logpdf(self, queries: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _probabilities(self, lower: Floats, upper: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _quantile(self, shares: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _draw(self, count: int, random: np.random.Generator) -> Floats: ...
+
+    @abstractmethod
+    def _become_marginal(self, whole: Self, positions: list[int]) -> None: ...
+
+    @abstractmethod
+    def _settled(self) -> Self:
+        """An unfitted copy that makes no choice of its own: it has this fit's bandwidth or bins."""
+
+    @abstractmethod
+    def _fit_state(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Any]) -> None: ...
+
+
+def _plain(value: Any) -> Any:
+    """A parameter as JSON holds it. An infinite limit is the same as None."""
+    if callable(value):
+        raise InputError("a model file holds no code, so a model with a kernel of your own cannot be saved")
+    if isinstance(value, np.datetime64) or hasattr(value, "isoformat"):
+        return label_of(value)
+    if isinstance(value, np.generic):
+        return _plain(value.item())
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else [_plain(item) for item in value]

@@ -1,0 +1,115 @@
+"""A histogram's bins, and which of them a row falls in.
+
+Bins are [left, right), and the last is closed. A value that is a few units of rounding below an edge counts as on
+it, so that 0.3 lies in the bin that starts at 0.1 + 0.2.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats, Indices
+from oddsmith.data.block import Block
+from oddsmith.data.schema import Features
+from oddsmith.data.source import MemorySource, add_in_place
+from oddsmith.density.tally import Tally
+from oddsmith.density.tree import NOTHING
+from oddsmith.kernels.columns import COPIES, STRIDE, find_bins
+
+_ROUNDING = 2 * np.finfo(float).eps
+_CELLS_IN_CACHE, _CELLS_TO_COUNT_IN_PLACE = 2_000, (1 << 16, 1 << 24)
+
+
+class Axis(NamedTuple):
+    edges: Floats
+    even: bool
+
+    @classmethod
+    def evenly(cls, low: float, high: float, count: int) -> Self:
+        edges = low + (high - low) * (np.arange(count + 1) / count)
+        edges[-1] = high
+        return cls(edges, True)
+
+    @property
+    def size(self) -> int:
+        return len(self.edges) - 1
+
+    @property
+    def widths(self) -> Floats:
+        return np.full(self.size, (self.edges[-1] - self.edges[0]) / self.size) if self.even else np.diff(self.edges)
+
+    def thresholds(self) -> Floats:
+        """The least value of each bin, and the least beyond the last."""
+        widths = np.diff(self.edges)
+        narrower = np.minimum(np.append(widths, np.inf), np.append(np.inf, widths))
+        slack = np.minimum(_ROUNDING * np.maximum(np.abs(self.edges), 16 * narrower), narrower / 100)
+        return np.append((self.edges - slack)[:-1], np.nextafter(self.edges[-1] + slack[-1], np.inf))
+
+
+class Counted(NamedTuple):
+    tally: Tally
+    outside: float  # weight
+
+
+class Bins:
+    def __init__(self, axes: Sequence[Axis]) -> None:
+        self.axes, self.sizes = axes, [axis.size for axis in axes]
+        rows, thresholds = [], [NOTHING]
+        for axis in axes:
+            low, high = float(axis.edges[0]), float(axis.edges[-1])
+            scale = axis.size / (high - low)
+            slack = min(_ROUNDING * (max(-low, high) * scale + axis.size), 0.01)
+            rows.append([low, scale * axis.even, slack, axis.size, sum(map(len, thresholds)), 1.0])
+            thresholds += [] if axis.even else [axis.thresholds()]
+        self._table, self._thresholds = np.array(rows), np.concatenate(thresholds)
+
+    def locate(self, points: Floats) -> tuple[Indices, Array]:
+        """The cells of the finite points that are in one, and which points those are."""
+
+        def fill(block: Block, out: Floats) -> None:
+            found = np.empty(len(out))
+            for at in range(len(self.axes)):
+                find_bins(
+                    block.numbers[:, at : at + 1], NOTHING, self._table[at : at + 1], self._thresholds, found, NOTHING
+                )
+                out[:, at] = found
+
+        cells = MemorySource(Features(len(points), points, [])).map(fill, len(self.axes), 2.0 * len(self.axes))
+        inside = cells.min(axis=1) >= 0
+        return (cells if inside.all() else cells[inside]).astype(np.int64), inside
+
+    def counts_in_place(self, n_rows: int) -> bool:
+        """Whether to give every cell a counter, which needs no sorting."""
+        least, most = _CELLS_TO_COUNT_IN_PLACE
+        return math.prod(self.sizes) <= min(max(least, n_rows), most)
+
+    def count_in_place(self, features: Features, weight: Floats | None) -> Counted | None:
+        """One pass over rows that have not been checked. None if one of them is not finite."""
+        n_cells, table = math.prod(self.sizes), self._table.copy()
+        table[:, STRIDE] = [math.prod(self.sizes[column + 1 :]) for column in range(len(self.sizes))]
+        copies = COPIES if n_cells <= _CELLS_IN_CACHE else 1
+
+        def add(counts: Floats | None, block: Block) -> Floats:
+            counts = np.zeros((n_cells + 2) * copies) if counts is None else counts
+            find_bins(block.numbers, block.weight, table, self._thresholds, NOTHING, counts)
+            return counts
+
+        source = MemorySource(features, weight=weight)
+        counts = source.fold(add, add_in_place, 1.0 * len(self.axes), 8 * n_cells * copies)
+        counts = counts.reshape(-1, copies).sum(axis=1) if copies > 1 else counts
+        return None if counts[1] else Counted(Tally.of_dense(counts[2:], self.sizes), float(counts[0]))
+
+    def count(self, points: Floats, weight: Floats | None) -> Counted:
+        """For finite points."""
+        if self.counts_in_place(len(points)) and (
+            counted := self.count_in_place(Features(len(points), points, []), weight)
+        ):
+            return counted
+        cells, inside = self.locate(points)
+        outside = np.count_nonzero(~inside) if weight is None else weight[~inside].sum()
+        return Counted(Tally.of(cells, None if weight is None else weight[inside], self.sizes), float(outside))
+
+    def log_volumes(self, cells: Indices) -> Floats:
+        return np.sum([np.log(axis.widths)[column] for axis, column in zip(self.axes, cells.T, strict=True)], axis=0)

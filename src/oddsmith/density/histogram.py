@@ -1,0 +1,168 @@
+"""Histograms in any number of columns."""
+
+import math
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from oddsmith.arrays import Floats, Indices
+from oddsmith.data.schema import Features
+from oddsmith.density.base import Density
+from oddsmith.density.bin_rules import make_bins, needs_rows, read_requests
+from oddsmith.density.bins import Axis, Bins
+from oddsmith.density.boxes import sum_over_parts
+from oddsmith.density.columns import Columns
+from oddsmith.density.rows import Rows
+from oddsmith.density.tally import Tally
+from oddsmith.errors import InputError, LeftOutWarning
+
+MOST_DENSE_CELLS = 1 << 27
+
+
+class Histogram(Density):
+    """The share of rows in a bin, over the bin's volume. Only the cells that hold a row are kept.
+
+    Parameters
+    ----------
+    bins : a rule, a count, edges, or one of those for each column
+        The rules are "sqrt", "sturges", "scott", "fd" (Freedman-Diaconis) and "cv" (cross-validation).
+    range : (low, high), or a pair for each column
+        What even bins cover. None is the data's end. Rows outside are left out, with a warning.
+
+    Attributes
+    ----------
+    edges_
+        A list with each column's edges.
+    counts_, probabilities_
+        The weight and the share in every cell, with an axis a column.
+    cells_, cell_counts_
+        The occupied cells, as a row of bin numbers each, and their weights.
+    outside_
+        The weight of the rows that are in no bin.
+    """
+
+    _bins: Bins
+    _tally: Tally
+
+    def __init__(self, bins: Any = "sqrt", range: Any = None) -> None:
+        self.bins = bins
+        self.range = range
+
+    def _fit(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[int, int]:
+        columns.require_numbers("a histogram")
+        names = columns.schema.names
+        requests, (low, high) = read_requests(self.bins, names), columns.limits(self.range, "range")
+        counted, n_rows, n_missing = None, features.n_rows if weight is None else int(np.count_nonzero(weight)), 0
+        if not needs_rows(requests, low, high):
+            bins = make_bins(requests, low, high, None, names)
+            counted = bins.count_in_place(features, weight) if bins.counts_in_place(features.n_rows) else None
+        if counted is None:
+            rows = Rows.of(features, weight, names, copy=False)
+            bins = make_bins(requests, low, high, rows, names)
+            counted, n_rows, n_missing = bins.count(rows.points, rows.weight), len(rows.points), rows.n_missing
+        if not counted.tally.total:
+            raise InputError("no row is within the range of the bins")
+        if counted.outside:
+            amount = (
+                f"{counted.outside:,.0f} of {n_rows:,} rows" if weight is None else f"a weight of {counted.outside:g}"
+            )
+            warnings.warn(f"left out {amount} for being outside the bins", LeftOutWarning, stacklevel=4)
+        self._adopt(bins, counted.tally, counted.outside)
+        return n_rows, n_missing
+
+    def _adopt(self, bins: Bins, tally: Tally, outside: float) -> None:
+        self._bins, self._tally, self.outside_ = bins, tally, outside
+        self.edges_ = [axis.edges.copy() for axis in bins.axes]
+
+    @property
+    def cells_(self) -> Indices:
+        self._fitted()
+        return self._tally.cells.copy()
+
+    @property
+    def cell_counts_(self) -> Floats:
+        self._fitted()
+        return self._tally.weight.copy()
+
+    @property
+    def counts_(self) -> Floats:
+        self._fitted()
+        if (n_cells := math.prod(self._bins.sizes)) > MOST_DENSE_CELLS:
+            raise InputError(f"{n_cells:,} cells are too many to hold; use cells_ and cell_counts_")
+        return self._tally.dense.reshape(self._bins.sizes).copy()
+
+    @property
+    def probabilities_(self) -> Floats:
+        return self.counts_ / self._tally.total
+
+    def _logpdf(self, queries: Floats) -> Floats:
+        cells, inside = self._bins.locate(queries)
+        logs = np.full(len(queries), -np.inf)
+        with np.errstate(divide="ignore"):
+            logs[inside] = np.log(self._tally.weight_at(cells) / self._tally.total) - self._bins.log_volumes(cells)
+        return logs
+
+    def _probabilities(self, lower: Floats, upper: Floats) -> Floats:
+        axes, tally = self._bins.axes, self._tally
+        if len(axes) == 1:
+            return np.subtract(*(np.interp(ends[:, 0], axes[0].edges, tally.shares_before) for ends in (upper, lower)))
+        starts, widths = self._corners(tally.cells)
+
+        def overlap(boxes: slice, cells: slice) -> Floats:
+            with np.errstate(over="ignore"):
+                low, high = (
+                    np.clip((ends[boxes, None] - starts[cells]) / widths[cells], 0, 1) for ends in (lower, upper)
+                )
+            return (high - low).prod(axis=-1)
+
+        return np.minimum(sum_over_parts(overlap, len(lower), starts.shape, tally.weight) / tally.total, 1)
+
+    def _corners(self, cells: Indices) -> tuple[Floats, Floats]:
+        """Each cell's lowest corner, and its sides."""
+        pairs = list(zip(self._bins.axes, cells.T, strict=True))
+        return np.stack([axis.edges[at] for axis, at in pairs], 1), np.stack([axis.widths[at] for axis, at in pairs], 1)
+
+    def _quantile(self, shares: Floats) -> Floats:
+        before, edges, occupied = self._tally.shares_before, self._bins.axes[0].edges, self._tally.cells[:, 0]
+        at = occupied[np.minimum(np.searchsorted(before[occupied + 1], shares), len(occupied) - 1)]
+        along = (shares - before[at]) / np.maximum(before[at + 1] - before[at], 1e-300)
+        return np.minimum(edges[at] + along * (edges[at + 1] - edges[at]), edges[at + 1])
+
+    def _draw(self, count: int, random: np.random.Generator) -> Floats:
+        tally = self._tally
+        starts, widths = self._corners(
+            tally.cells[random.choice(len(tally.cells), count, p=tally.weight / tally.total)]
+        )
+        return starts + widths * random.random(starts.shape)
+
+    def _become_marginal(self, whole: Self, positions: list[int]) -> None:
+        bins = Bins([whole._bins.axes[position] for position in positions])
+        self._adopt(bins, whole._tally.keep_columns(positions), whole.outside_)
+        self.set_params(**self._settled().get_params())
+
+    def _settled(self) -> Self:
+        return clone(self).set_params(bins=[axis.edges.copy() for axis in self._bins.axes], range=None)
+
+    def _fit_state(self) -> dict[str, Any]:
+        return {
+            "edges": np.concatenate([axis.edges for axis in self._bins.axes]),
+            "sizes": self._bins.sizes,
+            "even": [axis.even for axis in self._bins.axes],
+            "cells": self._tally.cells,
+            "counts": self._tally.weight,
+            "outside": self.outside_,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        sizes, cells, counts = [int(size) for size in state["sizes"]], state["cells"].astype(np.int64), state["counts"]
+        parts = np.split(state["edges"], np.cumsum(np.add(sizes, 1))[:-1])
+        axes = [Axis(edges, bool(even)) for edges, even in zip(parts, state["even"], strict=True)]
+        # Kernels trust these.
+        if [axis.size for axis in axes] != sizes or len(sizes) != self._columns.size:
+            raise ValueError("the edges do not match the columns")
+        read_requests(parts, self._columns.schema.names)
+        if cells.shape != (len(counts), len(sizes)) or ((cells < 0) | (cells >= sizes)).any() or counts.min() <= 0:
+            raise ValueError("the counts do not match the bins")
+        self._adopt(Bins(axes), Tally.of(cells, counts, sizes), float(state["outside"]))

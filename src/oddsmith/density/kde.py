@@ -1,0 +1,228 @@
+"""Kernel density estimation."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from oddsmith.arrays import Floats
+from oddsmith.data.schema import Features
+from oddsmith.density.adaptive import AdaptiveBox
+from oddsmith.density.bandwidth import ADAPTIVE, choose_factor, factor_of
+from oddsmith.density.base import Density
+from oddsmith.density.columns import Columns
+from oddsmith.density.grids import Grid, check_grid_size, grid_points
+from oddsmith.density.own_shape import OwnShape
+from oddsmith.density.rows import Rows
+from oddsmith.density.shapes import SHAPES, Ball, Shape
+from oddsmith.density.smoother import Smoother
+from oddsmith.density.tails import quantiles, tail
+from oddsmith.errors import InputError, listed
+
+_GRID_SIZES = {1: 1024, 2: 256, 3: 64}
+_LOG_MARGIN = 8.0  # A grid ends where the kernel has fallen by this much: four bandwidths of a Gaussian.
+Bounds = tuple[Floats, Floats] | None
+
+
+class KDE(Density):
+    """A kernel density estimate that is within `rtol` of the exact sum at every query, however far out.
+
+    Parameters
+    ----------
+    bandwidth : a rule, a number, one for each column, or a matrix
+        The Gaussian's standard deviation, the box's side, or the Epanechnikov kernel's radius. A matrix is in
+        squared units, like a covariance. The rules are "auto", "silverman", "scott", "sj" and "cv". With the box
+        kernel, "adaptive" takes at each query the smallest cube that holds sqrt(N) rows.
+    kernel : "gaussian", "box", "epanechnikov" or a function
+        A function takes an array of offsets along one column. It is normalised, and multiplied across columns.
+    bounds : (low, high), or a pair for each column
+        Limits that the data cannot pass. None is no limit. Mass beyond one is reflected back.
+    rtol : float
+        The relative error allowed. 0 is exact to rounding.
+
+    Attributes
+    ----------
+    bandwidth_, bandwidth_matrix_
+        The bandwidth along each column, and as a matrix in squared units.
+    """
+
+    _estimate: Smoother | AdaptiveBox
+    _bounds: Bounds
+    _rtol: float
+    bandwidth_: Floats
+
+    def __init__(
+        self,
+        bandwidth: Any = "auto",
+        kernel: str | Callable[[Floats], Floats] = "gaussian",
+        bounds: Any = None,
+        rtol: float = 1e-6,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.bounds = bounds
+        self.rtol = rtol
+
+    def _fit(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[int, int]:
+        columns.require_numbers("a KDE")
+        shape, bounds = (
+            self._shape(columns.size),
+            None if self.bounds is None else columns.limits(self.bounds, "bounds"),
+        )
+        adaptive = isinstance(self.bandwidth, str) and self.bandwidth == ADAPTIVE
+        if adaptive and self.kernel != "box":
+            raise InputError('bandwidth="adaptive" is a box of varying size, so it needs kernel="box"')
+        rows = Rows.of(features, weight, columns.schema.names)
+        if bounds is not None:
+            rows.check_within(*bounds, columns.schema.names)
+        factor = choose_factor(self.bandwidth, rows, shape, bounds, columns.schema.names)
+        self._adopt(rows, None if adaptive else shape, factor, bounds, self.rtol)
+        return len(rows.points), rows.n_missing
+
+    def _shape(self, n_columns: int) -> Shape:
+        if callable(self.kernel):
+            return OwnShape(n_columns, self.kernel)
+        if not isinstance(self.kernel, str) or self.kernel not in SHAPES:
+            raise InputError(f"kernel must be a function or one of {listed(SHAPES)}, but is {self.kernel!r}")
+        return SHAPES[self.kernel](n_columns)
+
+    def _adopt(self, rows: Rows, shape: Shape | None, factor: Floats, bounds: Bounds, rtol: float) -> None:
+        if not isinstance(rtol, Real) or not 0 <= float(rtol) < 1:
+            raise InputError(f"rtol must be a number from 0 to under 1, but is {rtol!r}")
+        bounds = None if bounds is None or np.isinf(bounds).all() else bounds
+        self._estimate = (
+            AdaptiveBox(rows, factor, bounds) if shape is None else Smoother(rows, shape, factor, bounds, rtol)
+        )
+        self._bounds, self._rtol = bounds, float(rtol)
+        self.bandwidth_ = factor.copy() if factor.ndim == 1 else np.linalg.norm(factor, axis=1)
+
+    @property
+    def bandwidth_matrix_(self) -> Floats:
+        self._fitted()
+        factor = self._estimate.factor
+        return np.diag(factor**2) if factor.ndim == 1 else factor @ factor.T
+
+    @property
+    def _rows(self) -> Rows:
+        return self._estimate.rows
+
+    @property
+    def _smoother(self) -> Smoother:
+        if not isinstance(self._estimate, Smoother):
+            raise InputError("the adaptive box does not integrate to 1, so it gives no probabilities or samples")
+        return self._estimate
+
+    def leave_one_out(self) -> Floats:
+        """Each fitted row's log-density under the other rows: the lower, the more of an anomaly.
+
+        A row that the fit left out gets NaN.
+        """
+        self._fitted()
+        rows = self._rows
+        if (rows.total if rows.are_counts else len(rows.points)) < 2:
+            raise InputError("leaving one row out needs two rows or more")
+        if rows.kept is None:
+            return self._estimate.leave_one_out()
+        scores = np.full(len(rows.kept), np.nan)
+        scores[rows.kept] = self._estimate.leave_one_out()
+        return scores
+
+    def grid(self, size: Any = None, range: Any = None) -> Grid:
+        """The density on an even grid of `size` points a column, as accurate as `pdf`.
+
+        `range` is a (low, high) pair or one for each column. By default the grid covers the data and a margin.
+        """
+        axes = self._grid_axes(size, range)
+        smoother = self._estimate if isinstance(self._estimate, Smoother) else None
+        heights = smoother.density_on(axes) if smoother else self._pdf(grid_points(axes))
+        return Grid(axes, heights.reshape([len(axis) for axis in axes]))
+
+    def _grid_axes(self, size: Any, limits: Any) -> tuple[Floats, ...]:
+        columns = self._fitted()
+        sizes = np.atleast_1d(_GRID_SIZES.get(columns.size, 16) if size is None else size).tolist()
+        sizes = sizes * columns.size if len(sizes) == 1 else sizes
+        if len(sizes) != columns.size or not all(isinstance(count, Integral) and int(count) > 1 for count in sizes):
+            raise InputError(f"a grid's size must be a whole number above 1, or one for each column; it is {size!r}")
+        check_grid_size(math.prod(sizes))
+        low, high = columns.limits(limits, "range")
+        least, most = self._covering(self._rows.low, self._rows.high)
+        low, high = np.where(np.isinf(low), least, low), np.where(np.isinf(high), most, high)
+        if not (low <= high).all():
+            raise InputError("the range begins beyond the data; give both of its ends")
+        return tuple(np.linspace(*ends) for ends in zip(low, high, sizes, strict=True))
+
+    def _covering(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """A range with room for the kernels of the rows at its ends."""
+        margin = self.bandwidth_ / 2
+        if isinstance(self._estimate, Smoother):
+            shape = self._estimate.shape
+            margin = self._estimate.extent * min(shape.reach(_LOG_MARGIN), 8 * shape.reach(2.0))
+        least, most = self._bounds or (-np.inf, np.inf)
+        return np.maximum(low - margin, least), np.minimum(high + margin, most)
+
+    def _logpdf(self, queries: Floats) -> Floats:
+        return self._estimate.log_density(queries)
+
+    def _probabilities(self, lower: Floats, upper: Floats) -> Floats:
+        return self._smoother.probabilities(lower, upper)
+
+    def _cdf(self, queries: Floats) -> Floats:
+        return super()._cdf(queries) if queries.shape[1] > 1 else tail(self._smoother, queries[:, 0], upper=False)
+
+    def _sf(self, queries: Floats) -> Floats:
+        return super()._sf(queries) if queries.shape[1] > 1 else tail(self._smoother, queries[:, 0], upper=True)
+
+    def _quantile(self, shares: Floats) -> Floats:
+        return quantiles(self._smoother, shares)
+
+    def _draw(self, count: int, random: np.random.Generator) -> Floats:
+        return self._smoother.draw(count, random)
+
+    def _become_marginal(self, whole: Self, positions: list[int]) -> None:
+        smoother = whole._smoother
+        factor = smoother.factor[positions]
+        if factor.ndim > 1:
+            if not smoother.shape.is_round:
+                raise InputError("with a bandwidth matrix, only the Gaussian and Epanechnikov kernels have marginals")
+            factor = factor_of(factor @ factor.T, len(positions))
+        bounds = None if whole._bounds is None else (whole._bounds[0][positions], whole._bounds[1][positions])
+        shape = smoother.shape.marginal(len(positions))
+        self._adopt(smoother.rows.keep_columns(positions), shape, factor, bounds, whole._rtol)
+        self.set_params(**self._settled().get_params())
+
+    def _settled(self) -> Self:
+        if not isinstance(self._estimate, Smoother):
+            return clone(self)
+        bandwidth = self.bandwidth_.copy() if self._estimate.factor.ndim == 1 else self.bandwidth_matrix_
+        return clone(self).set_params(bandwidth=bandwidth, bounds=self._pairs_of_bounds())
+
+    def _pairs_of_bounds(self) -> list[list[float | None]] | None:
+        if self._bounds is None:
+            return None
+        return [[end if math.isfinite(end) else None for end in pair] for pair in np.transpose(self._bounds).tolist()]
+
+    def _fit_state(self) -> dict[str, Any]:
+        shape = self._estimate.shape if isinstance(self._estimate, Smoother) else None
+        names = {kind: name for name, kind in SHAPES.items()}
+        return {
+            "rows": self._rows.to_state(),
+            "kernel": ADAPTIVE if shape is None else names[type(shape)],
+            "hidden_columns": shape.n_hidden if isinstance(shape, Ball) else 0,
+            "factor": self._estimate.factor,
+            "bounds": self._pairs_of_bounds(),
+            "rtol": self._rtol,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        columns, factor, n_hidden = self._columns, state["factor"], int(state["hidden_columns"])
+        shape = None
+        if state["kernel"] != ADAPTIVE and 0 <= n_hidden < 10_000:
+            shape = SHAPES[state["kernel"]](columns.size + n_hidden).marginal(columns.size)
+        shapes = [(columns.size,)] + [(columns.size, columns.size)] * (shape is not None and columns.size > 1)
+        if factor.shape not in shapes or (factor if factor.ndim == 1 else factor.diagonal()).min() < 1e-300:
+            raise ValueError("the bandwidth does not match the columns")
+        rows, bounds = Rows.from_state(state["rows"], columns.schema.names), columns.limits(state["bounds"], "bounds")
+        self._adopt(rows, shape, factor, bounds, state["rtol"])

@@ -1,0 +1,212 @@
+"""Pictures of densities, on a Matplotlib axis."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.data.cells import label_of
+from oddsmith.data.schema import Kind
+from oddsmith.density.accuracy import Band, BiasVariance
+from oddsmith.density.base import Density
+from oddsmith.density.empirical import Empirical
+from oddsmith.density.grids import grid_points
+from oddsmith.density.histogram import Histogram
+from oddsmith.density.kde import KDE
+from oddsmith.density.view import View, view_of
+from oddsmith.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_POINTS_ON_A_CURVE, _POINTS_ON_A_SIDE = 2_000, 200
+_MOST_BARS, _MOST_MESH_CELLS = 40, 4_000_000
+_LONGEST_LABEL = 24
+
+
+def _axis(ax: "Axes | None") -> "Axes":
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def plot_density(model: Density, ax: "Axes | None", style: dict[str, Any]) -> "Axes":
+    columns = model._fitted()
+    if columns.size > 2:
+        raise InputError(f"a plot shows one or two columns, not {columns.size}; take a marginal first")
+    kinds = ("ecdf", "pmf") if isinstance(model, Empirical) else ("density",)
+    kind = style.pop("kind", "pmf" if columns.schema.categorical else kinds[0])
+    if kind not in kinds or (kind == "ecdf" and columns.schema.categorical):
+        raise InputError(f"this {type(model).__name__} cannot be plotted as {kind!r}")
+    ax = _axis(ax)
+    quantity = {"ecdf": "share at or below", "pmf": "probability"}.get(kind, kind)
+    for column, axis in zip(columns.schema.columns, (ax.xaxis, ax.yaxis), strict=False):
+        axis.set_label_text(column.name if columns.schema.named or columns.size > 1 else "x", parse_math=False)
+        if column.kind is Kind.DATE:
+            axis.axis_date()  # Matplotlib too counts days since 1970.
+    if isinstance(model, Empirical) and kind == "pmf":
+        _pmf(model, ax, style)
+    elif isinstance(model, Histogram):
+        _histogram(model, ax, style)
+    else:
+        view = view_of(model)
+        (_curve if columns.size == 1 else _contours)(model, view, ax, style, quantity)
+        _own_up(view, ax)
+    if columns.size == 1:
+        ax.set_ylabel(quantity)
+        ax.autoscale(axis="y")
+        ax.set_ylim(bottom=0, auto=None)
+    return ax
+
+
+def _styled(defaults: dict[str, Any], style: dict[str, Any]) -> dict[str, Any]:
+    return defaults | style
+
+
+def _own_up(view: View, ax: "Axes") -> None:
+    if view.is_cut and not any(text.get_gid() == "beyond" for text in ax.texts):
+        ax.annotate("far outliers are not shown", (1, 1), (0, 3), xycoords="axes fraction", textcoords="offset points",
+                    ha="right", size="small", color="gray", gid="beyond")  # fmt: skip
+
+
+def _curve(model: Density, view: View, ax: "Axes", style: dict[str, Any], quantity: str) -> None:
+    low, high = view.low[0], view.high[0]
+    if not isinstance(model, Empirical):
+        values = np.linspace(low, high, _POINTS_ON_A_CURVE)
+        ax.plot(values, model._pdf(values[:, None]), **style)
+        return
+    values = model._frequencies.support[0]
+    if len(values) > _POINTS_ON_A_CURVE:
+        values = np.union1d(
+            model._quantile(np.linspace(0, 1, _POINTS_ON_A_CURVE)), np.linspace(low, high, _POINTS_ON_A_CURVE)
+        )
+    values = np.concatenate([[low], values[(values > low) & (values < high)], [high]])[:, None]
+    (line,) = ax.step(values[:, 0], model._cdf(values), where="post", **style)
+    ax.fill_between(
+        values[:, 0],
+        *model._band(model._observed_cdf(values), 0.95),
+        step="post",
+        color=line.get_color(),
+        alpha=0.2,
+        linewidth=0,
+    )
+
+
+def _contours(model: Density, view: View, ax: "Axes", style: dict[str, Any], quantity: str) -> None:
+    if isinstance(model, KDE):
+        axes, heights = model.grid(_POINTS_ON_A_SIDE, list(zip(view.low, view.high, strict=True)))
+    else:
+        axes = tuple(np.linspace(view.low, view.high, _POINTS_ON_A_SIDE).T)
+        heights = (model._cdf if isinstance(model, Empirical) else model._pdf)(grid_points(axes)).reshape(
+            _POINTS_ON_A_SIDE, -1
+        )
+    _shade(ax, axes, heights, quantity, style)
+
+
+def _shade(ax: "Axes", axes: tuple[Floats, ...], heights: Floats, quantity: str, style: dict[str, Any]) -> None:
+    ax.figure.colorbar(
+        ax.contourf(*axes, heights.T, **_styled({"cmap": "Blues", "levels": 12}, style)), ax=ax, label=quantity
+    )
+
+
+def _histogram(model: Histogram, ax: "Axes", style: dict[str, Any]) -> None:
+    widths = [axis.widths for axis in model._bins.axes]
+    if len(widths) == 1:
+        ax.stairs(model.probabilities_ / widths[0], model.edges_[0], **_styled({"fill": True, "alpha": 0.6}, style))
+        return
+    if len(widths[0]) * len(widths[1]) > _MOST_MESH_CELLS:
+        raise InputError(f"a plot shows at most {_MOST_MESH_CELLS:,} cells; use fewer bins")
+    heights = np.ma.masked_equal(model.probabilities_ / np.outer(*widths), 0)
+    ax.figure.colorbar(
+        ax.pcolormesh(*model.edges_, heights.T, **_styled({"cmap": "viridis_r"}, style)), ax=ax, label="density"
+    )
+
+
+def _pmf(model: Empirical, ax: "Axes", style: dict[str, Any]) -> None:
+    columns, rows = model._columns, model._frequencies.listed()
+    shares, places, shown = model._pdf(rows), rows.copy(), np.ones(len(rows), bool)
+    for position, (column, axis) in enumerate(zip(columns.schema.columns, (ax.xaxis, ax.yaxis), strict=False)):
+        if column.kind not in (Kind.CATEGORY, Kind.BOOLEAN):
+            continue
+        codes = rows[:, position].astype(np.intp)
+        totals = np.bincount(codes, shares)
+        present = np.unique(codes)
+        common = np.sort(present[np.argsort(-totals[present], kind="stable")[:_MOST_BARS]])
+        shown &= np.isin(codes, common)
+        places[:, position] = np.searchsorted(common, codes)
+        labels = [_shortened(label_of(value)) for value in columns.values(position, common.astype(float))]
+        slant: dict[str, Any] = (
+            {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+            if position == 0 and sum(map(len, labels)) > 50
+            else {}
+        )
+        axis.set_ticks(range(len(common)), labels, parse_math=False, **slant)
+        if len(common) < len(present):
+            axis.set_label_text(f"{column.name}: the {len(common)} commonest of {len(present):,}", parse_math=False)
+    places, shares = places[shown], shares[shown]
+    if columns.size == 2:
+        dots = ax.scatter(
+            *places.T,
+            **_styled({"s": 10 + 500 * shares / shares.max(initial=1e-300), "c": shares, "cmap": "viridis_r"}, style),
+        )
+        ax.figure.colorbar(dots, ax=ax, label="probability")
+        ax.margins(0.15)
+    elif len(places) > 1 and np.ptp(places) > 5 * _MOST_BARS * np.diff(places[:, 0]).min():
+        ax.vlines(places[:, 0], 0, shares, **style)
+    else:
+        ax.bar(
+            places[:, 0],
+            shares,
+            **_styled({"width": 0.8 * np.diff(places[:, 0]).min() if len(places) > 1 else 0.8}, style),
+        )
+
+
+def _shortened(label: str) -> str:
+    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+
+
+def _study_axis(axes: tuple[Floats, ...], ax: "Axes | None", quantity: str) -> "Axes":
+    if len(axes) > 2:
+        raise InputError(f"a plot shows one or two columns, not {len(axes)}")
+    ax = _axis(ax)
+    ax.set(**({"xlabel": "x", "ylabel": quantity} if len(axes) == 1 else {"xlabel": "x0", "ylabel": "x1"}))
+    return ax
+
+
+def plot_bias_variance(study: BiasVariance, ax: "Axes | None") -> "Axes":
+    ax = _study_axis(study.axes, ax, study.quantity)
+    ax.set_title(
+        f"integrated bias² {study.integrated_squared_bias:.2g} + variance {study.integrated_variance:.2g}",
+        size="medium",
+    )
+    if len(study.axes) == 2:
+        _shade(ax, study.axes, study.squared_error, "squared error", {})
+        return ax
+    spread = np.sqrt(study.variance)
+    ax.plot(study.grid, study.truth, color="black", linestyle="--", label="truth")
+    (line,) = ax.plot(study.grid, study.mean, label="mean estimate")
+    ax.fill_between(
+        study.grid,
+        study.mean - spread,
+        study.mean + spread,
+        color=line.get_color(),
+        alpha=0.25,
+        linewidth=0,
+        label="± 1 standard deviation",
+    )
+    ax.plot(study.grid, study.bias, color="tab:red", linewidth=1, label="bias")
+    ax.legend(fontsize="small", frameon=False)
+    return ax
+
+
+def plot_band(band: Band, ax: "Axes | None") -> "Axes":
+    ax, label = _study_axis(band.axes, ax, band.quantity), f"{100 * band.confidence:g}% bootstrap band"
+    if len(band.axes) == 2:
+        _shade(ax, band.axes, band.high - band.low, f"width of the {label}", {})
+        return ax
+    (line,) = ax.plot(band.grid, band.estimate, label="estimate")
+    ax.fill_between(band.grid, band.low, band.high, color=line.get_color(), alpha=0.25, linewidth=0, label=label)
+    ax.legend(fontsize="small", frameon=False)
+    return ax

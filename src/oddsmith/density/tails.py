@@ -1,0 +1,50 @@
+"""The cdf, survival function and quantiles of a kernel estimate in one column."""
+
+import numpy as np
+from scipy.optimize.elementwise import find_root
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.density.smoother import Smoother
+
+
+def _beyond(smoother: Smoother, values: Floats, upper: Array | bool) -> Floats:
+    ends = np.where(upper, values, -np.inf), np.where(upper, np.inf, values)
+    shares, asked = np.zeros(len(values)), ends[0] < ends[1]
+    shares[asked] = smoother.probabilities(ends[0][asked, None], ends[1][asked, None])
+    return shares
+
+
+def tail(smoother: Smoother, values: Floats, upper: bool) -> Floats:
+    """Errors are relative to the smaller tail, and never make the answers run backwards."""
+    sample = smoother.rows.points[:: 1 + len(smoother.rows.points) // 100, 0]
+    from_above = values > np.median(sample)
+    shares = _beyond(smoother, values, from_above)
+    misjudged = np.flatnonzero(shares > 0.9)  # The sample's median took no account of weights.
+    from_above[misjudged] = ~from_above[misjudged]
+    shares[misjudged] = _beyond(smoother, values[misjudged], from_above[misjudged])
+    shares, order = np.where(from_above == upper, shares, 1 - shares), np.argsort(-values if upper else values)
+    shares[order] = np.maximum.accumulate(shares[order])
+    return shares
+
+
+def quantiles(smoother: Smoother, shares: Floats) -> Floats:
+    width, low, high = smoother.factor[0], smoother.rows.low[0], smoother.rows.high[0]
+    (start, stop), (least, most) = smoother.shape.support(), smoother.bounds or (-np.inf, np.inf)
+    if smoother.bounds is not None:  # A lopsided kernel's mirror image may reach further than it does.
+        start, stop = min(start, -stop), max(stop, -start)
+    values = np.clip(np.where(shares < 0.5, low + start * width, high + stop * width), least, most)
+    inner = (shares > 0) & (shares < 1)
+
+    def excess(points: Floats, shares: Floats) -> Floats:
+        upper = shares > 0.5
+        found = _beyond(smoother, points, upper)
+        gap = np.where(upper, 1 - shares - found, found - shares)
+        return np.where(gap == 0, 1e-17 * shares, gap)  # On a level stretch, the search goes on to its start.
+
+    if inner.any():
+        reach = 1.01 * width * smoother.shape.reach(2 - np.log(np.minimum(shares, 1 - shares)[inner]))
+        bracket = np.nextafter(low - reach, -np.inf), np.nextafter(high + reach, np.inf)
+        tolerances = {"xatol": 1e-14 * width, "fatol": 0.0}
+        bracket = np.maximum(bracket[0], least), np.minimum(bracket[1], most)
+        values[inner] = find_root(excess, bracket, args=(shares[inner],), tolerances=tolerances).x
+    return values

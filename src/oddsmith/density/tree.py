@@ -1,0 +1,110 @@
+"""Points in a k-d tree, and sums over them for many queries."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Indices
+from oddsmith.kernels.lanes import WIDTH
+from oddsmith.kernels.pairwise import TILE, TILE_FLOATS
+from oddsmith.kernels.threads import map_in_order
+from oddsmith.kernels.tree import CORNERS, MAX_DEPTH, describe_nodes, split_nodes
+
+NOTHING = np.empty(0)
+
+_FEW_QUERIES = 48  # Up to here, a scan of every point takes less time than building a tree.
+_FEW_PAIRS = 400_000
+_POINTS_FOR_THREADS = 10_000
+_SHARED_LEVELS = 2
+_MOST_PAIRS_A_TASK, _LEAST_QUERIES_A_TASK = 4e9, 4 * WIDTH
+
+
+def spatial_order(points: Floats, inverse_width: Floats, leaf_size: int) -> tuple[Indices, int]:
+    """Row numbers in the order of a tree's leaves, and the tree's depth."""
+    depth = ((len(points) - 1) // leaf_size).bit_length()
+    if points.shape[1] == 1:
+        return np.argsort(points[:, 0]), depth
+    order, keys = np.arange(len(points)), np.empty(len(points))
+
+    def split(level: int, n_levels: int) -> None:
+        map_in_order(
+            lambda index: split_nodes(points, inverse_width, 2**level + index, n_levels, depth, order, keys),
+            2**level,
+            parallel=True,
+        )
+
+    shared = _SHARED_LEVELS if len(points) > _POINTS_FOR_THREADS else 0
+    for level in range(shared):
+        split(level, 1)
+    split(shared, depth - shared)
+    return order, depth
+
+
+def _scratch(n_columns: int) -> tuple[Floats, Floats, Indices]:
+    """Lanes that straddle two cache lines take twice as long to write."""
+    floats = np.empty(TILE_FLOATS + (n_columns + 2) * WIDTH)
+    start = -floats.__array_interface__["data"][0] // 8 % WIDTH
+    return floats[start + TILE_FLOATS :], floats[start:], np.empty(MAX_DEPTH, np.int64)
+
+
+class Tree:
+    """`inverse_width` says how the columns' units compare. The tree is built when a call first needs it."""
+
+    def __init__(self, points: Floats, weight: Floats | None, inverse_width: Floats) -> None:
+        self.points, self.weight, self.inverse_width = points, NOTHING if weight is None else weight, inverse_width
+
+    @cached_property
+    def _one_leaf(self) -> tuple[Floats, Floats, Floats]:
+        n_columns = self.points.shape[1]
+        nodes = np.full((2, CORNERS + 3 * n_columns), np.inf)  # A box around everything, too heavy to drop.
+        nodes[1, CORNERS : CORNERS + n_columns] = -np.inf
+        return self.points, self.weight, nodes
+
+    @cached_property
+    def _built(self) -> tuple[tuple[Floats, Floats, Floats], Indices]:
+        n_columns = self.points.shape[1]
+        # With more columns, boxes rule out less and are not worth testing as often.
+        order, depth = spatial_order(self.points, self.inverse_width, TILE if n_columns <= 4 else 4 * TILE)
+        points, weight = self.points.take(order, 0), self.weight[order] if self.weight.size else NOTHING
+        nodes = np.zeros((2 << depth, CORNERS + 3 * n_columns))
+        describe_nodes(points, weight, self.inverse_width, nodes)
+        return (points, weight, nodes), order
+
+    @cached_property
+    def _positions(self) -> Floats:
+        positions = np.empty(len(self.points))
+        positions[self._built[1]] = np.arange(len(positions))
+        return positions
+
+    def sums(
+        self,
+        walk: Callable[..., None],
+        settings: tuple[Any, ...],
+        queries: Floats,
+        own: Indices | None = None,
+        order: Indices | None = None,
+    ) -> Floats:
+        """Run a function of `kernels.pairwise`. `order`, if known, lists the queries with neighbours together."""
+        (n_queries, n_columns), n_points = queries.shape, len(self.points)
+        if n_queries <= _FEW_QUERIES or n_points <= TILE or n_points * n_queries <= _FEW_PAIRS:
+            tree, order = self._one_leaf, np.arange(n_queries)
+            left_out = NOTHING if own is None else own.astype(np.float64)
+        else:
+            tree, left_out = self._built[0], NOTHING if own is None else self._positions[own]
+            order = spatial_order(queries, self.inverse_width, WIDTH)[0] if order is None else order
+        out = np.empty(n_queries)
+        if n_points * n_queries <= _FEW_PAIRS:
+            walk(*tree, queries, order, left_out, *_scratch(n_columns), out, *settings)
+            return out
+        # Short tasks share the work evenly, and let Ctrl-C in.
+        share = min(n_queries // 32, int(_MOST_PAIRS_A_TASK / (n_points * n_columns)))
+        share = WIDTH if n_queries <= _FEW_QUERIES else max(share // WIDTH * WIDTH, _LEAST_QUERIES_A_TASK)
+
+        def answer(task: int) -> None:
+            part = order[task * share : (task + 1) * share]
+            walk(*tree, queries, part, left_out, *_scratch(n_columns), out, *settings)
+
+        map_in_order(answer, -(-n_queries // share), parallel=True)
+        return out
