@@ -1,17 +1,30 @@
-"""Run every row whose name contains the argument. A feature adds its rows by joining SUITES."""
+"""Run every row whose name matches the argument, a regular expression. A feature adds its rows by joining SUITES."""
 
 import os
 import platform
+import re
 import sys
 from importlib import metadata
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import commands, logistic_fit, logistic_predict, logistic_prior
+from benchmarks import (
+    commands,
+    counting,
+    kde_bandwidth,
+    kde_grid,
+    kde_queries,
+    logistic_fit,
+    logistic_predict,
+    logistic_prior,
+)
 from benchmarks.harness import print_row, print_summary
 
-SUITES = (logistic_fit, logistic_prior, logistic_predict, commands)
-PACKAGES = ("oddsmith", "numpy", "numba", "polars", "pandas", "scikit-learn", "scikit-learn-intelex", "glum")
+SUITES = (logistic_fit, logistic_prior, logistic_predict, commands, kde_queries, kde_grid, kde_bandwidth, counting)
+PACKAGES = (
+    *("oddsmith", "numpy", "numba", "polars", "pandas", "scikit-learn", "scikit-learn-intelex", "glum", "scipy"),
+    *("mlpack", "KDEpy", "pygram11", "fast-histogram", "boost-histogram"),
+)
 
 
 def describe_machine():
@@ -26,14 +39,19 @@ def describe_machine():
 
 
 def main(only=""):
+    def wanted(name):
+        return re.search(only, name, re.IGNORECASE)
+
     describe_machine()
     results = []
     for suite in SUITES:
         for row in suite.rows():
-            if only.lower() in row.name.lower():
+            if wanted(row.name):
                 results.append((row, row.measure()))
                 print_row(*results[-1])
     print_summary(results)
+    if wanted("Bandwidth errors") and kde_bandwidth.MIXTURES.exists():
+        kde_bandwidth.print_errors()
 
 
 main(*sys.argv[1:])

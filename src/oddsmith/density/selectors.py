@@ -66,7 +66,8 @@ class Selector:
         The first is steady but misses fine structure; the second finds it but is noisy. So each halving of the
         width must pay for itself, at the square of the halvings times the noise.
         """
-        least = min(max(self._least, self._usual_gap() / self._unit), self._most)
+        gap = self._usual_gap()
+        least = self._least if gap < 3 * self.least_width else min(max(self._least, gap / self._unit), self._most)
         start = max(self.sheather_jones() / self._unit, least)
         noise = self._noise(start)
 

@@ -15,7 +15,7 @@ from oddsmith.density.rows import Rows
 _NEIGHBOURS = 5  # on each side
 _TALLEST_PEAK = 4  # times the heaviest neighbour
 _STEP_SLACK = 0.08  # Sixtieths written to three places are 0.016 or 0.017 apart.
-_EXPLAINED = 0.4
+_EXPLAINED, _MOSTLY = 0.4, 0.8  # Values were rounded if that explains this many ties, or this many are a step apart.
 
 
 class Ties(NamedTuple):
@@ -41,8 +41,11 @@ class Ties(NamedTuple):
         start, stop = np.searchsorted(values, [values + step * (1 + slack) for slack in (-_STEP_SLACK, _STEP_SLACK)])
         before = np.append(0, np.cumsum(shares))
         by_rounding, tied = np.einsum("i,i", shares, before[stop] - before[start]), np.einsum("i,i", shares, shares)
-        resolution = step if by_rounding > _EXPLAINED * (tied - own) else 0.0
-        return cls(Distinct(values, weight), 1 / float(max(tied - by_rounding, own)), resolution)
+        in_step = np.zeros(len(values), bool)
+        in_step[stop > start] = in_step[start[stop > start]] = True
+        if by_rounding <= _EXPLAINED * (tied - own) and shares[in_step].sum() < _MOSTLY:
+            step = by_rounding = 0.0
+        return cls(Distinct(values, weight), 1 / float(max(tied - by_rounding, own)), step)
 
 
 def _heaviest_neighbour(weight: Floats) -> Floats:
