@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.density.distinct import distinct_rows
+from oddsmith.density.joint_widths import cross_validated, widened
 from oddsmith.density.rows import LARGEST_VALUE, Rows
-from oddsmith.density.selectors import Selector, descend, squared_error
-from oddsmith.density.shapes import Gaussian, Shape
-from oddsmith.density.smoother import Smoother
+from oddsmith.density.selectors import Choice, select
+from oddsmith.density.shapes import Shape
 from oddsmith.errors import InputError, listed
 from oddsmith.kernels.threads import map_in_order
 
 ADAPTIVE = "adaptive"
 RULES = ("auto", "silverman", "scott", "sj", "cv", ADAPTIVE)
 _ROWS_FOR_THREADS = 20_000
-_ROWS_TO_VALIDATE = 5_000
+_WIDEST = 1.15  # times the normal reference, which is about what likelihood prefers for normal data
 
 
 def choose_factor(
@@ -51,35 +50,19 @@ def _normal_reference(size: float, n_columns: int) -> float:
 def _from_values(rule: str, rows: Rows, bounds: tuple[Floats, Floats] | None) -> Floats:
     n_columns = rows.points.shape[1]
 
-    def choose(position: int) -> tuple[float, float]:
+    def choose(position: int) -> Choice:
         low, high = (-math.inf, math.inf) if bounds is None else (bounds[0][position], bounds[1][position])
-        selector = Selector(rows, position, low, high, textbook=rule == "sj")
-        select = {"sj": selector.sheather_jones, "cv": selector.cross_validated, "auto": selector.automatic}
-        return select["auto" if rule == "cv" and n_columns > 1 else rule](), selector.least_width
+        return select("auto" if rule == "cv" and n_columns > 1 else rule, rows, position, low, high)
 
-    widths, least = np.array(map_in_order(choose, n_columns, parallel=len(rows.points) > _ROWS_FOR_THREADS)).T
-    widths = widths * (_normal_reference(rows.size, n_columns) / _normal_reference(rows.size, 1))
-    return _validated(rows, widths, least, bounds) if rule == "cv" and n_columns > 1 else widths
-
-
-def _validated(rows: Rows, widths: Floats, least: Floats, bounds: tuple[Floats, Floats] | None) -> Floats:
-    """The multiple of `widths` that cross-validation prefers. A row is left out with all its copies."""
-    (points, weight), shape = distinct_rows(rows.points, rows.weight), Gaussian(len(widths))
-    distinct = Rows(points, weight, rows.low, rows.high)
-    asked = np.random.default_rng(0).permutation(len(points))[:_ROWS_TO_VALIDATE]
-    shares = weight[asked] / weight[asked].sum()
-    own = float(shares.dot(weight[asked]) / weight.sum())
-
-    def mean_density(factor: Floats) -> float:
-        """Relative to a kernel's peak at `widths`, so that it neither overflows nor underflows."""
-        logs = Smoother(distinct, shape, factor, bounds, 1e-5).log_density(points[asked])
-        return float(np.exp(logs + np.log(widths).sum() + shape.log_volume()).dot(shares))
-
-    def score(multiple: float) -> float:
-        factor = np.maximum(widths * multiple, least)
-        return squared_error(mean_density(math.sqrt(2) * factor), mean_density(factor), (widths / factor).prod(), own)
-
-    return np.maximum(widths * descend(score, 4.0, 1e-3, abs(score(1.0)) / 10), least)
+    widths, least, scales = np.array(map_in_order(choose, n_columns, len(rows.points) > _ROWS_FOR_THREADS)).T
+    if n_columns == 1:
+        return widths
+    reference = _normal_reference(rows.size, n_columns)
+    widths = widths * (reference / _normal_reference(rows.size, 1))
+    if rule == "sj":
+        return widths
+    widths = widened(rows, widths, _WIDEST * reference * scales)
+    return cross_validated(rows, widths, least, bounds) if rule == "cv" else widths
 
 
 def factor_of(bandwidth: Any, n_columns: int) -> Floats:

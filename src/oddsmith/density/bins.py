@@ -16,7 +16,8 @@ from oddsmith.data.schema import Features
 from oddsmith.data.source import MemorySource, add_in_place
 from oddsmith.density.tally import Tally
 from oddsmith.density.tree import NOTHING
-from oddsmith.kernels.columns import COPIES, STRIDE, find_bins
+from oddsmith.kernels.binning import COPIES, GUIDES, SCRATCH_FLOATS, STRIDE, find_bins
+from oddsmith.kernels.lanes import aligned_zeros
 
 _ROUNDING = 2 * np.finfo(float).eps
 _CELLS_IN_CACHE, _CELLS_TO_COUNT_IN_PLACE = 2_000, (1 << 16, 1 << 24)
@@ -56,24 +57,28 @@ class Counted(NamedTuple):
 class Bins:
     def __init__(self, axes: Sequence[Axis]) -> None:
         self.axes, self.sizes = axes, [axis.size for axis in axes]
-        rows, thresholds = [], [NOTHING]
+        rows, lookup = [], [NOTHING]
         for axis in axes:
-            low, high = float(axis.edges[0]), float(axis.edges[-1])
-            scale = axis.size / (high - low)
-            slack = min(_ROUNDING * (max(-low, high) * scale + axis.size), 0.01)
-            rows.append([low, scale * axis.even, slack, axis.size, sum(map(len, thresholds)), 1.0])
-            thresholds += [] if axis.even else [axis.thresholds()]
-        self._table, self._thresholds = np.array(rows), np.concatenate(thresholds)
+            low, high, start = float(axis.edges[0]), float(axis.edges[-1]), sum(map(len, lookup))
+            scale = (axis.size if axis.even else GUIDES) / (high - low)
+            slack, searched = min(_ROUNDING * (max(-low, high) * scale + axis.size), 0.01), 0
+            if not axis.even:
+                thresholds = axis.thresholds()
+                # The kernel's own arithmetic places the thresholds, so that its rounding cannot mislead it.
+                guided = np.bincount(np.clip((thresholds - low) * scale, 0, GUIDES - 1).astype(np.intp), None, GUIDES)
+                searched = int(guided.max())
+                lookup += [np.cumsum(guided) - guided + float(start + GUIDES), thresholds, np.full(searched, np.inf)]
+            rows.append([low, scale, slack, axis.size, 1.0, searched, start, start + GUIDES])
+        self._table, self._lookup = np.array(rows), np.concatenate(lookup)
 
     def locate(self, points: Floats) -> tuple[Indices, Array]:
         """The cells of the finite points that are in one, and which points those are."""
 
         def fill(block: Block, out: Floats) -> None:
-            found = np.empty(len(out))
+            found, scratch = np.empty(len(out)), aligned_zeros(SCRATCH_FLOATS)
             for at in range(len(self.axes)):
-                find_bins(
-                    block.numbers[:, at : at + 1], NOTHING, self._table[at : at + 1], self._thresholds, found, NOTHING
-                )
+                column = slice(at, at + 1)
+                find_bins(block.numbers[:, column], NOTHING, self._table[column], self._lookup, 0, found, scratch)
                 out[:, at] = found
 
         cells = MemorySource(Features(len(points), points, [])).map(fill, len(self.axes), 2.0 * len(self.axes))
@@ -93,7 +98,7 @@ class Bins:
 
         def add(counts: Floats | None, block: Block) -> Floats:
             counts = np.zeros((n_cells + 2) * copies) if counts is None else counts
-            find_bins(block.numbers, block.weight, table, self._thresholds, NOTHING, counts)
+            find_bins(block.numbers, block.weight, table, self._lookup, copies, counts, aligned_zeros(SCRATCH_FLOATS))
             return counts
 
         source = MemorySource(features, weight=weight)

@@ -1,7 +1,7 @@
 """A density's columns: how a table or a query becomes a matrix of floats, and how such floats are given back."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -158,7 +158,7 @@ class Columns(NamedTuple):
             return np.full(self.size, -np.inf), np.full(self.size, np.inf)
         try:
             pairs = list(given)
-            if len(pairs) == 2 and all(np.ndim(item) == 0 for item in pairs):
+            if len(pairs) == 2 and not any(isinstance(item, Sized) and np.ndim(item) for item in pairs):
                 pairs = [pairs] * self.size
             lows, highs = zip(*((None, None) if pair is None else pair for pair in pairs), strict=True)
         except (TypeError, ValueError):
@@ -173,6 +173,8 @@ class Columns(NamedTuple):
 
     def corner(self, values: Sequence[Any], absent: float, name: str) -> Floats:
         """One point, of which any coordinate may be None."""
+        if not self.schema.categorical and all(value is None or type(value) in (int, float) for value in values):
+            return np.array([absent if value is None else value for value in values], np.float64)
         corner = self.queries(np.array([list(values)], object), name)[0][0]
         return np.where([value is None for value in values], absent, corner)
 

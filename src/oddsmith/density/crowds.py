@@ -17,7 +17,7 @@ _FURTHEST_CELL = 1 << 19
 # Finer steps keep the bounds tight further from the points.
 _CELL_SIDES, _MOST_NODES, _FINER = (2.0, 3.0, 4.0), (400_000, 3_000_000, 8_000_000), (12, 2, 0)
 # Rough times in nanoseconds.
-_PAIR, _TREE_POINT, _TREE_QUERY, _WINDOW = 0.15, 40.0, 150.0, 500_000.0
+PAIR, _TREE_POINT, _TREE_QUERY, _WINDOW = 0.15, 40.0, 150.0, 500_000.0
 _SPLINE, _NODE = (1.0, 4.0, 50.0), (150.0, 25.0, 15.0)
 
 
@@ -30,12 +30,12 @@ class Plan(NamedTuple):
     def pays(self, n_points: int, n_queries: int) -> bool:
         if not self.windows:
             return False
-        by_tree = n_points * _TREE_POINT + n_queries * (self.neighbours * _PAIR + _TREE_QUERY)
+        by_tree = n_points * _TREE_POINT + n_queries * (self.neighbours * PAIR + _TREE_QUERY)
         by_lattice = self.fixed_cost + 2 * n_queries * _SPLINE[self.windows[0].taken.ndim - 1]
-        return by_lattice < min(by_tree, n_points * n_queries * _PAIR)
+        return by_lattice < min(by_tree, n_points * n_queries * PAIR)
 
 
-def plan_lattices(points: Floats, width: Floats, tolerance: float) -> Plan:
+def plan_lattices(points: Floats, width: Floats, tolerance: float, pair_cost: float) -> Plan:
     n_points, n_columns = points.shape
     if n_columns > len(_CELL_SIDES) or (step := widest_step(tolerance / n_columns)) is None:
         return Plan(0.0, [], 0.0, 0.0)
@@ -49,7 +49,7 @@ def plan_lattices(points: Floats, width: Floats, tolerance: float) -> Plan:
     in_reach = (13 / (step * cell_steps)) ** n_columns  # cells within six bandwidths or so
     shares = counts / len(sample)
     visits = np.minimum(shares * in_reach, 1) * n_points
-    savings = shares * n_points * (visits * _PAIR + _TREE_POINT)
+    savings = shares * n_points * (visits * pair_cost + _TREE_POINT)
     windows: list[Window] = []
     cost, neighbours = 0.0, float(shares.dot(visits))
     while len(cells) and len(windows) < _MOST_WINDOWS:
@@ -78,6 +78,10 @@ def _crowded_cells(sample: Floats, centre: Floats, side: Floats) -> tuple[Indice
             cells = np.clip((column - middle) / length + _FURTHEST_CELL, 0, 2 * _FURTHEST_CELL - 1).astype(np.int64)
         keys, near = keys * (2 * _FURTHEST_CELL) + cells, near & (cells > 0) & (cells < 2 * _FURTHEST_CELL - 1)
     keys, counts = np.unique(keys[near], return_counts=True)
-    crowded = counts >= _CROWDED
+    # A lone cell that is barely crowded is a chance of the sample, and has too few points around it for tight bounds.
+    keys, counts = keys[counts >= _CROWDED], counts[counts >= _CROWDED]
+    strides = (2 * _FURTHEST_CELL) ** np.arange(len(side))
+    beside = keys[:, None] + np.concatenate([strides, -strides])
+    crowded = (counts >= 3 * _CROWDED) | (np.append(keys, -1)[np.searchsorted(keys, beside)] == beside).any(axis=1)
     cells = np.stack(np.unravel_index(keys[crowded], [2 * _FURTHEST_CELL] * len(side)), axis=1)
     return cells - _FURTHEST_CELL, counts[crowded]

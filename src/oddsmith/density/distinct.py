@@ -16,7 +16,7 @@ _QUARTILES, NORMAL_QUARTILES_APART = (0.25, 0.75), 1.349
 
 def at_most(ordered: Floats, values: Floats) -> Indices:
     """`searchsorted(side="right")`, several times quicker on many values in no order."""
-    values, out = np.ascontiguousarray(values), np.empty(len(values), np.int64)
+    values, out = np.ascontiguousarray(values), np.zeros(len(values), np.int64)
 
     def search(task: int) -> None:
         part = slice(task * _SEARCHES_A_TASK, (task + 1) * _SEARCHES_A_TASK)

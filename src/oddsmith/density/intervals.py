@@ -7,13 +7,14 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.density.distinct import Distinct, at_most, under
-from oddsmith.density.shapes import Shape
-from oddsmith.density.sums import GaussianSums, Sums
+from oddsmith.density.shapes import Gaussian, Shape
+from oddsmith.density.sums import GaussianSums
 from oddsmith.kernels.threads import map_in_order
 
 _LOG_NEGLIGIBLE = 39.0
 _PAIRS_A_TASK = 1 << 15
-_POINTS_FOR_A_LATTICE = 3_000
+_PAIRS_FOR_A_LATTICE = 200_000
+_PAIR_COST = 50.0  # nanoseconds
 
 
 class _Exact:
@@ -60,8 +61,9 @@ class _Exact:
 
 
 class Intervals:
-    def __init__(self, points: Floats, weight: Floats | None, shape: Shape, width: float, sums: Sums) -> None:
-        self._points, self._weight, self._shape, self._width, self._sums = points, weight, shape, width, sums
+    def __init__(self, points: Floats, weight: Floats | None, shape: Shape, width: float, tolerance: float) -> None:
+        self._points, self._weight, self._shape, self._width = points, weight, shape, width
+        self._sums = GaussianSums(points, weight, np.array([width]), tolerance, _PAIR_COST)
 
     @cached_property
     def _all(self) -> _Exact:
@@ -69,14 +71,13 @@ class Intervals:
 
     @cached_property
     def _fringe(self) -> _Exact | None:
-        assert isinstance(self._sums, GaussianSums)
         _, points, weight = self._sums.binned
         return _Exact(points, weight, self._shape, self._width) if len(points) else None
 
     def weights(self, lower: Floats, upper: Floats, floor: Floats | float = 0.0) -> Floats:
         """An error counts against the weight plus `floor`."""
-        sums = self._sums
-        if not isinstance(sums, GaussianSums) or len(self._points) < _POINTS_FOR_A_LATTICE or not sums.plan.windows:
+        sums, few = self._sums, len(self._points) * len(lower) < _PAIRS_FOR_A_LATTICE
+        if not isinstance(self._shape, Gaussian) or few or not sums.plan.windows:
             return self._all.weights(lower, upper)
         least, most = np.sum([lattice.weight_bounds(lower, upper) for lattice in sums.binned.lattices], axis=0)
         exact = 0.0 if self._fringe is None else self._fringe.weights(lower, upper)

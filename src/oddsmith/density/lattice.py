@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.interpolate import BSpline
+from scipy.interpolate import PPoly
 from scipy.special import ndtr
 
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.density.taps import LOG_NEGLECTED, LOG_SCALE, taps_for
 from oddsmith.density.tree import NOTHING
-from oddsmith.kernels.splines import ORDER, SHARES, gather, spread
+from oddsmith.kernels.lanes import aligned_zeros
+from oddsmith.kernels.splines import ORDER, SCRATCH_FLOATS, SHARES, gather, spread
 from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
 
 MARGINS = (40.0, 9.0, 4.0)  # How many bandwidths beyond its cells a lattice answers for, by dimension.
@@ -45,20 +46,30 @@ class Lattice:
         self._origin, self._step, self._inverse_step = window.origin, step, 1 / (width * step)
         self._extent = window.n_cells * window.cell_steps
         self._margin = math.ceil(MARGINS[len(width) - 1] / step)
-        n_nodes, taken = int(window.shape.prod()), window.taken.ravel()
+        n_nodes, taken = int(window.shape.prod()) * (ORDER if len(width) == 1 else 1), window.taken.ravel()
         # Each task fills a lattice of its own, so there are few tasks if it is large.
         n_tasks = min(-(-len(points) // _ROWS_A_TASK), max(2, min(len(points) // (16 * n_nodes) * 2, 32)))
 
         def fill(task: int) -> tuple[Floats, list[Indices]]:
             rows = slice(len(points) * task // n_tasks, len(points) * (task + 1) // n_tasks)
-            nodes, left = np.zeros(n_nodes), np.empty(rows.stop - rows.start, np.int64)
+            nodes, left = aligned_zeros(n_nodes), np.empty(rows.stop - rows.start, np.int64)
             part = points[rows], NOTHING if weight is None else weight[rows]
             count = spread(
-                *part, self._origin, self._inverse_step, window.n_cells, window.cell_steps, taken, nodes, left
+                *part,
+                self._origin,
+                self._inverse_step,
+                window.n_cells,
+                window.cell_steps,
+                taken,
+                nodes,
+                left,
+                aligned_zeros(SCRATCH_FLOATS),
             )
             return nodes, [left[:count] + rows.start]
 
         nodes, left = fold_in_order(fill, n_tasks, lambda a, b: (np.add(a[0], b[0], out=a[0]), a[1] + b[1]), True)
+        if len(width) == 1:
+            nodes = sum(np.roll(shares, ahead) for ahead, shares in enumerate(nodes.reshape(-1, ORDER).T))
         self._nodes, self.left = nodes.reshape(window.shape), np.concatenate(left)
         self._total = float(nodes.sum())
 
@@ -119,24 +130,24 @@ class Lattice:
         return self._logs(*(values.ravel() for values in self._filtered(outputs)))
 
     @cached_property
-    def _integrals(self) -> list[tuple[BSpline, BSpline]]:
+    def _integrals(self) -> list[tuple[PPoly, PPoly]]:
         """For both bounds in one column, the weight below a position, and the weight above its negative."""
         scale = self._step * math.exp(-LOG_SCALE) / math.sqrt(2 * math.pi)
-        knots = np.arange(len(self._smoothed[0]) + 3 * ORDER) - float(self._margin + 2 * ORDER - 1)
-        padded = [np.pad(values * scale, ORDER) for values in self._smoothed]
+
+        def integral(weights: Floats, start: int) -> PPoly:
+            pieces = SHARES[::-1] @ sliding_window_view(np.pad(weights * scale, ORDER), ORDER).T
+            return PPoly(pieces, np.arange(pieces.shape[1] + 1.0) + start).antiderivative()
+
+        start = -self._margin - ORDER
         return [
-            (
-                BSpline(knots, up, ORDER - 1).antiderivative(),
-                BSpline(-knots[::-1], up[::-1], ORDER - 1).antiderivative(),
-            )
-            for up in padded
+            (integral(nodes, start), integral(nodes[::-1], start - self._extent[0] - 1)) for nodes in self._smoothed
         ]
 
     def weight_bounds(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """Bounds on the smoothed weight in each interval of one column."""
+        furthest = self._margin + ORDER
         start, stop = (
-            np.clip(self._positions(ends, 0), -self._margin - ORDER, self._extent[0] + self._margin + ORDER)
-            for ends in (lower, upper)
+            np.clip(self._positions(ends, 0), -furthest, self._extent[0] + furthest) for ends in (lower, upper)
         )
         bounds = []
         for sign, (below, above) in zip((-1, 1), self._integrals, strict=True):

@@ -10,10 +10,10 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.data.schema import Features
 from oddsmith.data.target import are_counts, rows_per_weight
 from oddsmith.errors import InputError
-from oddsmith.kernels.columns import widen_extents
+from oddsmith.kernels.columns import TILE, widen_extents
 from oddsmith.kernels.threads import map_in_order
 
-_CELLS_A_STRIP = 1 << 16  # Small enough to be in cache still when it is scanned.
+_CELLS_A_STRIP = 1 << 18  # Small enough to be in cache still when it is scanned.
 _STRIPS_A_TASK = 4
 LARGEST_VALUE = 1e300  # so that differences are finite
 
@@ -138,7 +138,7 @@ def _scan(features: Features, copy: bool) -> tuple[Floats, Floats, bool]:
                     points[rows, position] = column[rows]
             elif points is not given:
                 points[rows] = given[rows]
-            finite &= widen_extents(points[rows], extents)
+            finite &= widen_extents(points[rows], extents, np.empty(TILE))
         return extents, finite
 
     parts = map_in_order(scan, -(-len(points) // share), parallel=True)

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
 
+from oddsmith.density.bins import Axis, Bins
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.rows import Rows, deviation
 from oddsmith.density.spectrum import Spectrum
@@ -16,24 +18,61 @@ _ROOT_PI, _ROOT_TWO_PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
 _LEAST_IN_RESOLUTIONS = 0.5  # Any narrower, and rounded values show as a comb.
 _NARROWEST = 1e-9  # of the widest pilot
 _SEARCH_STEP = 2**0.25
+_ROWS_TO_COARSEN, _CELLS, _LEAST_IN_CELLS = 100_000, 1 << 15, 4
+_TIES_IN_SAMPLE = 8  # It would have 128 if every row stood twice.
 _PROBES = (np.arange(499) + 0.5) / 499
 
 
-class Selector:
-    """For a column between the bounds `low` and `high`. `textbook` takes ties as they come."""
+class Choice(NamedTuple):
+    width: float
+    least_width: float  # that the column's rounding allows
+    scale: float  # a standard deviation that outliers do not sway
 
-    def __init__(self, rows: Rows, position: int, low: float, high: float, textbook: bool = False) -> None:
-        column, n_rows = Distinct.of(rows.points[:, position], rows.weight), max(rows.size, 2.0)
-        ties = Ties.of(column, rows)
-        column, size = (column, n_rows) if textbook else (ties.column, ties.size)
-        self._column, self.least_width = column, _LEAST_IN_RESOLUTIONS * ties.resolution
-        spread = deviation(column.values, column.weight, n_rows, rows.low[position], rows.high[position])
-        scale = min(spread, column.quartile_scale(n_rows))
+
+def select(rule: str, rows: Rows, position: int, low: float, high: float) -> Choice:
+    """Choose by "auto", "sj" or "cv", for a column with these bounds."""
+    method = {"auto": Selector.automatic, "sj": Selector.sheather_jones, "cv": Selector.cross_validated}[rule]
+    if coarse := _coarsened(rows, position):
+        selector = Selector(Ties(coarse[0], rows.size, 0.0), rows.size, low, high)
+        if (width := method(selector)) > _LEAST_IN_CELLS * coarse[1]:
+            return Choice(width, 0.0, selector.scale)
+    column = Distinct.of(rows.points[:, position], rows.weight)
+    ties = Ties.of(column, rows)
+    if rule == "sj":  # As in the textbook, a repeated row counts in full.
+        ties = ties._replace(size=rows.size * float(ties.column.weight.sum() / column.weight.sum()))
+    selector = Selector(ties, rows.size, low, high)
+    return Choice(method(selector), _LEAST_IN_RESOLUTIONS * ties.resolution, selector.scale)
+
+
+def _coarsened(rows: Rows, position: int) -> tuple[Distinct, float] | None:
+    """Many values with next to no ties, moved to the middles of tiny cells, which needs no sort; and the cells' size."""
+    values = rows.points[:, position]
+    if len(values) < _ROWS_TO_COARSEN or (rows.weight is not None and rows.are_counts):
+        return None
+    chosen = np.sort(np.random.default_rng(0).integers(len(values), size=16 * math.isqrt(len(values))))
+    sample = np.sort(values[chosen[np.diff(chosen, prepend=-1) > 0]])
+    start, stop = sample[len(sample) // 1000], sample[-1 - len(sample) // 1000]
+    cell = (stop - start) / _CELLS
+    if np.count_nonzero(sample[1:] == sample[:-1]) > _TIES_IN_SAMPLE or cell < 1e-13 * max(-start, stop, 1e-280):
+        return None
+    axis, outside = Axis.evenly(start, stop, _CELLS), np.flatnonzero((values < start) | (values > stop))
+    tally = Bins([axis]).count(values[:, None], rows.weight).tally
+    weight = np.ones(len(outside)) if rows.weight is None else rows.weight[outside]
+    middles = axis.edges[tally.cells[:, 0]] + cell / 2
+    return Distinct.of(np.append(middles, values[outside]), np.append(tally.weight, weight)), cell
+
+
+class Selector:
+    def __init__(self, ties: Ties, n_rows: float, low: float, high: float) -> None:
+        column, size, n_rows = ties.column, ties.size, max(n_rows, 2.0)
+        self._resolution, (usual_gap, self._wide_gap) = ties.resolution, _gaps(column)
+        spread = deviation(column.values, column.weight, n_rows, column.values[0], column.values[-1])
+        self.scale = scale = min(spread, column.quartile_scale(n_rows))
         self._size = max(size, 1.5)
         self._unit = 1.24 * scale * self._size ** (-1 / 9)
         self._scale = scale / self._unit
         self._spectrum = Spectrum(column, self._unit, low, high)
-        self._least = max(self.least_width / self._unit, _NARROWEST)
+        self._least = max(_LEAST_IN_RESOLUTIONS * max(ties.resolution, usual_gap) / self._unit, _NARROWEST)
         # Terrell's bound: no density of this variance is best served by a wider kernel.
         self._most = max(1.144 * min(spread / self._unit, 4 * self._scale) * self._size**-0.2, self._least)
 
@@ -66,8 +105,8 @@ class Selector:
         The first is steady but misses fine structure; the second finds it but is noisy. So each halving of the
         width must pay for itself, at the square of the halvings times the noise.
         """
-        gap = self._usual_gap()
-        least = self._least if gap < 3 * self.least_width else min(max(self._least, gap / self._unit), self._most)
+        gap = self._wide_gap  # Squared error alone would fit a sharp peak, and make a comb of a long tail.
+        least = self._least if gap < 1.5 * self._resolution else min(max(self._least, gap / self._unit), self._most)
         start = max(self.sheather_jones() / self._unit, least)
         noise = self._noise(start)
 
@@ -76,17 +115,6 @@ class Selector:
 
         return self._unit * descend(penalised, start, least, 6 * noise)
 
-    def _usual_gap(self) -> float:
-        """Nine rows in ten have another value this near. Squared error alone would fit a peak and ruin a long tail."""
-        values, before = self._column.values, self._column.before
-        at = np.searchsorted(before, _PROBES * before[-1]) - 1
-        last = len(values) - 1
-        gaps = np.minimum(
-            np.where(at > 0, values[at] - values[at - 1], np.inf),
-            np.where(at < last, values[np.minimum(at + 1, last)] - values[at], np.inf),
-        )
-        return float(np.sort(gaps)[int(0.9 * len(gaps))])
-
     def _squared_error(self, width: float) -> float:
         pair_mean, own = self._spectrum.pair_mean, 1 / self._size
         return squared_error(pair_mean(math.sqrt(2) * width), pair_mean(width), 1 / (_ROOT_TWO_PI * width), own)
@@ -94,6 +122,15 @@ class Selector:
     def _noise(self, width: float) -> float:
         """About the standard error of a difference in `_squared_error`, between this width and half of it."""
         return math.sqrt(self._spectrum.pair_mean(math.sqrt(2) * width) / width) / self._size
+
+
+def _gaps(column: Distinct) -> tuple[float, float]:
+    """How near another value is for half of the rows, and for nine in ten."""
+    values, last = column.values, len(column.values) - 1
+    at = np.searchsorted(column.before, _PROBES * column.before[-1]) - 1
+    below = np.where(at > 0, values[at] - values[at - 1], np.inf)
+    gaps = np.sort(np.minimum(below, np.where(at < last, values[np.minimum(at + 1, last)] - values[at], np.inf)))
+    return float(gaps[len(gaps) // 2]), float(gaps[int(0.9 * len(gaps))])
 
 
 def squared_error(squared_estimate: float, at_rows: float, at_own_row: float, own_share: float) -> float:

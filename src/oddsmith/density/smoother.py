@@ -36,9 +36,9 @@ class Smoother:
         self._width = factor if factor.ndim == 1 else np.ones(len(factor))
         self._mirrors = None if bounds is None else Mirrors(*bounds, rows, shape, self.extent)
         # With bounds, the query itself and its images each get under half of the error.
-        tolerance = rtol if bounds is None else 0.45 * rtol
+        self._tolerance = rtol if bounds is None else 0.45 * rtol
         self._points = self._whitened(rows.points)
-        self._sums = shape.sums(self._points, self._weight, self._width, tolerance)
+        self._sums = shape.sums(self._points, self._weight, self._width, self._tolerance)
 
     @property
     def extent(self) -> Floats:
@@ -109,7 +109,7 @@ class Smoother:
 
     @cached_property
     def _intervals(self) -> Intervals:
-        return Intervals(self._points, self._weight, self.shape, float(self.factor[0]), self._sums)
+        return Intervals(self._points, self._weight, self.shape, float(self.factor[0]), self._tolerance)
 
     def probabilities(self, lower: Floats, upper: Floats) -> Floats:
         """Of boxes, which are not empty."""

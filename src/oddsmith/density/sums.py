@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats, Indices
-from oddsmith.density.crowds import Plan, plan_lattices
+from oddsmith.density.crowds import PAIR, Plan, plan_lattices
 from oddsmith.density.grids import grid_points, tiled_order
 from oddsmith.density.lattice import Lattice
 from oddsmith.density.tree import NOTHING, Tree
@@ -22,7 +22,7 @@ from oddsmith.kernels.threads import map_in_order
 ROUNDING = 1e-16
 _PAIRS_FOR_A_PLAN = 2e7
 _LATTICE_SHARE = 0.65  # of the tolerance
-_VALUES_A_TASK = 1 << 16
+_VALUES_A_TASK, _QUERIES_A_TASK = 1 << 16, 1 << 13
 
 
 class Sums:
@@ -82,14 +82,16 @@ class GaussianSums(Sums):
     lattices' bounds are too far apart is summed again from a tree of all the points.
     """
 
-    def __init__(self, points: Floats, weight: Floats | None, width: Floats, tolerance: float) -> None:
-        self._points, self._weight, self._width = points, weight, width
+    def __init__(
+        self, points: Floats, weight: Floats | None, width: Floats, tolerance: float, pair_cost: float = PAIR
+    ) -> None:
+        self._points, self._weight, self._width, self._pair_cost = points, weight, width, pair_cost
         self.tolerance = max(tolerance, ROUNDING)
         self._tree = Tree(points, weight, math.sqrt(0.5) / width)
 
     @cached_property
     def plan(self) -> Plan:
-        return plan_lattices(self._points, self._width, _LATTICE_SHARE * self.tolerance)
+        return plan_lattices(self._points, self._width, _LATTICE_SHARE * self.tolerance, self._pair_cost)
 
     @cached_property
     def binned(self) -> Binned:
@@ -133,20 +135,33 @@ class GaussianSums(Sums):
         fringe = np.full(len(queries), -np.inf)
         if len(self.binned.fringe):
             fringe = _walk(self._fringe, queries, known, of_fringe, None, order)
-        unit = np.maximum(np.maximum(known, fringe), -1e300)
-        least, most, exact = np.exp(lower - unit), np.exp(np.minimum(upper - unit, 700)), np.exp(fringe - unit)
-        floor = 0.0 if log_floor is None else np.exp(log_floor - unit)
-        error = (most - least) / 2 + 1.01 * of_fringe * (least + exact + floor)
-        if own is not None:
-            squares = (((queries - self._points[own]) * self._tree.inverse_width) ** 2).sum(axis=1)
-            exact -= np.exp(np.minimum(-squares - unit, 700)) * (1.0 if self._weight is None else self._weight[own])
-        with np.errstate(divide="ignore"):
-            logs = unit + np.log(np.maximum((least + most) / 2 + exact, 0))
-        loose = np.flatnonzero(~(error < 0.99 * self.tolerance * (least + exact + floor)))
+        logs = np.empty(len(queries))
+
+        def settle(task: int) -> Indices:
+            """Fill in some of `logs`. Returns the queries whose error may be too large."""
+            part = slice(task * _QUERIES_A_TASK, (task + 1) * _QUERIES_A_TASK)
+            unit = np.maximum(np.maximum(known[part], fringe[part]), -1e300)
+            least, most, exact = (_relative(terms[part], unit) for terms in (lower, upper, fringe))
+            floor = 0.0 if log_floor is None else _relative(log_floor[part], unit)
+            error = (most - least) / 2 + 1.01 * of_fringe * (least + exact + floor)
+            if own is not None:
+                offsets = (queries[part] - self._points[own[part]]) * self._tree.inverse_width
+                weight = 1.0 if self._weight is None else self._weight[own[part]]
+                exact -= _relative(np.log(weight) - (offsets**2).sum(axis=1), unit)
+            with np.errstate(divide="ignore"):
+                logs[part] = unit + np.log(np.maximum((least + most) / 2 + exact, 0))
+            return part.start + np.flatnonzero(~(error < 0.99 * self.tolerance * (least + exact + floor)))
+
+        loose = np.concatenate(map_in_order(settle, -(-len(queries) // _QUERIES_A_TASK), parallel=True))
         if len(loose):
             floors, left_out = None if log_floor is None else log_floor[loose], None if own is None else own[loose]
             logs[loose] = _walk(self._tree, queries[loose], floors, self.tolerance, left_out)
         return logs
+
+
+def _relative(logs: Floats, unit: Floats) -> Floats:
+    """The limits keep `exp` on its quick path, and change no comparison."""
+    return np.exp(np.clip(logs - unit, -300, 300))
 
 
 def _walk(

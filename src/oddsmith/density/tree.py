@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats, Indices
-from oddsmith.kernels.lanes import WIDTH
+from oddsmith.kernels.lanes import WIDTH, aligned_zeros
 from oddsmith.kernels.pairwise import TILE, TILE_FLOATS
 from oddsmith.kernels.threads import map_in_order
 from oddsmith.kernels.tree import CORNERS, MAX_DEPTH, describe_nodes, split_nodes
@@ -43,10 +43,8 @@ def spatial_order(points: Floats, inverse_width: Floats, leaf_size: int) -> tupl
 
 
 def _scratch(n_columns: int) -> tuple[Floats, Floats, Indices]:
-    """Lanes that straddle two cache lines take twice as long to write."""
-    floats = np.empty(TILE_FLOATS + (n_columns + 2) * WIDTH)
-    start = -floats.__array_interface__["data"][0] // 8 % WIDTH
-    return floats[start + TILE_FLOATS :], floats[start:], np.empty(MAX_DEPTH, np.int64)
+    floats = aligned_zeros(TILE_FLOATS + (n_columns + 1) * WIDTH)
+    return floats[TILE_FLOATS:], floats, np.empty(MAX_DEPTH, np.int64)
 
 
 class Tree:
@@ -99,12 +97,13 @@ class Tree:
             walk(*tree, queries, order, left_out, *_scratch(n_columns), out, *settings)
             return out
         # Short tasks share the work evenly, and let Ctrl-C in.
-        share = min(n_queries // 32, int(_MOST_PAIRS_A_TASK / (n_points * n_columns)))
+        n_tasks = min(2 + 2 * (n_points * n_queries * n_columns // (8 * _FEW_PAIRS)), 32)
+        share = min(-(-n_queries // n_tasks) + WIDTH - 1, int(_MOST_PAIRS_A_TASK / (n_points * n_columns)))
         share = WIDTH if n_queries <= _FEW_QUERIES else max(share // WIDTH * WIDTH, _LEAST_QUERIES_A_TASK)
 
         def answer(task: int) -> None:
             part = order[task * share : (task + 1) * share]
             walk(*tree, queries, part, left_out, *_scratch(n_columns), out, *settings)
 
-        map_in_order(answer, -(-n_queries // share), parallel=True)
+        map_in_order(answer, -(-len(order) // share), parallel=True)
         return out

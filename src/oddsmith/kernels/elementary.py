@@ -61,6 +61,12 @@ def quick_exp(x: Lanes) -> Lanes:
 
 
 @scalar
+def exp_at_least(x: Lanes) -> Lanes:
+    """A power of two from exp(x) to twice that, for x from -700 to 700."""
+    return low_bits_as_exponent((x * _LOG2_E + 0.501) + _ROUNDER)
+
+
+@scalar
 def log1p_nonnegative(x: float) -> float:
     """log(1 + x) for finite x >= 0, within 3 ulps."""
     exponent = (reinterpret(1.0 + x) - _ROOT_HALF_BITS) >> 52

@@ -7,10 +7,13 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from oddsmith.arrays import Floats
 
 WIDTH = 8
 Lanes: TypeAlias = Any
@@ -26,6 +29,12 @@ class _LanesType(types.Type):
 
 _LANES = _LanesType()
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+
+
+def aligned_zeros(size: int) -> Floats:
+    """Scratch space that starts on a cache line. Lanes that straddle two take twice as long to write."""
+    floats = np.zeros(size + WIDTH)
+    return floats[-floats.ctypes.data // 8 % WIDTH :][:size]
 
 
 def _widened(builder: Any, value: Any) -> Any:
@@ -169,24 +178,6 @@ def load(typing_context: Any, array: Any, offset: Any) -> Any:
         return builder.load(_address(context, builder, array, arguments, _DOUBLES), align=8)
 
     return _LANES(array, types.intp), generate
-
-
-@intrinsic
-def load_every(typing_context: Any, array: Any, offset: Any, step: Any, count: Any) -> Any:
-    """`count` elements that lie `step` apart. The last of them fills any lanes that are left."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values, offset, step, count = arguments
-        last, lanes = builder.sub(count, count.type(1)), _DOUBLES(None)
-        for lane in map(count.type, range(WIDTH)):
-            at = builder.add(
-                offset, builder.mul(step, builder.select(builder.icmp_signed("<", lane, last), lane, last))
-            )
-            element = builder.load(_address(context, builder, array, (values, at), ir.DoubleType()))
-            lanes = builder.insert_element(lanes, element, lane)
-        return lanes
-
-    return _LANES(array, types.intp, types.intp, types.intp), generate
 
 
 @intrinsic

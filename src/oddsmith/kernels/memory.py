@@ -66,6 +66,11 @@ def column_of(numbers: Floats, column: int, start: int, count: int) -> Floats:
 
 
 @scalar
+def vector_in(scratch: Floats, offset: int, size: int) -> Floats:
+    return carray(_pointer(scratch, 8 * offset), size)
+
+
+@scalar
 def matrix_in(scratch: Floats, offset: int, n_rows: int, n_columns: int) -> Floats:
     return carray(_pointer(scratch, 8 * offset), (n_rows, n_columns))
 

@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 
 from oddsmith.arrays import Floats, Indices
-from oddsmith.kernels.elementary import QUICK_EXP_ERROR, exp_nonpositive, quick_exp
+from oddsmith.kernels.elementary import QUICK_EXP_ERROR, exp_at_least, exp_nonpositive, quick_exp
 from oddsmith.kernels.jit import WEIGHT, kernel, reads, scalar, writes
 from oddsmith.kernels.lanes import (
     WIDTH,
@@ -44,7 +44,7 @@ from oddsmith.kernels.tree import (
 TILE = 64
 TILE_FLOATS = (TILE + MAX_DEPTH) * WIDTH  # The gaps of the nodes that wait follow the tile.
 _FAR = 1e300  # Stands for an infinite squared distance, so that differences are never NaN.
-_BUDGET_SHARES = 24.0
+_BUDGET_SHARES = 12.0
 _SCRATCH = writes(types.float64)
 _WALK = (POINTS, WEIGHT, POINTS, POINTS, reads(types.int64), VECTOR, _SCRATCH, _SCRATCH, writes(types.int64), _SCRATCH)
 
@@ -98,7 +98,7 @@ def gaussian_sums(
         while waiting:
             waiting -= 1
             node = peek(stack, waiting)
-            closeness = quick_exp(lesser(level - load(tile, (TILE + waiting) * WIDTH), 600.0))
+            closeness = exp_at_least(greater(lesser(level - load(tile, (TILE + waiting) * WIDTH), 600.0), -700.0))
             most = closeness * peek(nodes, node * nodes.shape[1] + TOTAL)
             if not any_less((total + known) * allowed - dropped, most * _BUDGET_SHARES):
                 dropped += most

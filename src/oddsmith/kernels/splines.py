@@ -9,13 +9,14 @@ import numpy as np
 from numba import types
 
 from oddsmith.arrays import Array, Floats, Indices
-from oddsmith.kernels.columns import TILE, column_lanes
+from oddsmith.kernels.columns import TILE, tile_of
 from oddsmith.kernels.jit import WEIGHT, kernel, reads, scalar, writes
 from oddsmith.kernels.lanes import WIDTH, Lanes, floor, greater, lesser, load, peek, splat, store, sum_of
-from oddsmith.kernels.memory import prefetch
+from oddsmith.kernels.memory import prefetch, vector_in
 from oddsmith.kernels.tree import POINTS, VECTOR, weight_at
 
 ORDER = WIDTH
+SCRATCH_FLOATS = 6 * TILE  # zeros
 _BYTES_AHEAD = 1 << 13
 
 
@@ -37,8 +38,11 @@ def _polynomials(table: Floats) -> tuple[Lanes, ...]:
 
 @scalar
 def _shares(by_power: tuple[Lanes, ...], t: float) -> Lanes:
-    upper = ((by_power[7] * t + by_power[6]) * t + by_power[5]) * t + by_power[4]
-    return (((upper * t + by_power[3]) * t + by_power[2]) * t + by_power[1]) * t + by_power[0]
+    """Estrin's scheme, whose multiplications wait on each other less than Horner's."""
+    square = t * t
+    lower = (by_power[3] * t + by_power[2]) * square + (by_power[1] * t + by_power[0])
+    upper = (by_power[7] * t + by_power[6]) * square + (by_power[5] * t + by_power[4])
+    return upper * (square * square) + lower
 
 
 @scalar
@@ -59,7 +63,7 @@ _SHAPE = reads(types.int64)
 _FLOATS = writes(types.float64)
 
 
-@kernel((POINTS, WEIGHT, VECTOR, VECTOR, _SHAPE, types.intp, reads(types.uint8), _FLOATS, writes(types.int64)))
+@kernel((POINTS, WEIGHT, VECTOR, VECTOR, _SHAPE, types.intp, reads(types.uint8), _FLOATS, writes(types.int64), _FLOATS))
 def spread(
     points: Floats,
     weight: Floats,
@@ -70,42 +74,50 @@ def spread(
     taken: Array,
     lattice: Floats,
     left: Indices,
+    scratch: Floats,
 ) -> int:
     """Share out the weight of the points in the `taken` cells. The others are listed in `left`, and counted.
 
     Cells are cubes of `cell_steps` steps from `origin` on, and `taken` has a border of cells that are not.
-    The lattice has `n_cells * cell_steps + ORDER` nodes along each axis.
+    The lattice has `n_cells * cell_steps + ORDER` nodes along each axis. In one dimension each step keeps its own
+    eight shares, since a write that half overlaps the last one stalls.
     """
     n_points, n_columns = points.shape
-    by_power, n_left = _polynomials(SHARES), 0
-    places, rests, across = np.empty(2 * TILE, np.int32), np.empty(3 * TILE), np.empty(2 * ORDER)
+    by_power, n_left, places = _polynomials(SHARES), 0, np.empty(2 * TILE, np.int32)
+    cells, nodes, across = (
+        vector_in(scratch, TILE, TILE),
+        vector_in(scratch, 2 * TILE, TILE),
+        vector_in(scratch, 0, TILE),
+    )
+    rests = vector_in(scratch, 3 * TILE, 3 * TILE)
     row_stride = n_cells[-1] * cell_steps + ORDER
     plane_stride = row_stride * (n_cells[1] * cell_steps + ORDER) if n_columns == 3 else 0
     for start in range(0, n_points, TILE):
         count = min(TILE, n_points - start)
-        for i in range(0, count, WIDTH):
-            prefetch(points, 8 * (start + i) * n_columns + _BYTES_AHEAD, 64 * n_columns)
-            cell = node = splat(0.0)
-            for j in range(n_columns):
-                size = float(peek(n_cells, j) * cell_steps)
-                position = (column_lanes(points, start + i, j) - peek(origin, j)) * peek(inverse_step, j)
+        for j in range(n_columns):
+            values, low, scale = tile_of(points, j, start, scratch), origin[j], inverse_step[j]
+            size, per_cell = float(n_cells[j] * cell_steps), 1.0 / cell_steps
+            more_cells, more_nodes = (n_cells[j] + 2.0, size + ORDER) if j else (0.0, 0.0)
+            for i in range(0, TILE, WIDTH):
+                position = (load(values, i) - low) * scale
                 whole = floor(greater(lesser(position, size), -1.0))
-                cell = cell * (peek(n_cells, j) + 2.0) + floor((whole + 0.5) * (1.0 / cell_steps) + 1.0)
-                node = node * (size + ORDER) + whole
+                cell = load(cells, i) * more_cells + floor(whole * per_cell + (1.0 + per_cell / 2))
+                node = load(nodes, i) * more_nodes + whole
                 store(rests, j * TILE + i, position - whole)
-            store(places, i, cell)
-            store(places, TILE + i, node)
+                store(cells, i, cell)
+                store(nodes, i, node)
+                store(places, i, cell)
+                store(places, TILE + i, node)
         for i in range(count):
+            prefetch(points, 8 * (start + i) * n_columns + _BYTES_AHEAD, 1)
             if not peek(taken, peek(places, i)):
-                left[np.uint64(n_left)] = start + i
-                n_left += 1
+                left[np.uint64(n_left)], n_left = start + i, n_left + 1
                 continue
             offset = peek(places, TILE + i)
-            along = _shares(by_power, peek(rests, (n_columns - 1) * TILE + i))
+            along = _shares(by_power, peek(rests, (n_columns - 1) * TILE + i)) * weight_at(weight, start + i)
             if n_columns == 1:
-                store(lattice, offset, load(lattice, offset) + along * weight_at(weight, start + i))
+                store(lattice, ORDER * offset, load(lattice, ORDER * offset) + along)
                 continue
-            along *= weight_at(weight, start + i)
             store(across, 0, _shares(by_power, peek(rests, (n_columns - 2) * TILE + i)))
             if n_columns == 2:
                 _add_plane(lattice, offset, row_stride, across, along)
