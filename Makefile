@@ -16,7 +16,7 @@ lint: $(VENV)/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# `make bench ONLY=softmax` runs the rows whose names contain that text.
+# `make bench ONLY=softmax` runs the rows whose names match that regular expression.
 bench: $(VENV)/has-bench $(VENV)/fresh-kernels
 	$(BIN)/python -m benchmarks "$(ONLY)"
 
