@@ -17,6 +17,7 @@ from benchmarks import (
     logistic_fit,
     logistic_predict,
     logistic_prior,
+    mixtures,
 )
 from benchmarks.harness import print_row, print_summary
 
@@ -50,8 +51,8 @@ def main(only=""):
                 results.append((row, row.measure()))
                 print_row(*results[-1])
     print_summary(results)
-    if wanted("Bandwidth errors") and kde_bandwidth.MIXTURES.exists():
-        kde_bandwidth.print_errors()
+    if wanted("Bandwidth errors") and mixtures.MIXTURES.exists():
+        mixtures.print_errors()
 
 
 main(*sys.argv[1:])

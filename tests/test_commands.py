@@ -230,4 +230,5 @@ def test_only_the_first_run_compiles(past, tmp_path):
     assert command("predict", "m.odds", "past.csv").count("Compiling") == 1
     first = cached()
     assert command("fit", "past.csv", "--target", "merchant") == ""
+    assert command("density", "past.csv", "amount") == ""
     assert first and cached() == first

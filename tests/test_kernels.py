@@ -14,7 +14,7 @@ from oddsmith.data.table import as_table
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.exact_hessian import ExactHessian
 from oddsmith.discriminative.loss import Loss
-from oddsmith.kernels.elementary import exp_nonpositive, log1p_nonnegative
+from oddsmith.kernels.elementary import QUICK_EXP_ERROR, exp_at_least, exp_nonpositive, log1p_nonnegative, quick_exp
 
 
 @njit(fastmath={"contract", "reassoc", "nsz"})
@@ -32,6 +32,13 @@ def test_exp_and_log1p_are_within_their_ulps():
     for found, function, ulps in zip(apply_both(x), (lambda v: math.exp(-v), math.log1p), (2, 3), strict=True):
         expected = np.array([function(value) for value in x])
         assert (np.abs(found - expected) <= ulps * np.spacing(expected)).all()
+
+
+def test_the_rough_exps_keep_their_bounds():
+    x = np.random.default_rng(0).uniform(-700, 700, 200_000)
+    quick, at_least = np.array(njit(lambda x: [(quick_exp(v), exp_at_least(v)) for v in x])(x)).T / np.exp(x)
+    assert np.abs(quick - 1).max() < QUICK_EXP_ERROR
+    assert at_least.min() >= 1 and at_least.max() < 2.01
 
 
 def test_exp_underflows_to_zero():

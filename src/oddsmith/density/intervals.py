@@ -32,7 +32,7 @@ class _Exact:
         padded = np.concatenate([[-np.inf], values, [np.inf]])
         with np.errstate(invalid="ignore"):
             nearest = np.where(stop > first, 0, np.fmin(lower - padded[first], padded[stop + 1] - upper))
-        outwards = reach + np.minimum(nearest, 8 * reach)
+        outwards = (np.hypot if isinstance(self._shape, Gaussian) else np.add)(reach, np.minimum(nearest, 8 * reach))
         start, end = under(values, lower - outwards), at_most(values, upper + outwards)
         inner_start = np.minimum(at_most(values, lower + reach), end)
         inner_stop = np.maximum(under(values, upper - reach), inner_start)

@@ -45,7 +45,7 @@ def select(rule: str, rows: Rows, position: int, low: float, high: float) -> Cho
 
 
 def _coarsened(rows: Rows, position: int) -> tuple[Distinct, float] | None:
-    """Many values with next to no ties, moved to the middles of tiny cells, which needs no sort; and the cells' size."""
+    """Many values with next to no ties, moved to the middles of tiny cells without a sort; and the cells' size."""
     values = rows.points[:, position]
     if len(values) < _ROWS_TO_COARSEN or (rows.weight is not None and rows.are_counts):
         return None

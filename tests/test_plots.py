@@ -1,0 +1,61 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from samples import TRAVEL, normal_quantiles
+from scipy import stats
+
+import oddsmith as od
+
+
+@pytest.fixture
+def ax():
+    axis = Figure().subplots()
+    yield axis
+    axis.figure.savefig(io.BytesIO(), format="png")
+
+
+def test_a_curve_is_the_density_and_takes_a_style(ax):
+    model = od.KDE().fit(pd.Series(TRAVEL, name="minutes"))
+    assert model.plot(ax, color="red") is ax
+    values, heights = ax.lines[0].get_data()
+    np.testing.assert_allclose(heights, model.pdf(values))
+    assert (ax.get_xlabel(), ax.get_ylabel(), ax.lines[0].get_color()) == ("minutes", "density", "red")
+
+
+def test_an_outlier_does_not_flatten_the_picture(ax):
+    od.KDE(0.4).fit(np.append(normal_quantiles(99), 10_000)).plot(ax)
+    assert ax.lines[0].get_ydata().max() == pytest.approx(0.366704, abs=1e-4)
+    assert "outliers" in ax.texts[0].get_text()
+
+
+def test_histogram_steps_and_the_ecdf(ax):
+    od.Histogram(5, (45, 90)).fit(TRAVEL).plot(ax)
+    assert 9 * ax.patches[0].get_data().values == pytest.approx([0.1, 0.2, 0.3, 0.3, 0.1])
+    od.Empirical().fit(TRAVEL).plot(ax)
+    assert ax.lines[0].get_ydata() == pytest.approx([0, *np.arange(1, 11) / 10, 1])
+
+
+def test_labels_stay_text(ax):
+    od.Empirical().fit({r"$\bad{$": ["$x^$", "$x^$", "_b"]}).plot(ax)
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["$x^$", "_b"]
+    assert [bar.get_height() for bar in ax.patches] == pytest.approx([2 / 3, 1 / 3])
+
+
+@pytest.mark.parametrize("model", [od.KDE(), od.Histogram(), od.Empirical()], ids=str)
+def test_two_columns_keep_their_axes(ax, model):
+    X = np.random.default_rng(0).normal([0, 100], 1, (200, 2))
+    model.fit(pd.DataFrame(X, columns=["a", "b"])).plot(ax)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("a", "b")
+    assert ax.get_xlim()[1] < 10 and ax.get_ylim()[0] > 90
+    with pytest.raises(od.InputError, match="one or two columns"):
+        model.fit(np.eye(3)).plot(ax)
+
+
+def test_studies_draw_their_curves(ax):
+    study, band = od.bias_variance(od.KDE(0.5), stats.norm(), 20, 5), od.bootstrap_band(od.KDE(), TRAVEL, n_repeats=5)
+    band.plot(study.plot(ax))
+    for line, curve in zip(ax.lines, (study.truth, study.mean, study.bias, band.estimate), strict=True):
+        assert np.array_equal(line.get_ydata(), curve)
