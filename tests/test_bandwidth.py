@@ -60,9 +60,9 @@ def test_ties_do_not_collapse_the_width(rule):
 
 
 @pytest.mark.parametrize("rule", ["auto", "cv"])
-def test_copies_of_rows_count_as_one(rule):
+def test_copies_of_rows_narrow_the_width_no_more_than_new_rows_would(rule):
     values = normal_quantiles(300) + np.random.default_rng(0).normal(0, 0.1, 300)
-    assert width(rule, np.repeat(values, 20)) == pytest.approx(width(rule, values), rel=0.1)
+    assert width(rule, np.repeat(values, 20)) == pytest.approx(width(rule, values) * 20**-0.2, rel=0.1)
 
 
 @pytest.mark.parametrize("rule", DATA_DRIVEN)
@@ -111,3 +111,28 @@ def test_auto_is_no_worse_than_sheather_jones_on_the_standard_mixtures(n_rows):
     errors = np.array([mean_squared_errors(mixture, n_rows, 20) for mixture in read_mixtures()])
     auto, sheather_jones, scipys = np.log(errors).mean(axis=0)
     assert auto <= sheather_jones < scipys
+
+
+def test_a_mass_of_zeros_is_not_smeared_over_the_rest():
+    random = np.random.default_rng(0)
+    gains = np.where(random.random(30_000) < 0.92, 0, random.choice(random.lognormal(8.5, 1, 100).round(), 30_000))
+    assert od.KDE(bounds=(0, None)).fit(gains).sf(1_000) == pytest.approx((gains > 1_000).mean(), abs=0.01)
+
+
+def test_a_sharp_peak_does_not_make_noise_of_the_rest():
+    random = np.random.default_rng(0)
+    values = np.append(random.normal(20, 0.5, 300), random.gamma(1, 2_000, 6_700))
+    assert width("auto", values) > width("sj", values) / 4
+
+
+@pytest.mark.parametrize("rule", DATA_DRIVEN)
+@pytest.mark.parametrize("seed", range(40))
+def test_rounded_values_get_the_same_width_in_any_unit(rule, seed):
+    random = np.random.default_rng(seed)
+    values = np.round(random.normal(0, 8, random.integers(8, 200))) / 8
+    assert width(rule, values * 1e-6) * 1e6 == pytest.approx(width(rule, values), rel=1e-4)
+
+
+def test_a_rule_needs_more_than_one_weighty_row():
+    with pytest.raises(od.InputError, match="nearly all the weight"):
+        width("scott", [0, 1, 2], [0.7, 1e-20, 1e-20])

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
-from samples import TRAVEL
+from samples import TRAVEL, normal_quantiles
 from scipy import stats
+from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KernelDensity
 
 import oddsmith as od
@@ -39,7 +41,7 @@ def test_two_columns():
     assert study.integrated_variance == pytest.approx((1 / np.pi - 1 / (5 * np.pi)) / 100, rel=0.15)
 
 
-@pytest.mark.parametrize("estimator", [od.KDE(), od.Histogram(), od.Empirical(), KernelDensity(bandwidth=0.4)], ids=str)
+@pytest.mark.parametrize("estimator", [od.KDE(0.4), od.Histogram(), od.Empirical(), KernelDensity(bandwidth=0.4)], ids=str)
 def test_a_bootstrap_band_narrows_with_the_root_of_the_counts(estimator):
     values, grid = stats.norm.rvs(size=200, random_state=0), [-0.5, 0, 0.5]
     few = od.bootstrap_band(estimator, values, grid=grid)
@@ -51,8 +53,8 @@ def test_a_bootstrap_band_narrows_with_the_root_of_the_counts(estimator):
 
 def test_a_bootstrap_band_has_the_standard_error_of_a_mean():
     values = stats.norm.rvs(size=500, random_state=0)
-    band = od.bootstrap_band(od.KDE(0.3), values, n_repeats=1_000, grid=[0, 1])
-    errors = stats.norm.pdf(values[:, None], [0, 1], 0.3).std(axis=0) / np.sqrt(500)
+    band = od.bootstrap_band(od.KDE(0.3), values, n_repeats=1_000, grid=[0, 0.5, 1])
+    errors = stats.norm.pdf(values[:, None], [0, 0.5, 1], 0.3).std(axis=0) / np.sqrt(500)
     np.testing.assert_allclose(band.high - band.low, 2 * 1.96 * errors, rtol=0.1)
 
 
@@ -67,3 +69,23 @@ def test_bad_input_names_its_cause():
     ]:
         with pytest.raises(od.InputError, match=message):
             call()
+
+
+def test_a_grid_may_be_a_range_or_dates_and_ignores_an_outlier():
+    assert len(od.bias_variance(od.KDE(0.5), stats.norm(), 5, 2, grid=(-4, 4)).grid) == 1_001
+    days = pd.Series(pd.date_range("2024-01-01", periods=50), index=range(5, 55))
+    assert od.bootstrap_band(od.KDE(), days, n_repeats=5, grid=days).estimate[25] == pytest.approx(0.02, rel=0.01)
+    band = od.bootstrap_band(od.KDE(0.4), np.append(normal_quantiles(99), 10_000), n_repeats=5)
+    assert band.estimate.max() == pytest.approx(0.366704, abs=1e-4)
+
+
+def test_resamples_keep_the_support_and_missing_rows_are_reported():
+    band = od.bootstrap_band(od.Empirical(50), [1] * 30 + [2, 3, 4, 5], grid=[1, 2, 3])
+    assert band.high[0] <= 84 / 284 + 1e-12
+    with pytest.warns(od.LeftOutWarning, match="1 of 4 rows"):
+        od.bootstrap_band(KernelDensity(), [1, 2, 3, np.nan], n_repeats=2)
+
+
+def test_a_scikit_learn_mixture_is_a_truth():
+    truth = GaussianMixture(1, random_state=0).fit(normal_quantiles(500)[:, None])
+    assert od.bias_variance(od.KDE(0.6), truth, 30).integrated_variance == pytest.approx(0.0076, rel=0.25)

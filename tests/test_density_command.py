@@ -91,6 +91,8 @@ def test_the_tables(trips):
     values, density, cdf = pl.read_parquet("curve.parquet").to_numpy().T
     np.testing.assert_allclose(density, od.KDE(5, bounds=(40, None)).fit(TRAVEL).pdf(values), rtol=1e-6)
     assert (values[0], cdf[0]) == (40, 0)
+    trips("day", "--bins", "2024-03-01,2024-03-05,2024-04-01", "-o", "days.csv")
+    assert pl.read_csv("days.csv")["count"].to_list() == [4, 7]
     trips("km", "--method", "pmf", "-o", "pmf.csv")
     assert pl.read_csv("pmf.csv").row(5) == (13, 2, 2 / 11)
     trips("day", "--method", "ecdf", "-o", "ecdf.csv")
@@ -134,6 +136,7 @@ def test_every_method_draws_and_writes(trips, method, words):
         ("minutes --below 1,5", "one value, with no comma"),
         ("minutes km --below 60", "a value for each column"),
         ("minutes --quantile 90", "from 0 to 1"),
+        ("minutes --bandwidth adaptive --kernel box -o m.odds", "no probabilities"),
         ("minutes --bandwidth 0", "above zero"),
         ("minutes --bins 99999999999", "from 1 to 10,000,000"),
         ("minutes --method ecdf --bins 3", "--bins is for --method histogram"),
@@ -146,3 +149,19 @@ def test_every_method_draws_and_writes(trips, method, words):
 def test_a_mistake_is_one_line_and_writes_nothing(trips, words, message):
     assert message in trips(*words.split(), fails=True)
     assert [path.name for path in Path().iterdir()] == ["trips.csv"]
+
+
+def test_cells_mean_what_was_typed(oddsmith):
+    codes = [f"400012341234123400{digit}" for digit in range(5)]
+    frame = pl.DataFrame({"x": pl.Series([0.1, 0.2, 0.3, 0.7, 0.9], dtype=pl.Float32), "code": codes})
+    frame.with_columns(label=pl.lit("a\x1b[2J")).write_parquet("t.parquet")
+    found = facts(oddsmith("density", "t.parquet", "x", "--method", "ecdf", "--above", 0.3, "--below", 0.7)[0])
+    assert (found["P(x > 0.3)"][:4], found["P(x < 0.7)"][:4]) == ("0.4 ", "0.6 ")
+    out = oddsmith("density", "t.parquet", "code", "--method", "pmf", "--by", "label", "--plot", "p.svg")[0]
+    assert all(code in out for code in codes) and "\x1b" not in out + Path("p.svg").read_text()
+
+
+def test_it_says_where_smoothing_misleads(oddsmith):
+    pl.DataFrame({"gain": [0] * 50 + list(range(50))}).write_csv("t.csv")
+    out = oddsmith("density", "t.csv", "gain")[0]
+    assert "51% of the rows are exactly 0" in out and "which --lower 0 prevents" in out

@@ -102,3 +102,25 @@ def test_a_bad_event_or_setting_names_its_cause():
     ]:
         with pytest.raises(od.InputError, match=message):
             call()
+
+
+def test_float32_decimals_equal_what_was_typed():
+    values = np.array([0.1, 0.2, 0.3, 0.7, 0.9], np.float32)
+    model = od.Empirical().fit(values)
+    assert model.cdf([0.3, 0.7]).tolist() == [0.6, 0.8] and model.box_probability(0.1, 0.3) == 0.4
+    assert model.pmf(0.7) == model.pmf(float(values[3])) == model.probability(lambda x: x == 0.7) == 0.2
+
+
+@pytest.mark.parametrize("first", [2**53, 4000123412341234001])
+def test_long_codes_stay_apart(first):
+    codes = [first, first + 1, first + 2, first + 2]
+    for data in (codes, pd.Series(codes), [str(code) for code in codes]):
+        model = od.Empirical().fit(data)
+        assert model.values_.tolist() == codes[:3] and model.pmf(codes[1:3]).tolist() == [0.25, 0.5]
+    assert od.Empirical().fit([first, 2 * first]).cdf(1.5 * first) == 0.5
+
+
+def test_booleans_may_be_missing_in_a_query():
+    model = od.Empirical().fit([True, False, True, True])
+    assert model.values_.dtype == bool
+    np.testing.assert_array_equal(model.pmf([True, None]), [0.75, np.nan])

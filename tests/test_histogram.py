@@ -120,3 +120,17 @@ def test_rows_outside_or_missing_are_reported():
 def test_bad_settings_name_their_cause(settings, message):
     with pytest.raises(od.InputError, match=message):
         od.Histogram(**settings).fit([1, 2, 3])
+
+
+@pytest.mark.parametrize("bins", [10, np.linspace(0, 1, 11)])
+def test_float32_decimals_hold_one_each(bins, tmp_path):
+    values = (np.arange(10) / 10).astype(np.float32)
+    od.save(od.Histogram(bins, (0, 1)).fit(values), tmp_path / "m.odds")
+    assert od.load(tmp_path / "m.odds").counts_.tolist() == [1] * 10
+    assert od.Histogram(2, (0, 0.3)).fit(values[:4]).counts_.tolist() == [2, 2]
+
+
+def test_edges_may_be_dates():
+    days, months = pd.Series(pd.date_range("2024-01-01", periods=50)), pd.date_range("2024-01-01", periods=3, freq="MS")
+    for edges in (months, months.to_numpy(), ["2024-01-01", "2024-02-01", "2024-03-01"]):
+        assert od.Histogram(edges).fit(days).counts_.tolist() == [31, 19]

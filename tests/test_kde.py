@@ -131,6 +131,7 @@ def test_leave_one_out_ranks_an_anomaly_lowest_and_keeps_row_numbers():
         ({"bandwidth": np.nan}, "finite and above zero"),
         ({"bandwidth": [1, 2, 3]}, "each of the 2 columns"),
         ({"bandwidth": [[1, 2], [2, 1]]}, "positive definite"),
+        ({"bandwidth": np.timedelta64(48, "h")}, "days for dates"),
         ({"bandwidth": "best"}, "no bandwidth rule 'best'"),
         ({"bandwidth": "adaptive"}, 'needs kernel="box"'),
         ({"kernel": "tophat"}, "kernel must be"),
@@ -155,3 +156,26 @@ def test_labels_and_huge_grids_are_refused():
         od.KDE().fit(pd.Series([0, 0, 0, 100], dtype="category", name="code"))
     with pytest.raises(od.InputError, match="past the limit"):
         od.KDE(1).fit(np.eye(3)).grid(10_000)
+
+
+def test_a_sliver_beside_a_bound_keeps_its_digits():
+    model = od.KDE(1, bounds=(0, None)).fit([1.0])
+    for value in (1e-5, 1e-13, 1e-20):
+        assert model.cdf(value) == pytest.approx(2 * stats.norm.pdf(1) * value, rel=1e-6, abs=0)
+
+
+def test_none_is_no_limit_in_any_box():
+    assert od.KDE(1).fit([0.0]).box_probability([None, 0], [0, None]).tolist() == [0.5, 0.5]
+    assert od.KDE(1).fit([[0, 0]]).box_probability([[0, None], [0, 0]], [None, None]).tolist() == [0.5, 0.25]
+
+
+def test_saved_parameters_can_be_refitted(tmp_path):
+    frame = pd.DataFrame({"a": [1, 2, 4], "b": [3, 1, 2]})
+    for bandwidth in (frame.cov(), np.array(0.5), frame.std()):
+        model = od.KDE(bandwidth, bounds=(0, np.inf)).fit(frame)
+        od.save(model, tmp_path / "m.odds")
+        np.testing.assert_allclose(od.load(tmp_path / "m.odds").fit(frame).pdf(frame), model.pdf(frame))
+
+
+def test_a_float32_row_on_a_bound_is_inside():
+    assert od.KDE(0.1, bounds=(0.1, 0.3)).fit(np.array([0.1, 0.3], np.float32)).cdf(0.2) == pytest.approx(0.5)

@@ -11,6 +11,7 @@ from typing import Any
 
 import typer
 
+from oddsmith.data.spelling import printable
 from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning
 
 _FEATURES = {"logistic": "oddsmith.discriminative.logistic", "density": "oddsmith.density.view"}
@@ -28,7 +29,7 @@ def print_columns(facts: list[tuple[str, str]]) -> None:
     """Headings, with their facts lined up beside them, on stdout. A file's text cannot command the terminal."""
     from rich.cells import cell_len
 
-    lines = [["".join(mark if mark.isprintable() else " " for mark in text) for text in fact] for fact in facts]
+    lines = [(printable(heading), printable(fact)) for heading, fact in facts]
     width = max(cell_len(heading) for heading, _ in lines)
     print("\n".join(f"{heading}{' ' * (width - cell_len(heading))}  {fact}".rstrip() for heading, fact in lines))
 

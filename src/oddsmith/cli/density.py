@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from oddsmith.cli.console import about, load_kernels, working
+from oddsmith.cli.console import about, load_kernels, print_columns, working
 from oddsmith.cli.options import DataFile, check_destination
 from oddsmith.errors import InputError
 
@@ -70,7 +70,7 @@ def density(
     load_kernels("density")
     from oddsmith.cli.density_answers import answers
     from oddsmith.cli.density_files import write_files
-    from oddsmith.cli.density_summary import print_summary
+    from oddsmith.cli.density_summary import summary
     from oddsmith.cli.estimates import estimate
     from oddsmith.data.files import check_output
 
@@ -81,6 +81,7 @@ def density(
         with working(f"Estimating from {data}"):
             estimates = estimate(data, columns, by, weight, Settings(method, lower, upper, bandwidth, kernel, bins))
             asked = answers(estimates, below or [], above or [], quantile or [])
+            facts = summary(estimates, asked, [path for path in (output, plot) if path is not None])
         with working("Writing"):
             write_files(estimates, output, plot)
-    print_summary(estimates, asked, [path for path in (output, plot) if path is not None])
+    print_columns(facts)

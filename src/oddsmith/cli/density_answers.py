@@ -25,7 +25,7 @@ def answers(estimates: Estimates, below: list[str], above: list[str], quantiles:
     for share in (_share(part) for text in quantiles for part in text.split(",")):
         for position, name in enumerate(columns.schema.names):
             values = [_quantile(estimates, model, position, share) for _, model in estimates.fitted]
-            found.append((f"{share:g} quantile of {name}", values))
+            found.append((f"{share:.15g} quantile of {name}", values))
     return found
 
 

@@ -17,6 +17,7 @@ from oddsmith.data.cells import label_of
 from oddsmith.data.files import unused_name, write_table
 from oddsmith.data.polars_cells import frame_of
 from oddsmith.data.schema import Kind
+from oddsmith.data.spelling import printable
 from oddsmith.density.base import Density
 from oddsmith.density.empirical import Empirical
 from oddsmith.density.grids import grid_points
@@ -120,12 +121,14 @@ def _picture(estimates: Estimates, kind: str) -> bytes:
         ax = model.plot(panels[0 if overlaid else at], **style, **({"color": f"C{at}"} if overlaid else {}))
         ax.tick_params(labelbottom=True)
         if label is not None and not overlaid:
-            ax.set_title(f"{estimates.by} = {label}", size="medium", parse_math=False)
+            ax.set_title(printable(f"{estimates.by} = {label}"), size="medium", parse_math=False)
     for unused in panels[n_panels:]:
         unused.remove()
     if overlaid and estimates.by is not None:
         handles = list(panels[0].lines or panels[0].patches)
-        legend = panels[0].legend(handles, [f" {label}" for label, _ in fitted], title=estimates.by, frameon=False)
+        legend = panels[0].legend(
+            handles, [printable(f" {label}") for label, _ in fitted], title=printable(estimates.by), frameon=False
+        )
         for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)
     picture = io.BytesIO()

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from oddsmith.cli import charts
-from oddsmith.cli.console import counted, print_columns
+from oddsmith.cli.console import counted
 from oddsmith.cli.density import Method
 from oddsmith.cli.density_answers import Answers
 from oddsmith.cli.estimates import Estimates, Group, spell
@@ -21,12 +21,13 @@ from oddsmith.density.view import View, view_of
 
 _LINES, _LINES_OF_A_GROUP, _LINES_OF_A_MAP = 8, 3, 14
 _VALUES_SHOWN = 15
+_SPIKE = 0.2
 _POINTS_A_CHARACTER = 5
 
 Facts = list[tuple[str, str]]
 
 
-def print_summary(estimates: Estimates, asked: Answers, written: list[Path]) -> None:
+def summary(estimates: Estimates, asked: Answers, written: list[Path]) -> Facts:
     """With no question asked, each group gets statistics and a chart too."""
     view = None
     if not asked and estimates.method is not Method.PMF:
@@ -40,6 +41,7 @@ def print_summary(estimates: Estimates, asked: Answers, written: list[Path]) -> 
             facts.append(("No estimate", group.problem))
         else:
             facts.append(("Method", _method(estimates, group.model)))
+            facts += [("Note", hint) for hint in _hints(estimates, group)]
             if asked:
                 facts += zip((question for question, _ in asked), next(replies), strict=True)
             else:
@@ -51,7 +53,7 @@ def print_summary(estimates: Estimates, asked: Answers, written: list[Path]) -> 
         else []
     )
     ending += [("Wrote", str(path)) for path in written]
-    print_columns([fact for facts in filter(None, [*blocks, ending]) for fact in (*facts, ("", ""))][:-1])
+    return [fact for facts in filter(None, [*blocks, ending]) for fact in (*facts, ("", ""))][:-1]
 
 
 def _rows(group: Group, n_unweighted: int) -> str:
@@ -67,18 +69,26 @@ def _method(estimates: Estimates, model: Density) -> str:
     if isinstance(model, KDE):
         units = [" days" * (column.kind is Kind.DATE) for column in estimates.columns.schema.columns]
         widths = " and ".join(f"{width:.4g}{unit}" for width, unit in zip(model.bandwidth_, units, strict=True))
-        return f"kde, {model.kernel} kernel, bandwidth {widths}" + "".join(_hint(estimates, model))
+        return f"kde, {model.kernel} kernel, bandwidth {widths}"
     if isinstance(model, Histogram):
-        return f"histogram, {' x '.join(f'{len(edges) - 1:,}' for edges in model.edges_)} bins"
+        sizes = [len(edges) - 1 for edges in model.edges_]
+        return "histogram, " + "".join(f"{size:,} x " for size in sizes[:-1]) + counted(sizes[-1], "bin")
     return estimates.method.value
 
 
-def _hint(estimates: Estimates, model: KDE) -> list[str]:
-    """A kernel puts mass below zero even if no row can be there."""
-    if estimates.columns.size > 1 or estimates.settings.lower is not None or model._rows.low[0] < 0:
+def _hints(estimates: Estimates, group: Group) -> list[str]:
+    """Where smoothing misleads: at a value that many rows share, and below zero if no row can be there."""
+    if estimates.columns.size > 1 or group.rows is None or not isinstance(group.model, KDE | Histogram):
         return []
-    share = model._cdf(np.zeros((1, 1)))[0]
-    return [f"; it puts {share:.1%} below 0, which --lower 0 prevents"] if share >= 0.002 else []
+    hints, distinct = [], Distinct.of(group.rows.points[:, 0], group.rows.weight)
+    commonest = int(distinct.weight.argmax())
+    if (share := distinct.weight[commonest] / group.rows.total) > _SPIKE and group.rows.size >= 20:
+        value = spell(estimates.columns, 0, distinct.values[commonest])
+        hints.append(f"{share:.0%} of the rows are exactly {value}; near it, --method ecdf gives truer probabilities")
+    if isinstance(group.model, KDE) and estimates.settings.lower is None and group.rows.low[0] >= 0:
+        share = group.model._cdf(np.zeros((1, 1)))[0]
+        hints += [f"the estimate puts {share:.1%} below 0, which --lower 0 prevents"] * bool(share >= 0.002)
+    return hints
 
 
 def _statistics(estimates: Estimates, group: Group) -> Facts:

@@ -12,11 +12,12 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.cli.columns import numeric_column
 from oddsmith.cli.density import Method, Settings
 from oddsmith.data.cells import Text, as_text, label_of
-from oddsmith.data.files import read_table
+from oddsmith.data.files import read_table, unused_name
 from oddsmith.data.polars_cells import frame_of, series_cells
 from oddsmith.data.schema import Features, Kind, to_numbers
 from oddsmith.data.spelling import level_key, level_value, levels_by_key, parse_number
 from oddsmith.data.target import read_weights
+from oddsmith.density.bandwidth import ADAPTIVE
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
 from oddsmith.density.empirical import Empirical
@@ -94,9 +95,15 @@ def estimate(path: Path, names: list[str], by: str | None, weighting: str | None
 
 
 def _read_columns(frame: pl.DataFrame, names: list[str], method: Method | None) -> tuple[Columns, Features]:
-    chosen = frame_of([frame[name] for name in names])
+    # A float32's shortest spelling is what was typed.
+    chosen = frame_of(
+        [
+            cells.cast(pl.String).cast(pl.Float64) if cells.dtype == pl.Float32 else cells
+            for cells in map(frame.get_column, names)
+        ]
+    )
     try:
-        return Columns.of(chosen)
+        return Columns.of(chosen, exact=method is Method.PMF)
     except AmbiguousColumnError as error:
         if method is not Method.PMF:
             problem = f"{error.args[0]}. Correct the file, or count its cells as labels with --method pmf"
@@ -118,7 +125,11 @@ def _groups(column: pl.Series, counted: Array) -> list[tuple[str | None, Array]]
     keys = [*sorted(spellings, key=lambda key: (level_value(key) if numeric else 0, key)), None]
     codes = text.expand([keys.index(level_key(label)) for label in text.labels], len(keys) - 1, np.int8)
     members = [(codes == code) & counted for code in range(len(keys))]
-    return [(spellings.get(key or "", NO_GROUP), rows) for key, rows in zip(keys, members, strict=True) if rows.any()]
+    return [
+        (spellings[key] if key else unused_name(NO_GROUP, spellings.values()), rows)
+        for key, rows in zip(keys, members, strict=True)
+        if rows.any()
+    ]
 
 
 def _fit(template: Density, columns: Columns, features: Features, weight: Floats | None, label: str | None) -> Group:
@@ -142,6 +153,8 @@ def _estimator(method: Method, settings: Settings, low: Floats, high: Floats, n_
             raise InputError(f"--{option} is for --method {owner}, not {method}")
     limits = None if np.isinf([low, high]).all() else np.transpose([low, high]).tolist()
     if method is Method.KDE:
+        if _parameter(settings.bandwidth or "auto", float) == ADAPTIVE:
+            raise InputError("the adaptive box gives no probabilities, so it is for use from Python only")
         return KDE(_parameter(settings.bandwidth or "auto", float), (settings.kernel or "gaussian").lower(), limits)
     if method is Method.HISTOGRAM:
         text = settings.bins or "sqrt"
@@ -154,7 +167,7 @@ def _parameter(text: str, kind: type) -> Any:
     """A rule's name, a number or a list of numbers."""
     numbers = [parse_number(part) for part in text.split(",")]
     if None in numbers:
-        return text.strip().lower()
+        return [part.strip() for part in text.split(",")] if "," in text else text.strip().lower()
     return kind(numbers[0]) if len(numbers) == 1 else [kind(number) for number in numbers]
 
 
@@ -187,6 +200,8 @@ def spell(columns: Columns, position: int, value: float, scale: float = 0.0) -> 
         steps = 1 if scale > 30 else 86_400
         value = round(value * steps) / steps
     elif kind in (Kind.DATE, Kind.NUMBER) or (kind is Kind.BOOLEAN and value not in (0, 1)):
-        digits = 15 if not scale or not np.isfinite(value) else 4 + max(int(np.log10(max(abs(value) / scale, 1))), 0)
+        if not scale or not np.isfinite(value):
+            return label_of(float(value)) if abs(value) < 1e16 else repr(float(value))
+        digits = 4 + max(int(np.log10(max(abs(value) / scale, 1))), 0)
         return f"{float(f'{value:.{min(digits, 15)}g}'):.15g}"
     return label_of(columns.values(position, np.array([value]))[0])

@@ -28,6 +28,11 @@ def _bare(label: str) -> str:
     return label[1:-1].strip() if len(label) > 1 and label[0] == label[-1] == '"' else label
 
 
+def printable(text: str) -> str:
+    """Without the control characters that would command a terminal or break a picture's file."""
+    return "".join(" " if unicodedata.category(mark) == "Cc" else mark for mark in text)
+
+
 def is_missing(label: str) -> bool:
     return _bare(label).lower() in MISSING_MARKERS
 

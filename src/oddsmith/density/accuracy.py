@@ -1,5 +1,7 @@
 """How far a density estimator is off: against a known truth, or by resampling real data."""
 
+import copy
+import inspect
 import math
 import warnings
 from collections.abc import Callable
@@ -11,12 +13,15 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from oddsmith.arrays import Floats
+from oddsmith.data.schema import Features
 from oddsmith.data.target import are_counts, read_weights
-from oddsmith.density.base import Density
+from oddsmith.density.base import MOST_VALUES, Density, warn_of_missing
 from oddsmith.density.columns import Columns
+from oddsmith.density.distinct import Distinct
 from oddsmith.density.empirical import Empirical, check_confidence
 from oddsmith.density.grids import check_grid_size, grid_points
 from oddsmith.density.rows import Rows
+from oddsmith.density.view import within_fences
 from oddsmith.errors import InputError, LeftOutWarning
 
 if TYPE_CHECKING:
@@ -107,13 +112,16 @@ def bias_variance(
     """Fit `estimator` to `n_repeats` samples of `n_samples` rows from `truth`, and compare it with the truth.
 
     `estimator` is anything with `fit` and `score_samples`. `truth` is a SciPy distribution or a fitted density.
-    `grid` is rising values, or those for each column; by default it covers nearly all of the truth.
+    `grid` is a size, or for each column a range or rising values; by default it covers all but far tails.
     """
     _check_count("n_samples", n_samples, 1)
     _check_count("n_repeats", n_repeats, 2)
     random, quantity = np.random.default_rng(random_state), _quantity(estimator)
     draw = _sampler(truth, random)
-    axes = _axes(grid, lambda: draw(_PILOT_ROWS), draw(2).shape[1], 0.0005)
+    pilot = draw(_PILOT_ROWS)
+    if n_samples * pilot.shape[1] > MOST_VALUES:
+        raise InputError(f"n_samples is past the limit of {MOST_VALUES // pilot.shape[1]:,}")
+    axes = _axes(grid, truth._columns if isinstance(truth, Density) else Columns.of(pilot)[0], pilot, None)
     points, shape = grid_points(axes), [len(axis) for axis in axes]
     if isinstance(truth, Empirical) and quantity != "cdf":
         raise InputError("an Empirical has no density, so it can be the truth only for another Empirical")
@@ -146,20 +154,17 @@ def bootstrap_band(
     A bandwidth or bins are chosen once, on `X`, since a resample's repeated rows would mislead a rule.
     """
     _check_count("n_repeats", n_repeats, 2)
-    tail, random, quantity = (
-        (1 - check_confidence(confidence)) / 2,
-        np.random.default_rng(random_state),
-        _quantity(estimator),
-    )
-    columns, features = Columns.of(X)
+    tail, quantity = (1 - check_confidence(confidence)) / 2, _quantity(estimator)
+    random, (columns, features) = np.random.default_rng(random_state), Columns.of(X)
     columns.require_numbers("a band")
     rows = Rows.of(features, read_weights(sample_weight, features.n_rows), columns.schema.names)
     if isinstance(estimator, Density):
         fitted = clone(estimator).fit(X, sample_weight=sample_weight)
         estimator = fitted._settled()
     else:
-        fitted = _fit(estimator, rows.points, rows.weight)
-    axes = _axes(grid, lambda: rows.points, columns.size, 0.002)
+        warn_of_missing(rows.n_missing, features.n_rows)
+        fitted = _fit(estimator, columns, rows.points, rows.weight)
+    axes = _axes(grid, columns, rows.points, rows.weight)
     points, shape = grid_points(axes), [len(axis) for axis in axes]
     if n_repeats * len(points) > _MOST_KEPT_VALUES:
         raise InputError(f"{n_repeats:,} repeats on a grid of {len(points):,} points are too many to hold")
@@ -168,7 +173,12 @@ def bootstrap_band(
         warnings.simplefilter("ignore", LeftOutWarning)  # The first fit has said it.
         for curve in curves:
             weight = _resampled(rows, random)
-            curve[:] = _curve(_fit(estimator, rows.points[weight > 0], weight[weight > 0]), quantity, points)
+            try:
+                curve[:] = _curve(
+                    _fit(estimator, columns, rows.points[weight > 0], weight[weight > 0]), quantity, points
+                )
+            except InputError as error:
+                raise InputError(f"there are too few rows to resample; in one resample, {error}") from None
     low, high = (limit.reshape(shape) for limit in np.quantile(curves, [tail, 1 - tail], axis=0))
     estimate = _curve(fitted, quantity, points)
     return Band(axes, estimate.reshape(shape), low, high, confidence, quantity)
@@ -183,8 +193,10 @@ def _resampled(rows: Rows, random: np.random.Generator) -> Floats:
     return times.astype(np.float64) * (1.0 if rows.weight is None else rows.weight)
 
 
-def _fit(estimator: Any, points: Floats, weight: Floats | None) -> Any:
+def _fit(estimator: Any, columns: Columns, points: Floats, weight: Floats | None) -> Any:
     model = clone(estimator, safe=False)
+    if isinstance(model, Density):
+        return model._fit_encoded(columns, Features(len(points), points, []), weight)
     if weight is None or has_fit_parameter(model, "sample_weight"):
         return model.fit(points) if weight is None else model.fit(points, sample_weight=weight)
     if not are_counts(weight):
@@ -210,8 +222,11 @@ def _sampler(truth: Any, random: np.random.Generator) -> Callable[[int], Floats]
             return truth.rvs(size=count, random_state=random)
         if hasattr(truth, "icdf"):  # SciPy's newer distributions
             return truth.sample(count, rng=random)
-        if hasattr(truth, "sample") and hasattr(truth, "score_samples"):  # scikit-learn's KernelDensity
-            return truth.sample(count, random_state=int(random.integers(2**31)))
+        if hasattr(truth, "sample") and hasattr(truth, "score_samples"):  # scikit-learn's
+            seed = {"random_state": int(random.integers(2**31))}
+            if "random_state" in inspect.signature(truth.sample).parameters:
+                return truth.sample(count, **seed)
+            return copy.copy(truth).set_params(**seed).sample(count)[0]  # A mixture adds the components.
         raise InputError(f"the truth must be a SciPy distribution or a fitted density, not a {type(truth).__name__}")
 
     return lambda count: np.asarray(draw(count), np.float64).reshape(count, -1)
@@ -227,18 +242,20 @@ def _curve(model: Any, quantity: str, points: Floats) -> Floats:
     return np.ravel(getattr(model, method)(points if points.shape[1] > 1 else points[:, 0]))
 
 
-def _axes(grid: Any, rows: Callable[[], Floats], n_columns: int, tail: float) -> tuple[Floats, ...]:
+def _axes(grid: Any, columns: Columns, points: Floats, weight: Floats | None) -> tuple[Floats, ...]:
+    size = int(grid) if isinstance(grid, Integral) else _GRID_SIZES.get(columns.size, 11)
     if grid is None or isinstance(grid, Integral):
-        size = _GRID_SIZES.get(n_columns, 11) if grid is None else int(grid)
         _check_count("a grid's size", size, 2)
-        check_grid_size(size**n_columns)
-        low, high = np.quantile(rows(), [tail, 1 - tail], axis=0)
-        margin = np.where(high > low, (high - low) / 5, 0.5)
-        return tuple(np.linspace(least, most, size) for least, most in zip(low - margin, high + margin, strict=True))
-    axes = tuple(np.array(axis, np.float64) for axis in (grid if np.ndim(grid[0]) else [grid]))
-    if len(axes) != n_columns or not all(
-        axis.ndim == 1 and len(axis) > 1 and (np.diff(axis) > 0).all() for axis in axes
-    ):
-        raise InputError(f"a grid must be rising values for each of the {n_columns} columns, or their number")
-    check_grid_size(math.prod(map(len, axes)))
-    return axes
+        low, high = np.array([within_fences(Distinct.of(column, weight)) for column in points.T]).T
+        margin = np.where(high > low, (high - low) / 8, 0.5)
+        axes = list(np.transpose([low - margin, high + margin]))
+    else:
+        each = list(grid) if np.iterable(grid) and np.ndim(next(iter(grid), 0)) else [grid]
+        axes = [columns.keep([at]).queries(axis, "grid")[0][:, 0] for at, axis in enumerate(each[: columns.size])]
+        rising = all(len(axis) > 1 and np.isfinite(axis).all() and (np.diff(axis) > 0).all() for axis in axes)
+        if len(each) != columns.size or not rising:
+            raise InputError(
+                f"a grid must be a size, or for each of the {columns.size} columns a range or rising values"
+            )
+    check_grid_size(math.prod(size if len(axis) == 2 else len(axis) for axis in axes))
+    return tuple(np.linspace(axis[0], axis[1], size) if len(axis) == 2 else axis.copy() for axis in axes)

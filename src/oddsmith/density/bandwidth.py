@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ def choose_factor(
         if not rows.has_spread(position):
             cause = "there is only 1 sample" if len(rows.points) == 1 else "it is constant"
             raise InputError(f"{cause}, so no rule can choose a bandwidth; give one as a number", column=name)
+    if rows.size < 1.001:
+        raise InputError("one row has nearly all the weight, so no rule can choose a bandwidth; give one as a number")
     if bandwidth in ("silverman", "scott", ADAPTIVE):
         deviations, n_columns = np.array([rows.deviation(position) for position in range(len(names))]), len(names)
         if bandwidth == ADAPTIVE:
@@ -67,7 +70,11 @@ def _from_values(rule: str, rows: Rows, bounds: tuple[Floats, Floats] | None) ->
 
 def factor_of(bandwidth: Any, n_columns: int) -> Floats:
     try:
+        if np.asarray(bandwidth).dtype.kind == "m" or isinstance(bandwidth, timedelta):
+            raise InputError("give a bandwidth as a plain number: days for dates, and seconds for durations")
         given = np.array(bandwidth, np.float64)
+    except InputError:
+        raise
     except (TypeError, ValueError):
         given = np.empty(0)
     if given.shape not in ((), (n_columns,), (n_columns, n_columns)) or bandwidth is None:

@@ -38,6 +38,7 @@ class Density(DensityMixin, BaseEstimator, ABC):
         Each column's name and kind.
     """
 
+    _is_discrete = False  # Whether it matters that two values are exactly equal.
     _columns: Columns
     schema_: Schema
     n_features_in_: int
@@ -51,13 +52,11 @@ class Density(DensityMixin, BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Whole-number weights equal repeated rows. `y` is for scikit-learn's sake, and is not used."""
-        columns, features = Columns.of(X)
+        columns, features = Columns.of(X, exact=self._is_discrete)
         self._fit_encoded(self._widened(columns), features, read_weights(sample_weight, features.n_rows))
         if y is not None:
             warnings.warn("a density has no y, so it was not used; give weights as sample_weight=", stacklevel=2)
-        if self.n_missing_:
-            message = f"left out {self.n_missing_:,} of {features.n_rows:,} rows for a missing value"
-            warnings.warn(message, LeftOutWarning, stacklevel=2)
+        warn_of_missing(self.n_missing_, features.n_rows)
         return self
 
     def _fit_encoded(self, columns: Columns, features: Features, weight: Floats | None) -> Self:
@@ -83,6 +82,7 @@ class Density(DensityMixin, BaseEstimator, ABC):
 
     def _answer(self, X: Any, answer: Callable[[Floats], Floats], at_infinity: float | None = None) -> Any:
         queries, shape = self._fitted().queries(X, type(self).__name__)
+        queries = self._as_compared(queries)
         if len(queries) and np.isfinite(queries).all():
             return answer(queries).reshape(shape)[()]
         missing = np.isnan(queries).any(axis=1)
@@ -125,20 +125,14 @@ class Density(DensityMixin, BaseEstimator, ABC):
         """The probability that lower < x <= upper in every column. Give one box or many; None is no limit."""
         columns = self._fitted()
         columns.require_numbers("a box")
-        (low, of_low), (high, of_high) = self._limit(lower, -np.inf), self._limit(upper, np.inf)
+        (low, of_low), (high, of_high) = (
+            columns.corners(*corner, type(self).__name__) for corner in ((lower, -np.inf), (upper, np.inf))
+        )
         if of_low != of_high and () not in (of_low, of_high):
             raise InputError(f"lower has {len(low):,} corners, but upper has {len(high):,}")
-        low, high = np.broadcast_arrays(low, high)
+        low, high = np.broadcast_arrays(self._as_compared(low), self._as_compared(high))
         values = np.where((np.isnan(low) | np.isnan(high)).any(axis=1), np.nan, self._some_probabilities(low, high))
         return values.reshape(of_low or of_high)[()]
-
-    def _limit(self, corner: Any, absent: float) -> tuple[Floats, tuple[int, ...]]:
-        columns = self._columns
-        if corner is None:
-            return np.full((1, columns.size), absent), ()
-        if columns.size > 1 and isinstance(corner, list | tuple) and any(value is None for value in corner):
-            return columns.corner(corner, absent, type(self).__name__)[None], ()
-        return columns.queries(corner, type(self).__name__)
 
     def quantile(self, p: Any) -> Any:
         """The least value at which the cdf reaches `p`, in one column."""
@@ -182,6 +176,7 @@ class Density(DensityMixin, BaseEstimator, ABC):
             "parameters": {name: _plain(value) for name, value in self.get_params().items()},
             "schema": columns.schema.to_state(),
             "flat": columns.flat,
+            "float32": columns.singles,
             "n_observed": self.n_observed_,
             "n_missing": self.n_missing_,
             "fit": self._fit_state(),
@@ -190,11 +185,15 @@ class Density(DensityMixin, BaseEstimator, ABC):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         columns = Columns(Schema.from_state(state["schema"]), bool(state["flat"]))
+        columns = columns._replace(singles=tuple(at for at in range(columns.size) if at in state["float32"]))
         if not columns.size or columns.schema.left_out or (columns.flat and columns.size > 1):
             raise ValueError("the columns are not a density's")
         model = cls(**state["parameters"])._adopt_columns(columns, int(state["n_observed"]), int(state["n_missing"]))
         model._restore(state["fit"])
         return model
+
+    def _as_compared(self, queries: Floats) -> Floats:
+        return self._columns.as_stored(queries) if self._is_discrete else queries
 
     def _widened(self, columns: Columns) -> Columns:
         """The columns, with any levels that the parameters add to the data's."""
@@ -246,14 +245,20 @@ class Density(DensityMixin, BaseEstimator, ABC):
     def _restore(self, state: dict[str, Any]) -> None: ...
 
 
+def warn_of_missing(n_missing: int, n_rows: int) -> None:
+    if n_missing:
+        warnings.warn(f"left out {n_missing:,} of {n_rows:,} rows for a missing value", LeftOutWarning, stacklevel=3)
+
+
 def _plain(value: Any) -> Any:
     """A parameter as JSON holds it. An infinite limit is the same as None."""
     if callable(value):
         raise InputError("a model file holds no code, so a model with a kernel of your own cannot be saved")
     if isinstance(value, np.datetime64) or hasattr(value, "isoformat"):
         return label_of(value)
-    if isinstance(value, np.generic):
-        return _plain(value.item())
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        return _plain((array.astype("datetime64[us]") if array.dtype.kind == "M" else array).tolist())
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, str | int) else [_plain(item) for item in value]

@@ -9,6 +9,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.density.bins import Axis, Bins
+from oddsmith.density.columns import Columns
 from oddsmith.density.distinct import NORMAL_QUARTILES_APART, Distinct, distinct_rows
 from oddsmith.density.rows import LARGEST_VALUE, Rows
 from oddsmith.density.selectors import squared_error
@@ -24,14 +25,15 @@ _CANDIDATES_APART, _MOST_CANDIDATE = 1.04, 8  # the second in multiples of Freed
 Request = str | int | Floats
 
 
-def read_requests(bins: Any, names: Sequence[str]) -> list[Request]:
+def read_requests(bins: Any, columns: Columns) -> list[Request]:
     """A rule, a count or edges for each column."""
     listing = isinstance(bins, list | tuple | range) or (hasattr(bins, "__array__") and np.ndim(bins) > 0)
-    each = list(bins) if listing and len(bins) == len(names) else [bins] * len(names)
-    return [_request(item, name if len(names) > 1 else None) for item, name in zip(each, names, strict=True)]
+    each = list(bins) if listing and len(bins) == columns.size else [bins] * columns.size
+    return [_request(item, columns, position) for position, item in enumerate(each)]
 
 
-def _request(item: Any, column: str | None) -> Request:
+def _request(item: Any, columns: Columns, position: int) -> Request:
+    column = columns.schema.names[position] if columns.size > 1 else None
     if isinstance(item, str):
         if item not in RULES:
             raise InputError(f"there is no rule {item!r} for bins; the rules are {listed(RULES)}", column=column)
@@ -41,7 +43,8 @@ def _request(item: Any, column: str | None) -> Request:
             raise InputError(f"the number of bins must be from 1 to {MOST_BINS:,}, but is {item:,}", column=column)
         return int(item)
     try:
-        edges = np.array(item, np.float64)
+        edges, shape = columns.keep([position]).queries(item, "bins")
+        edges = edges.reshape(shape).copy()
     except (TypeError, ValueError):
         edges = np.empty(0)
     if edges.ndim != 1 or len(edges) < 2:
@@ -58,9 +61,9 @@ def needs_rows(requests: Sequence[Request], low: Floats, high: Floats) -> bool:
     )
 
 
-def make_bins(requests: Sequence[Request], low: Floats, high: Floats, rows: Rows | None, names: Sequence[str]) -> Bins:
+def make_bins(requests: Sequence[Request], low: Floats, high: Floats, rows: Rows | None, columns: Columns) -> Bins:
     """An infinite end of the range is taken from the rows."""
-    axes = []
+    axes, names = [], columns.schema.names
     for position, (request, least, most) in enumerate(zip(requests, low.tolist(), high.tolist(), strict=True)):
         if isinstance(request, np.ndarray):
             axes.append(Axis(request, False))
@@ -76,7 +79,9 @@ def make_bins(requests: Sequence[Request], low: Floats, high: Floats, rows: Rows
             raise InputError(problem, column=names[position])
         axes.append(Axis.evenly(least, most, request))
     validated = [position for position, request in enumerate(requests) if isinstance(request, str) and request == "cv"]
-    return _cross_validated(axes, validated, rows) if validated and rows is not None else Bins(axes)
+    return Bins(
+        _cross_validated(axes, validated, rows).axes if validated and rows is not None else axes, columns.singles
+    )
 
 
 def _range(rows: Rows, position: int, low: float, high: float, name: str) -> tuple[float, float]:
@@ -107,7 +112,7 @@ def _count_by_rule(rule: str, rows: Rows, position: int, span: float) -> float:
         else:
             column = Distinct.of(rows.points[:, position], rows.weight)
             scale = 2 * NORMAL_QUARTILES_APART * column.quartile_scale(size)
-        count = span / max(scale * size ** (-1 / (n_columns + 2)), span / MOST_BINS)
+        count = (1 - 1e-5) * span / max(scale * size ** (-1 / (n_columns + 2)), span / MOST_BINS)
         if rule == "cv":
             count = min(_MOST_CANDIDATE * count, span / max(Ties.of(column, rows).resolution, span / MOST_BINS) + 1)
     return math.ceil(min(count - 1e-9, max(size, 100), MOST_BINS_BY_RULE))

@@ -5,7 +5,7 @@ it, so that 0.3 lies in the bin that starts at 0.1 + 0.2.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.data.block import Block
 from oddsmith.data.schema import Features
 from oddsmith.data.source import MemorySource, add_in_place
+from oddsmith.density.columns import as_single
 from oddsmith.density.tally import Tally
 from oddsmith.density.tree import NOTHING
 from oddsmith.kernels.binning import COPIES, GUIDES, SCRATCH_FLOATS, STRIDE, find_bins
@@ -41,12 +42,18 @@ class Axis(NamedTuple):
     def widths(self) -> Floats:
         return np.full(self.size, (self.edges[-1] - self.edges[0]) / self.size) if self.even else np.diff(self.edges)
 
-    def thresholds(self) -> Floats:
+    def thresholds(self, single: bool) -> Floats:
         """The least value of each bin, and the least beyond the last."""
         widths = np.diff(self.edges)
         narrower = np.minimum(np.append(widths, np.inf), np.append(np.inf, widths))
         slack = np.minimum(_ROUNDING * np.maximum(np.abs(self.edges), 16 * narrower), narrower / 100)
-        return np.append((self.edges - slack)[:-1], np.nextafter(self.edges[-1] + slack[-1], np.inf))
+        stored = (
+            np.clip(as_single(self.edges), self.edges - narrower / 3, self.edges + narrower / 3)
+            if single
+            else self.edges
+        )
+        top = max(self.edges[-1] + slack[-1], stored[-1])
+        return np.append(np.minimum(self.edges - slack, stored)[:-1], np.nextafter(top, np.inf))
 
 
 class Counted(NamedTuple):
@@ -55,15 +62,18 @@ class Counted(NamedTuple):
 
 
 class Bins:
-    def __init__(self, axes: Sequence[Axis]) -> None:
+    """`singles` lists the columns whose values were float32, and so were rounded further from a decimal edge."""
+
+    def __init__(self, axes: Sequence[Axis], singles: Collection[int] = ()) -> None:
         self.axes, self.sizes = axes, [axis.size for axis in axes]
         rows, lookup = [], [NOTHING]
-        for axis in axes:
+        for position, axis in enumerate(axes):
+            even = axis.even and position not in singles
             low, high, start = float(axis.edges[0]), float(axis.edges[-1]), sum(map(len, lookup))
-            scale = (axis.size if axis.even else GUIDES) / (high - low)
+            scale = (axis.size if even else GUIDES) / (high - low)
             slack, searched = min(_ROUNDING * (max(-low, high) * scale + axis.size), 0.01), 0
-            if not axis.even:
-                thresholds = axis.thresholds()
+            if not even:
+                thresholds = axis.thresholds(position in singles)
                 # The kernel's own arithmetic places the thresholds, so that its rounding cannot mislead it.
                 guided = np.bincount(np.clip((thresholds - low) * scale, 0, GUIDES - 1).astype(np.intp), None, GUIDES)
                 searched = int(guided.max())

@@ -41,7 +41,7 @@ def box_weights(
     points: Floats, weight: Floats | None, shape: Shape, factor: Floats, lower: Floats, upper: Floats
 ) -> Floats:
     """`factor` is lower triangular, and takes the shape's offsets to the data's."""
-    width = np.linalg.norm(factor, axis=1)
+    width = np.hypot.reduce(factor, axis=1)
     separable = shape.is_product and not np.tril(factor, -1).any()
 
     def masses_of(boxes: slice, rows: slice) -> Floats:

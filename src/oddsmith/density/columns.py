@@ -1,18 +1,19 @@
 """A density's columns: how a table or a query becomes a matrix of floats, and how such floats are given back."""
 
 import math
-from collections.abc import Mapping, Sequence, Sized
+import re
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.data.cells import label_of
+from oddsmith.data.cells import as_text, label_of
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.schema import Column, Features, Kind, Schema
-from oddsmith.data.spelling import SECONDS_A_DAY, parse_number
+from oddsmith.data.spelling import SECONDS_A_DAY, level_value, parse_number
 from oddsmith.data.table import Table, as_array, as_table
 from oddsmith.errors import InputError, no_such_column
 
@@ -31,14 +32,40 @@ def _as_cells(data: Any) -> Array:
     return data if isinstance(data, np.ndarray) else as_array(data)
 
 
+def _long_codes(table: Table, schema: Schema, features: Features) -> Table | None:
+    """The table with those columns as labels whose values floats would merge, if there are any."""
+    labels = {}
+    for column, values in zip(
+        schema.numeric, features.numbers if isinstance(features.numbers, list) else features.numbers.T, strict=True
+    ):
+        values, position = np.asarray(values), schema.names.index(column.name)
+        if (
+            column.kind is Kind.NUMBER
+            and max(float(np.nanmax(values, initial=0)), -float(np.nanmin(values, initial=0))) >= 2**53
+        ):
+            text = as_text(table.cells(position, True))
+            if len({level_value(label.strip()) for label in text.labels} - {None}) > len(
+                np.unique(values[values == values].astype(float))
+            ):
+                labels[position] = text._replace(declared=True)
+    if not labels:
+        return None
+    return table._replace(matrix=None, cells=lambda at, as_labels: labels.get(at) or table.cells(at, as_labels))
+
+
 class Columns(NamedTuple):
-    """A category's float is its level's position, and -1 if unseen. `flat` says that the data had one dimension."""
+    """A category's float is its level's position, and -1 if unseen.
+
+    `flat` says that the data had one dimension, and `singles` lists the columns that were float32.
+    """
 
     schema: Schema
     flat: bool
+    singles: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, data: Any) -> tuple[Self, Features]:
+    def of(cls, data: Any, exact: bool = False) -> tuple[Self, Features]:
+        """With `exact`, whole numbers that are too long for floats to tell apart become labels."""
         flat = named = _is_series(data)
         if flat:
             named, data = isinstance(data.name, str) and bool(data.name), data.to_frame()
@@ -49,11 +76,18 @@ class Columns(NamedTuple):
         table = as_table(data, fitting=True)
         if table.n_rows == 0:
             raise InputError("there are no rows to fit")
-        schema, features = infer_schema(table._replace(names=None) if flat and not named else table, keep_ids=True)
+        if flat and not named:
+            table = table._replace(names=None)
+        if table.matrix is not None and table.matrix.dtype == bool:
+            table = table._replace(matrix=None)
+        schema, features = infer_schema(table, keep_ids=True)
+        if exact and (labelled := _long_codes(table, schema, features)):
+            schema, features = infer_schema(labelled, keep_ids=True)
         if schema.left_out:
             raise InputError("it has no values", column=schema.left_out[0].name)
-        columns = cls(schema, flat)
-        return columns, columns._as_numbers(features)
+        features = cls(schema, flat)._as_numbers(features)
+        arrays = features.numbers if isinstance(features.numbers, list) else [features.numbers] * table.n_columns
+        return cls(schema, flat, tuple(at for at, array in enumerate(arrays) if array.dtype == np.float32)), features
 
     @property
     def size(self) -> int:
@@ -126,7 +160,18 @@ class Columns(NamedTuple):
         return found
 
     def keep(self, positions: Sequence[int]) -> "Columns":
-        return Columns(Schema([self.schema.columns[at] for at in positions], self.schema.named), len(positions) == 1)
+        return Columns(
+            Schema([self.schema.columns[at] for at in positions], self.schema.named),
+            len(positions) == 1,
+            tuple(new for new, at in enumerate(positions) if at in self.singles),
+        )
+
+    def as_stored(self, points: Floats) -> Floats:
+        """Short decimals as the float32 columns hold them, so that 0.3 equals a value that was typed as 0.3."""
+        if self.singles:
+            points = points.copy()
+            points[..., self.singles] = as_single(points[..., self.singles])
+        return points
 
     def require_numbers(self, purpose: str) -> None:
         if self.schema.categorical:
@@ -141,14 +186,16 @@ class Columns(NamedTuple):
         if column.kind is Kind.DATE:
             with np.errstate(invalid="ignore"):  # What no date can hold becomes NaT.
                 return np.asarray(np.rint(floats * (SECONDS_A_DAY * 1e6))).astype("datetime64[us]")
+        if position in self.singles and np.array_equal(single := floats.astype(np.float32), floats):
+            return single
         return floats.astype(bool) if column.kind is Kind.BOOLEAN and np.isin(floats, (0, 1)).all() else floats
 
     def rows(self, points: Floats) -> Array:
         """Points in the layout of the fitted data, which is an array of objects if the columns' types differ."""
-        if all(column.kind is Kind.NUMBER for column in self.schema.columns):
+        if not self.singles and all(column.kind is Kind.NUMBER for column in self.schema.columns):
             return points[:, 0] if self.flat else points
         columns = [self.values(position, points[:, position]) for position in range(self.size)]
-        if len({column.dtype for column in columns}) > 1:
+        if len({column.dtype.kind for column in columns}) > 1:
             columns = [column.astype(object) for column in columns]
         return columns[0] if self.flat else np.stack(columns, axis=1)
 
@@ -158,7 +205,7 @@ class Columns(NamedTuple):
             return np.full(self.size, -np.inf), np.full(self.size, np.inf)
         try:
             pairs = list(given)
-            if len(pairs) == 2 and not any(isinstance(item, Sized) and np.ndim(item) for item in pairs):
+            if len(pairs) == 2 and not any(hasattr(item, "__len__") and np.ndim(item) for item in pairs):
                 pairs = [pairs] * self.size
             lows, highs = zip(*((None, None) if pair is None else pair for pair in pairs), strict=True)
         except (TypeError, ValueError):
@@ -175,8 +222,25 @@ class Columns(NamedTuple):
         """One point, of which any coordinate may be None."""
         if not self.schema.categorical and all(value is None or type(value) in (int, float) for value in values):
             return np.array([absent if value is None else value for value in values], np.float64)
-        corner = self.queries(np.array([list(values)], object), name)[0][0]
-        return np.where([value is None for value in values], absent, corner)
+        return self.corners([list(values)], absent, name)[0][0]
+
+    def corners(self, data: Any, absent: float, name: str) -> tuple[Floats, tuple[int, ...]]:
+        """As `queries`, but None is `absent`."""
+        if data is None:
+            return np.full((1, self.size), absent), ()
+        points, shape = self.queries(data, name)
+        if isinstance(data, list | tuple):
+            points = np.where(np.equal(np.array(data, object), np.array(None)).reshape(points.shape), absent, points)
+        return points, shape
+
+
+def as_single(values: Floats) -> Floats:
+    """Each value of up to seven digits becomes the float32 that it would have been read as."""
+    with np.errstate(all="ignore"):
+        digits = values * 10 ** (6 - np.floor(np.log10(np.abs(values))))
+        return np.where(
+            (np.abs(digits - np.rint(digits)) < 1e-8) & (np.abs(values) < 1e38), values.astype(np.float32), values
+        )
 
 
 def _typed_levels(levels: Sequence[str]) -> Array:
@@ -184,4 +248,6 @@ def _typed_levels(levels: Sequence[str]) -> Array:
     numbers = [parse_number(level) for level in levels]
     if all(number is not None and label_of(number) == level for number, level in zip(numbers, levels, strict=True)):
         return np.array(numbers)
+    if all(re.fullmatch(r"-?[1-9]\d*|0", level) for level in levels):
+        return np.array([int(level) for level in levels], object)
     return np.array(levels) == "true" if set(levels) <= {"true", "false"} else np.array(levels, object)

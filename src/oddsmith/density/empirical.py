@@ -62,6 +62,7 @@ class Empirical(Density):
         The distinct rows in order, and the PMF at each. For one column, every possible value.
     """
 
+    _is_discrete = True
     _rows: Rows
     _frequencies: Frequencies
 
@@ -174,7 +175,8 @@ class Empirical(Density):
             )
 
     def _settled(self) -> Self:
-        return clone(self)
+        support = self._frequencies.support
+        return clone(self).set_params(support=support[0] if len(support) == 1 else support)
 
     def _fit_state(self) -> dict[str, Any]:
         given = self._frequencies.given_support

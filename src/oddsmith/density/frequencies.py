@@ -47,8 +47,8 @@ def read_support(support: Any, columns: Columns, rows: Rows) -> list[Floats] | N
         return None
     found = []
     for position, values in enumerate(_by_column(support, columns.size)):
-        name = columns.schema.names[position]
-        found.append(np.unique(columns.keep([position]).queries(values, "support")[0]))
+        name, alone = columns.schema.names[position], columns.keep([position])
+        found.append(np.unique(alone.as_stored(alone.queries(values, "support")[0])))
         if not np.isfinite(found[-1]).all():
             raise InputError("its support has a missing or infinite value", column=name)
         for row in np.flatnonzero(~np.isin(rows.points[:, position], found[-1]))[:1].tolist():

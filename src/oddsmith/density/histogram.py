@@ -53,14 +53,14 @@ class Histogram(Density):
     def _fit(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[int, int]:
         columns.require_numbers("a histogram")
         names = columns.schema.names
-        requests, (low, high) = read_requests(self.bins, names), columns.limits(self.range, "range")
+        requests, (low, high) = read_requests(self.bins, columns), columns.limits(self.range, "range")
         counted, n_rows, n_missing = None, features.n_rows if weight is None else int(np.count_nonzero(weight)), 0
         if not needs_rows(requests, low, high):
-            bins = make_bins(requests, low, high, None, names)
+            bins = make_bins(requests, low, high, None, columns)
             counted = bins.count_in_place(features, weight) if bins.counts_in_place(features.n_rows) else None
         if counted is None:
             rows = Rows.of(features, weight, names, copy=False)
-            bins = make_bins(requests, low, high, rows, names)
+            bins = make_bins(requests, low, high, rows, columns)
             counted, n_rows, n_missing = bins.count(rows.points, rows.weight), len(rows.points), rows.n_missing
         if not counted.tally.total:
             raise InputError("no row is within the range of the bins")
@@ -138,7 +138,7 @@ class Histogram(Density):
         return starts + widths * random.random(starts.shape)
 
     def _become_marginal(self, whole: Self, positions: list[int]) -> None:
-        bins = Bins([whole._bins.axes[position] for position in positions])
+        bins = Bins([whole._bins.axes[position] for position in positions], self._columns.singles)
         self._adopt(bins, whole._tally.keep_columns(positions), whole.outside_)
         self.set_params(**self._settled().get_params())
 
@@ -162,7 +162,7 @@ class Histogram(Density):
         # Kernels trust these.
         if [axis.size for axis in axes] != sizes or len(sizes) != self._columns.size:
             raise ValueError("the edges do not match the columns")
-        read_requests(parts, self._columns.schema.names)
+        read_requests(parts, self._columns)
         if cells.shape != (len(counts), len(sizes)) or ((cells < 0) | (cells >= sizes)).any() or counts.min() <= 0:
             raise ValueError("the counts do not match the bins")
-        self._adopt(Bins(axes), Tally.of(cells, counts, sizes), float(state["outside"]))
+        self._adopt(Bins(axes, self._columns.singles), Tally.of(cells, counts, sizes), float(state["outside"]))

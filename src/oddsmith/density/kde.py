@@ -77,6 +77,10 @@ class KDE(Density):
             raise InputError('bandwidth="adaptive" is a box of varying size, so it needs kernel="box"')
         rows = Rows.of(features, weight, columns.schema.names)
         if bounds is not None:
+            bounds = (
+                np.minimum(bounds[0], columns.as_stored(bounds[0])),
+                np.maximum(bounds[1], columns.as_stored(bounds[1])),
+            )
             rows.check_within(*bounds, columns.schema.names)
         factor = choose_factor(self.bandwidth, rows, shape, bounds, columns.schema.names)
         self._adopt(rows, None if adaptive else shape, factor, bounds, self.rtol)
@@ -97,7 +101,7 @@ class KDE(Density):
             AdaptiveBox(rows, factor, bounds) if shape is None else Smoother(rows, shape, factor, bounds, rtol)
         )
         self._bounds, self._rtol = bounds, float(rtol)
-        self.bandwidth_ = factor.copy() if factor.ndim == 1 else np.linalg.norm(factor, axis=1)
+        self.bandwidth_ = factor.copy() if factor.ndim == 1 else np.hypot.reduce(factor, axis=1)
 
     @property
     def bandwidth_matrix_(self) -> Floats:

@@ -31,7 +31,7 @@ class Mirrors:
         if np.log(near).sum() > math.log(MOST_IMAGES):
             raise InputError(
                 f"these bounds would mirror each query over {MOST_IMAGES:,} times. "
-                "Bound fewer columns, or use a bandwidth that is narrower than the bounds are apart"
+                "Bound fewer columns, or use a kernel whose width and tails are shorter than the bounds are apart"
             )
         self.log_count = float(np.log(sides * self._rings + 1.0).sum())
         self.queries_at_once = max(int(_VALUES_AT_ONCE / (near.prod() * len(low))), 1)

@@ -3,10 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib.dates import ConciseDateFormatter
 
 from oddsmith.arrays import Floats
 from oddsmith.data.cells import label_of
 from oddsmith.data.schema import Kind
+from oddsmith.data.spelling import printable
 from oddsmith.density.accuracy import Band, BiasVariance
 from oddsmith.density.base import Density
 from oddsmith.density.empirical import Empirical
@@ -43,9 +45,12 @@ def plot_density(model: Density, ax: "Axes | None", style: dict[str, Any]) -> "A
     ax = _axis(ax)
     quantity = {"ecdf": "share at or below", "pmf": "probability"}.get(kind, kind)
     for column, axis in zip(columns.schema.columns, (ax.xaxis, ax.yaxis), strict=False):
-        axis.set_label_text(column.name if columns.schema.named or columns.size > 1 else "x", parse_math=False)
+        axis.set_label_text(
+            printable(column.name) if columns.schema.named or columns.size > 1 else "x", parse_math=False
+        )
         if column.kind is Kind.DATE:
             axis.axis_date()  # Matplotlib too counts days since 1970.
+            axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))  # type: ignore[no-untyped-call]
     if isinstance(model, Empirical) and kind == "pmf":
         _pmf(model, ax, style)
     elif isinstance(model, Histogram):
@@ -136,7 +141,7 @@ def _pmf(model: Empirical, ax: "Axes", style: dict[str, Any]) -> None:
         common = np.sort(present[np.argsort(-totals[present], kind="stable")[:_MOST_BARS]])
         shown &= np.isin(codes, common)
         places[:, position] = np.searchsorted(common, codes)
-        labels = [_shortened(label_of(value)) for value in columns.values(position, common.astype(float))]
+        labels = [_shortened(printable(label_of(value))) for value in columns.values(position, common.astype(float))]
         slant: dict[str, Any] = (
             {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
             if position == 0 and sum(map(len, labels)) > 50
@@ -144,7 +149,9 @@ def _pmf(model: Empirical, ax: "Axes", style: dict[str, Any]) -> None:
         )
         axis.set_ticks(range(len(common)), labels, parse_math=False, **slant)
         if len(common) < len(present):
-            axis.set_label_text(f"{column.name}: the {len(common)} commonest of {len(present):,}", parse_math=False)
+            axis.set_label_text(
+                f"{printable(column.name)}: the {len(common)} commonest of {len(present):,}", parse_math=False
+            )
     places, shares = places[shown], shares[shown]
     if columns.size == 2:
         dots = ax.scatter(

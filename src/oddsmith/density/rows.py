@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.data.cells import label_of
 from oddsmith.data.schema import Features
 from oddsmith.data.target import are_counts, rows_per_weight
 from oddsmith.errors import InputError
@@ -65,9 +66,10 @@ class Rows(NamedTuple):
     def check_within(self, low: Floats, high: Floats, names: Sequence[str]) -> None:
         if ((self.low < low) | (self.high > high)).any():
             row, column = np.argwhere((self.points < low) | (self.points > high))[0].tolist()
-            problem = (
-                f"{self.points[row, column]:.15g} is outside the bounds {low[column]:.15g} and {high[column]:.15g}"
+            value, least, most = (
+                label_of(float(number)) for number in (self.points[row, column], low[column], high[column])
             )
+            problem = f"{value} is outside the bounds {least} and {most}"
             raise InputError(problem, column=names[column], row=self.given_row(row))
 
     def given_row(self, row: int) -> int:

@@ -20,6 +20,8 @@ _NARROWEST = 1e-9  # of the widest pilot
 _SEARCH_STEP = 2**0.25
 _ROWS_TO_COARSEN, _CELLS, _LEAST_IN_CELLS = 100_000, 1 << 15, 4
 _TIES_IN_SAMPLE = 8  # It would have 128 if every row stood twice.
+_SPIKE_NARROWING = 0.75
+_COMPANY = 4  # Narrowing stops while nine rows in ten still have sqrt(N) / 4 rows within a width.
 _PROBES = (np.arange(499) + 0.5) / 499
 
 
@@ -38,10 +40,13 @@ def select(rule: str, rows: Rows, position: int, low: float, high: float) -> Cho
             return Choice(width, 0.0, selector.scale)
     column = Distinct.of(rows.points[:, position], rows.weight)
     ties = Ties.of(column, rows)
+    kept, least = float(ties.column.weight.sum() / column.weight.sum()), _LEAST_IN_RESOLUTIONS * ties.resolution
     if rule == "sj":  # As in the textbook, a repeated row counts in full.
-        ties = ties._replace(size=rows.size * float(ties.column.weight.sum() / column.weight.sum()))
-    selector = Selector(ties, rows.size, low, high)
-    return Choice(method(selector), _LEAST_IN_RESOLUTIONS * ties.resolution, selector.scale)
+        selector = Selector(ties._replace(size=rows.size * kept), rows.size * kept, low, high)
+        return Choice(selector.sheather_jones(), least, selector.scale)
+    selector = Selector(ties, rows.size * kept, low, high)
+    # The more of the weight is in spikes, the more probability a wide kernel would smear from them.
+    return Choice(max(method(selector) * kept**_SPIKE_NARROWING, least), least, selector.scale)
 
 
 def _coarsened(rows: Rows, position: int) -> tuple[Distinct, float] | None:
@@ -65,7 +70,7 @@ def _coarsened(rows: Rows, position: int) -> tuple[Distinct, float] | None:
 class Selector:
     def __init__(self, ties: Ties, n_rows: float, low: float, high: float) -> None:
         column, size, n_rows = ties.column, ties.size, max(n_rows, 2.0)
-        self._resolution, (usual_gap, self._wide_gap) = ties.resolution, _gaps(column)
+        self._column, self._resolution, (usual_gap, self._wide_gap) = column, ties.resolution, _gaps(column)
         spread = deviation(column.values, column.weight, n_rows, column.values[0], column.values[-1])
         self.scale = scale = min(spread, column.quartile_scale(n_rows))
         self._size = max(size, 1.5)
@@ -74,7 +79,7 @@ class Selector:
         self._spectrum = Spectrum(column, self._unit, low, high)
         self._least = max(_LEAST_IN_RESOLUTIONS * max(ties.resolution, usual_gap) / self._unit, _NARROWEST)
         # Terrell's bound: no density of this variance is best served by a wider kernel.
-        self._most = max(1.144 * min(spread / self._unit, 4 * self._scale) * self._size**-0.2, self._least)
+        self._most = max(1.144 * min(spread / self._unit, 4 * self._scale) * n_rows**-0.2, self._least)
 
     def sheather_jones(self) -> float:
         """The solve-the-equation rule of Sheather and Jones (1991), with the constants that R uses."""
@@ -106,13 +111,18 @@ class Selector:
         width must pay for itself, at the square of the halvings times the noise.
         """
         gap = self._wide_gap  # Squared error alone would fit a sharp peak, and make a comb of a long tail.
-        least = self._least if gap < 1.5 * self._resolution else min(max(self._least, gap / self._unit), self._most)
+        least = (
+            self._least
+            if gap < math.sqrt(2) * self._resolution
+            else min(max(self._least, gap / self._unit), self._most)
+        )
         start = max(self.sheather_jones() / self._unit, least)
         noise = self._noise(start)
 
         def penalised(width: float) -> float:
             return self._squared_error(width) + noise * math.log2(width / start) ** 2
 
+        least = max(least, _company_radius(self._column, 1 / (_COMPANY * math.sqrt(self._size))) / self._unit)
         return self._unit * descend(penalised, start, least, 6 * noise)
 
     def _squared_error(self, width: float) -> float:
@@ -131,6 +141,13 @@ def _gaps(column: Distinct) -> tuple[float, float]:
     below = np.where(at > 0, values[at] - values[at - 1], np.inf)
     gaps = np.sort(np.minimum(below, np.where(at < last, values[np.minimum(at + 1, last)] - values[at], np.inf)))
     return float(gaps[len(gaps) // 2]), float(gaps[int(0.9 * len(gaps))])
+
+
+def _company_radius(column: Distinct, share: float) -> float:
+    """For nine rows in ten, this share of the weight is within the radius."""
+    centres = np.clip(_PROBES, share / 2, 1 - share / 2) + np.array([[-share / 2], [share / 2]])
+    start, stop = np.interp(centres * column.before[-1], column.before[1:] - column.weight / 2, column.values)
+    return float(np.sort(stop - start)[int(0.9 * len(_PROBES))]) / 2
 
 
 def squared_error(squared_estimate: float, at_rows: float, at_own_row: float, own_share: float) -> float:

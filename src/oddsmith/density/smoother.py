@@ -13,11 +13,12 @@ from oddsmith.density.grids import grid_points
 from oddsmith.density.intervals import Intervals
 from oddsmith.density.mirrors import Mirrors
 from oddsmith.density.rows import Rows
-from oddsmith.density.shapes import Shape
+from oddsmith.density.shapes import Gaussian, Shape
 from oddsmith.density.sums import ROUNDING
 
 _LOG_SMALLEST = math.log(np.finfo(float).smallest_subnormal)
 _LOG_OVERFLOWED = -1e299
+_SLIVER = 3e-6  # bandwidths
 
 
 class Smoother:
@@ -45,7 +46,7 @@ class Smoother:
         """How far one unit of the shape's reach goes along each column."""
         if self.factor.ndim == 1:
             return self.factor
-        return np.linalg.norm(self.factor, 2 if self.shape.is_round else 1, axis=1)
+        return (np.hypot if self.shape.is_round else np.add).reduce(np.abs(self.factor), axis=1)
 
     def _whitened(self, points: Floats) -> Floats:
         if self.factor.ndim == 1:
@@ -113,9 +114,20 @@ class Smoother:
 
     def probabilities(self, lower: Floats, upper: Floats) -> Floats:
         """Of boxes, which are not empty."""
+        if self.bounds is not None:
+            lower, upper = np.clip(lower, *self.bounds), np.clip(upper, *self.bounds)
+        shares = self._probabilities(lower, upper)
+        if isinstance(self.shape, Gaussian) and lower.shape[1] == 1:
+            # The ends of a sliver share most of their digits, so it goes by its middle instead.
+            slivers = np.flatnonzero(upper < lower + _SLIVER * self.factor[0])
+            if len(slivers):
+                halves = (upper[slivers] - lower[slivers]) / 2
+                shares[slivers] = np.exp(self.log_density(lower[slivers] + halves)) * 2 * halves[:, 0]
+        return shares
+
+    def _probabilities(self, lower: Floats, upper: Floats) -> Floats:
         if (mirrors := self._mirrors) is None:
             return np.minimum(self._weights(lower, upper, 0.0) / self._total, 1)
-        lower, upper = np.clip(lower, mirrors.low, mirrors.high), np.clip(upper, mirrors.low, mirrors.high)
         weights, inside = np.zeros(len(lower)), np.flatnonzero((lower < upper).all(axis=1))
         for first in range(0, len(inside), mirrors.queries_at_once):
             rows = inside[first : first + mirrors.queries_at_once]

@@ -14,7 +14,7 @@ from oddsmith.density.rows import Rows
 
 _NEIGHBOURS = 5  # on each side
 _TALLEST_PEAK = 4  # times the heaviest neighbour
-_STEP_SLACK = 0.08  # Sixtieths written to three places are 0.016 or 0.017 apart.
+_STEP_SLACK = 0.0777  # Sixtieths written to three places are 0.016 or 0.017 apart.
 _EXPLAINED, _MOSTLY = 0.4, 0.8  # Values were rounded if that explains this many ties, or this many are a step apart.
 
 

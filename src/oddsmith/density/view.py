@@ -28,7 +28,7 @@ def view_of(model: Density) -> View:
         )
     assert isinstance(model, KDE | Empirical)
     rows = model._rows
-    low, high = np.array([_within_fences(Distinct.of(column, rows.weight)) for column in rows.points.T]).T
+    low, high = np.array([within_fences(Distinct.of(column, rows.weight)) for column in rows.points.T]).T
     is_cut = bool((low > rows.low).any() or (high < rows.high).any())
     if isinstance(model, KDE):
         return View(*model._covering(low, high), is_cut)
@@ -36,7 +36,7 @@ def view_of(model: Density) -> View:
     return View(low - margin, high + margin, is_cut)
 
 
-def _within_fences(column: Distinct) -> tuple[float, float]:
+def within_fences(column: Distinct) -> tuple[float, float]:
     values = column.values
     start, stop = values[np.searchsorted(column.before[1:], np.multiply(_MIDDLE, column.before[-1]))]
     margin = _FENCES_OUT * (stop - start) or np.inf
