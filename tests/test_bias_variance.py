@@ -41,7 +41,9 @@ def test_two_columns():
     assert study.integrated_variance == pytest.approx((1 / np.pi - 1 / (5 * np.pi)) / 100, rel=0.15)
 
 
-@pytest.mark.parametrize("estimator", [od.KDE(0.4), od.Histogram(), od.Empirical(), KernelDensity(bandwidth=0.4)], ids=str)
+@pytest.mark.parametrize(
+    "estimator", [od.KDE(0.4), od.Histogram(), od.Empirical(), KernelDensity(bandwidth=0.4)], ids=str
+)
 def test_a_bootstrap_band_narrows_with_the_root_of_the_counts(estimator):
     values, grid = stats.norm.rvs(size=200, random_state=0), [-0.5, 0, 0.5]
     few = od.bootstrap_band(estimator, values, grid=grid)
