@@ -62,7 +62,7 @@ def _status_megabytes(field):
 
 def _time(seconds):
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
-    return f"{seconds * scale:.3g} {unit}"
+    return f"{float(f'{seconds * scale:.3g}'):,g} {unit}"
 
 
 def _memory(megabytes):
@@ -74,7 +74,7 @@ def print_row(row, entries):
     for entry in entries:
         ratio = f"{entry.seconds / entries[0].seconds:.1f}x" if entry.counts else "-"
         cells = f"{_time(entry.seconds):>10}{ratio:>9}{_memory(entry.megabytes):>11}"
-        print(f"  {entry.name:<32}{cells}   {entry.accuracy}", flush=True)
+        print(f"  {entry.name:<40}{cells}   {entry.accuracy}", flush=True)
 
 
 def print_summary(results):

@@ -6,7 +6,7 @@ from scipy import stats
 
 import oddsmith as od
 from benchmarks.mixtures import MIXTURES, mean_squared_errors, read_mixtures
-from oddsmith.density import selectors
+from oddsmith.density.widths import selectors
 
 DATA_DRIVEN = ["auto", "sj", "cv"]
 

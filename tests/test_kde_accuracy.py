@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 import oddsmith as od
 from benchmarks.kde_reference import log_density
 from oddsmith.density.grids import grid_points
-from oddsmith.density.lattice import Lattice
-from oddsmith.density.taps import LOG_NEGLECTED, LOG_SCALE, STEPS, taps_for
+from oddsmith.density.smoothing.lattice import Lattice
+from oddsmith.density.smoothing.taps import LOG_NEGLECTED, LOG_SCALE, STEPS, taps_for
 from oddsmith.kernels.splines import ORDER, SHARES
 
 

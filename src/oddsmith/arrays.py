@@ -1,4 +1,4 @@
-"""Short names for array types."""
+"""Short names for array types, and the empty array."""
 
 from typing import Any
 
@@ -9,3 +9,5 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Codes = NDArray[np.uint32]
+
+NOTHING: Floats = np.empty(0)  # What a kernel is given in place of None.

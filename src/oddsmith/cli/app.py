@@ -9,7 +9,7 @@ import typer
 from oddsmith import __version__
 from oddsmith.cli.decide import decide
 from oddsmith.cli.demo import demo
-from oddsmith.cli.density import density
+from oddsmith.cli.density.command import density
 from oddsmith.cli.fit import fit
 from oddsmith.cli.predict import predict
 from oddsmith.errors import InputError

@@ -45,6 +45,11 @@ class Features(NamedTuple):
     numbers: Array | list[Array]
     codes: list[Array]
 
+    @property
+    def columns(self) -> list[Array]:
+        """The numbers, as an array a column."""
+        return self.numbers if isinstance(self.numbers, list) else list(self.numbers.T)
+
 
 def to_numbers(cells: Cells, kind: Kind, name: str) -> Array:
     """A numeric array with NaN where missing. Dates are days since 1970, and durations are seconds."""

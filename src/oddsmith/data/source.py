@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from oddsmith.arrays import Array, Codes, Floats
+from oddsmith.arrays import NOTHING, Array, Codes, Floats
 from oddsmith.data.block import Block
 from oddsmith.data.schema import Features
 from oddsmith.kernels.sampling import choose_rows
@@ -17,7 +17,7 @@ _SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 20, 1 << 23
 _KEPT_BYTES = 1 << 24  # A smaller input is converted once; a larger one block by block, on every pass.
 _WORTH_THREADS_NS = 400_000
 _WORTH_THREADS_CELLS = 400_000  # to copy
-_NO_TARGET, _NO_WEIGHT = np.empty(0, np.uint32), np.empty(0)
+_NO_TARGET = np.empty(0, np.uint32)
 
 
 def add_in_place(left: Floats, right: Floats) -> Floats:
@@ -52,7 +52,7 @@ class MemorySource:
     def __init__(self, features: Features, target: Codes | None = None, weight: Floats | None = None) -> None:
         self.n_rows, self._numbers, self._codes = features
         self._target = _NO_TARGET if target is None else target
-        self._weight = _NO_WEIGHT if weight is None else weight
+        self._weight = NOTHING if weight is None else weight
         n_numbers = len(self._numbers) if isinstance(self._numbers, list) else self._numbers.shape[1]
         self._bytes = self.n_rows * (8 * n_numbers + 4 * len(self._codes) + 8)
         self._n_blocks = 1

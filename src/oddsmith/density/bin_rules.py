@@ -12,8 +12,8 @@ from oddsmith.density.bins import Axis, Bins
 from oddsmith.density.columns import Columns
 from oddsmith.density.distinct import NORMAL_QUARTILES_APART, Distinct, distinct_rows
 from oddsmith.density.rows import LARGEST_VALUE, Rows
-from oddsmith.density.selectors import squared_error
 from oddsmith.density.ties import Ties
+from oddsmith.density.widths.selectors import squared_error
 from oddsmith.errors import InputError, listed
 
 RULES = ("sqrt", "sturges", "scott", "fd", "cv")

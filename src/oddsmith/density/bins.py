@@ -10,13 +10,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats, Indices
+from oddsmith.arrays import NOTHING, Array, Floats, Indices
 from oddsmith.data.block import Block
 from oddsmith.data.schema import Features
 from oddsmith.data.source import MemorySource, add_in_place
-from oddsmith.density.columns import as_single
+from oddsmith.density.exact import as_single
 from oddsmith.density.tally import Tally
-from oddsmith.density.tree import NOTHING
 from oddsmith.kernels.binning import COPIES, GUIDES, SCRATCH_FLOATS, STRIDE, find_bins
 from oddsmith.kernels.lanes import aligned_zeros
 

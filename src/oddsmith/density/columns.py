@@ -1,7 +1,6 @@
 """A density's columns: how a table or a query becomes a matrix of floats, and how such floats are given back."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, Self
@@ -9,12 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.data.cells import as_text, label_of
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.schema import Column, Features, Kind, Schema
-from oddsmith.data.spelling import SECONDS_A_DAY, level_value, parse_number
+from oddsmith.data.spelling import SECONDS_A_DAY
 from oddsmith.data.table import Table, as_array, as_table
+from oddsmith.density.exact import as_single, typed_levels, with_long_codes_as_labels
 from oddsmith.errors import InputError, no_such_column
 
 
@@ -30,27 +29,6 @@ def _is_table(data: Any) -> bool:
 
 def _as_cells(data: Any) -> Array:
     return data if isinstance(data, np.ndarray) else as_array(data)
-
-
-def _long_codes(table: Table, schema: Schema, features: Features) -> Table | None:
-    """The table with those columns as labels whose values floats would merge, if there are any."""
-    labels = {}
-    for column, values in zip(
-        schema.numeric, features.numbers if isinstance(features.numbers, list) else features.numbers.T, strict=True
-    ):
-        values, position = np.asarray(values), schema.names.index(column.name)
-        if (
-            column.kind is Kind.NUMBER
-            and max(float(np.nanmax(values, initial=0)), -float(np.nanmin(values, initial=0))) >= 2**53
-        ):
-            text = as_text(table.cells(position, True))
-            if len({level_value(label.strip()) for label in text.labels} - {None}) > len(
-                np.unique(values[values == values].astype(float))
-            ):
-                labels[position] = text._replace(declared=True)
-    if not labels:
-        return None
-    return table._replace(matrix=None, cells=lambda at, as_labels: labels.get(at) or table.cells(at, as_labels))
 
 
 class Columns(NamedTuple):
@@ -81,13 +59,13 @@ class Columns(NamedTuple):
         if table.matrix is not None and table.matrix.dtype == bool:
             table = table._replace(matrix=None)
         schema, features = infer_schema(table, keep_ids=True)
-        if exact and (labelled := _long_codes(table, schema, features)):
+        if exact and (labelled := with_long_codes_as_labels(table, schema, features)):
             schema, features = infer_schema(labelled, keep_ids=True)
         if schema.left_out:
             raise InputError("it has no values", column=schema.left_out[0].name)
         features = cls(schema, flat)._as_numbers(features)
-        arrays = features.numbers if isinstance(features.numbers, list) else [features.numbers] * table.n_columns
-        return cls(schema, flat, tuple(at for at, array in enumerate(arrays) if array.dtype == np.float32)), features
+        singles = tuple(at for at, array in enumerate(features.columns) if array.dtype == np.float32)
+        return cls(schema, flat, singles), features
 
     @property
     def size(self) -> int:
@@ -135,11 +113,9 @@ class Columns(NamedTuple):
         names = table.names if schema.named and table.names is not None else schema.names[: table.n_columns]
 
         def as_asked(column: Column) -> Column:
-            cells = (
-                table.cells(names.index(column.name), False)
-                if column in schema.numeric and column.name in names
-                else None
-            )
+            if column not in schema.numeric or column.name not in names:
+                return column
+            cells = table.cells(names.index(column.name), False)
             plain = isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu"
             return column._replace(kind=Kind.NUMBER) if plain else column
 
@@ -182,7 +158,7 @@ class Columns(NamedTuple):
         """One column as its user would write it: labels, booleans, dates or numbers."""
         column = self.schema.columns[position]
         if column.kind is Kind.CATEGORY:
-            return _typed_levels(column.levels)[floats.astype(np.intp)]
+            return typed_levels(column.levels)[floats.astype(np.intp)]
         if column.kind is Kind.DATE:
             with np.errstate(invalid="ignore"):  # What no date can hold becomes NaT.
                 return np.asarray(np.rint(floats * (SECONDS_A_DAY * 1e6))).astype("datetime64[us]")
@@ -232,22 +208,3 @@ class Columns(NamedTuple):
         if isinstance(data, list | tuple):
             points = np.where(np.equal(np.array(data, object), np.array(None)).reshape(points.shape), absent, points)
         return points, shape
-
-
-def as_single(values: Floats) -> Floats:
-    """Each value of up to seven digits becomes the float32 that it would have been read as."""
-    with np.errstate(all="ignore"):
-        digits = values * 10 ** (6 - np.floor(np.log10(np.abs(values))))
-        return np.where(
-            (np.abs(digits - np.rint(digits)) < 1e-8) & (np.abs(values) < 1e38), values.astype(np.float32), values
-        )
-
-
-def _typed_levels(levels: Sequence[str]) -> Array:
-    """Levels are kept as text, but codes that were numbers must compare equal to numbers again."""
-    numbers = [parse_number(level) for level in levels]
-    if all(number is not None and label_of(number) == level for number, level in zip(numbers, levels, strict=True)):
-        return np.array(numbers)
-    if all(re.fullmatch(r"-?[1-9]\d*|0", level) for level in levels):
-        return np.array([int(level) for level in levels], object)
-    return np.array(levels) == "true" if set(levels) <= {"true", "false"} else np.array(levels, object)

@@ -10,16 +10,16 @@ from sklearn.base import clone
 
 from oddsmith.arrays import Floats
 from oddsmith.data.schema import Features
-from oddsmith.density.adaptive import AdaptiveBox
-from oddsmith.density.bandwidth import ADAPTIVE, choose_factor, factor_of
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
 from oddsmith.density.grids import Grid, check_grid_size, grid_points
-from oddsmith.density.own_shape import OwnShape
 from oddsmith.density.rows import Rows
-from oddsmith.density.shapes import SHAPES, Ball, Shape
-from oddsmith.density.smoother import Smoother
-from oddsmith.density.tails import quantiles, tail
+from oddsmith.density.smoothing.adaptive import AdaptiveBox
+from oddsmith.density.smoothing.own_shape import OwnShape
+from oddsmith.density.smoothing.shapes import SHAPES, Ball, Shape
+from oddsmith.density.smoothing.smoother import Smoother
+from oddsmith.density.smoothing.tails import quantiles, tail
+from oddsmith.density.widths.rules import ADAPTIVE, choose_factor, factor_of
 from oddsmith.errors import InputError, listed
 
 _GRID_SIZES = {1: 1024, 2: 256, 3: 64}

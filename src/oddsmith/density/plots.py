@@ -58,7 +58,7 @@ def plot_density(model: Density, ax: "Axes | None", style: dict[str, Any]) -> "A
     else:
         view = view_of(model)
         (_curve if columns.size == 1 else _contours)(model, view, ax, style, quantity)
-        _own_up(view, ax)
+        _note_outliers(view, ax)
     if columns.size == 1:
         ax.set_ylabel(quantity)
         ax.autoscale(axis="y")
@@ -70,10 +70,9 @@ def _styled(defaults: dict[str, Any], style: dict[str, Any]) -> dict[str, Any]:
     return defaults | style
 
 
-def _own_up(view: View, ax: "Axes") -> None:
+def _note_outliers(view: View, ax: "Axes") -> None:
     if view.is_cut and not any(text.get_gid() == "beyond" for text in ax.texts):
-        ax.annotate("far outliers are not shown", (1, 1), (0, 3), xycoords="axes fraction", textcoords="offset points",
-                    ha="right", size="small", color="gray", gid="beyond")  # fmt: skip
+        ax.text(1, 1.01, "far outliers are not shown", transform=ax.transAxes, ha="right", size="small", gid="beyond")
 
 
 def _curve(model: Density, view: View, ax: "Axes", style: dict[str, Any], quantity: str) -> None:

@@ -82,6 +82,10 @@ class Rows(NamedTuple):
     def deviation(self, column: int) -> float:
         return deviation(self.points[:, column], self.weight, self.size, self.low[column], self.high[column])
 
+    def centre(self) -> Floats:
+        """A point among the bulk of the rows, whatever the outliers."""
+        return np.median(self.points[:: 1 + len(self.points) // 500], axis=0)
+
     def has_spread(self, column: int) -> bool:
         """False if the values are equal, or differ only as 0.3 and 0.1 + 0.2 do."""
         low, high = float(self.low[column]), float(self.high[column])

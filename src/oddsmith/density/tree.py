@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Indices
+from oddsmith.arrays import NOTHING, Floats, Indices
 from oddsmith.kernels.lanes import WIDTH, aligned_zeros
 from oddsmith.kernels.pairwise import TILE, TILE_FLOATS
 from oddsmith.kernels.threads import map_in_order
 from oddsmith.kernels.tree import CORNERS, MAX_DEPTH, describe_nodes, split_nodes
-
-NOTHING = np.empty(0)
 
 _FEW_QUERIES = 48  # Up to here, a scan of every point takes less time than building a tree.
 _FEW_PAIRS = 400_000

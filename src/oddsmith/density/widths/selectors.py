@@ -11,8 +11,8 @@ from scipy.optimize import brentq
 from oddsmith.density.bins import Axis, Bins
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.rows import Rows, deviation
-from oddsmith.density.spectrum import Spectrum
 from oddsmith.density.ties import Ties
+from oddsmith.density.widths.spectrum import Spectrum
 
 _ROOT_PI, _ROOT_TWO_PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
 _LEAST_IN_RESOLUTIONS = 0.5  # Any narrower, and rounded values show as a comb.

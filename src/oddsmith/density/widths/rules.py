@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.density.joint_widths import cross_validated, widened
 from oddsmith.density.rows import LARGEST_VALUE, Rows
-from oddsmith.density.selectors import Choice, select
-from oddsmith.density.shapes import Shape
+from oddsmith.density.smoothing.shapes import Shape
+from oddsmith.density.widths.joint import cross_validated, widened
+from oddsmith.density.widths.selectors import Choice, select
 from oddsmith.errors import InputError, listed
 from oddsmith.kernels.threads import map_in_order
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Indices
 from oddsmith.density.distinct import distinct_rows
 from oddsmith.density.rows import Rows
 from oddsmith.kernels.threads import map_in_order
@@ -19,7 +19,7 @@ class AdaptiveBox:
 
     def __init__(self, rows: Rows, factor: Floats, bounds: tuple[Floats, Floats] | None) -> None:
         self.rows, self.factor, self._bounds = rows, factor, bounds
-        self._centre = rows.points[len(rows.points) // 2]
+        self._centre = rows.centre()
 
     @cached_property
     def _index(self) -> tuple[KDTree, Floats]:
@@ -42,22 +42,24 @@ class AdaptiveBox:
         wanted = np.minimum(np.ceil(np.sqrt(others) - 1e-9), others)
         scaled = np.clip((queries - self._centre) / self.factor, -1e300, 1e300)
         radius, todo, count = np.empty(len(queries)), np.arange(len(queries)), math.isqrt(int(self.rows.size)) + 2
-        while len(todo):  # Light weights may need more neighbours.
-            count = min(count, tree.n)
-            share = max(_NEIGHBOURS_A_TASK // count, 1)
 
-            def search(task: int, todo: np.ndarray = todo, count: int = count, share: int = share) -> np.ndarray:
-                rows = todo[task * share : (task + 1) * share]
-                distances, found = tree.query(scaled[rows], range(1, count + 1), p=np.inf)
-                held = np.cumsum(weight[found], axis=1) - left_out[rows, None]
-                # Rows tied with the query would make the cube a point, so it grows to the next row.
-                enough = (held >= wanted[rows, None] - 1e-9) & (distances > 0)
-                enough[:, -1] |= count == tree.n
-                radius[rows] = distances[np.arange(len(rows)), enough.argmax(axis=1)]
-                wanted[rows] = np.where(distances[:, 0] > 0, wanted[rows], np.maximum(wanted[rows], held[:, 0]))
-                return rows[~enough.any(axis=1)]
+        def search(rows: Indices, count: int) -> Indices:
+            """Settle the radius from `count` neighbours. Returns the queries for which those weigh too little."""
+            distances, found = tree.query(scaled[rows], range(1, count + 1), p=np.inf)
+            held = np.cumsum(weight[found], axis=1) - left_out[rows, None]
+            # Rows tied with the query would make the cube a point, so it grows to the next row.
+            enough = (held >= wanted[rows, None] - 1e-9) & (distances > 0)
+            enough[:, -1] |= count == tree.n
+            radius[rows] = distances[np.arange(len(rows)), enough.argmax(axis=1)]
+            wanted[rows] = np.where(distances[:, 0] > 0, wanted[rows], np.maximum(wanted[rows], held[:, 0]))
+            return rows[~enough.any(axis=1)]
 
-            todo, count = np.concatenate(map_in_order(search, -(-len(todo) // share), parallel=True)), 2 * count
+        def search_all(rows: Indices, count: int) -> Indices:
+            parts = np.array_split(rows, min(1 + len(rows) * count // _NEIGHBOURS_A_TASK, len(rows)))
+            return np.concatenate(map_in_order(lambda task: search(parts[task], count), len(parts), parallel=True))
+
+        while len(todo):
+            todo, count = search_all(todo, min(count, tree.n)), 2 * count
         low, high = self._bounds or (-np.inf, np.inf)
         half = radius[:, None] * self.factor
         with np.errstate(divide="ignore", invalid="ignore"):

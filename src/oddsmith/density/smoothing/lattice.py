@@ -10,9 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.interpolate import PPoly
 from scipy.special import ndtr
 
-from oddsmith.arrays import Array, Floats, Indices
-from oddsmith.density.taps import LOG_NEGLECTED, LOG_SCALE, taps_for
-from oddsmith.density.tree import NOTHING
+from oddsmith.arrays import NOTHING, Array, Floats, Indices
+from oddsmith.density.smoothing.taps import LOG_NEGLECTED, LOG_SCALE, taps_for
 from oddsmith.kernels.lanes import aligned_zeros
 from oddsmith.kernels.splines import ORDER, SCRATCH_FLOATS, SHARES, gather, spread
 from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas

@@ -3,7 +3,8 @@
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.cli.estimates import Estimates, read_point, spell
+from oddsmith.cli.density.estimates import Estimates
+from oddsmith.cli.density.values import read_point, spell
 from oddsmith.data.spelling import parse_number
 from oddsmith.density.base import Density
 from oddsmith.density.empirical import Empirical, Estimate
@@ -50,8 +51,8 @@ def _event(estimates: Estimates, lower: Floats, upper: Floats) -> str:
 
 def _probability(model: Density, lower: Floats, upper: Floats) -> str:
     if not isinstance(model, Empirical):
-        return _digits(model._some_probabilities(lower[None], upper[None])[0])
-    share = model._some_probabilities(lower[None], np.nextafter(upper, -np.inf)[None])[0]
+        return _digits(model.box_probability(lower[None], upper[None])[0])
+    share = model.box_probability(lower[None], np.nextafter(upper, -np.inf)[None])[0]
     estimate = Estimate.of_share(share, model._rows.size, 0.95)
     return f"{_digits(share)} (95% interval {_digits(estimate.low)} to {_digits(estimate.high)})"
 

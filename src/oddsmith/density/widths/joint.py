@@ -7,10 +7,10 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.density.distinct import distinct_rows
 from oddsmith.density.rows import Rows
-from oddsmith.density.selectors import descend, squared_error
-from oddsmith.density.shapes import Gaussian
-from oddsmith.density.smoother import Smoother
-from oddsmith.density.sums import GaussianSums
+from oddsmith.density.smoothing.shapes import Gaussian
+from oddsmith.density.smoothing.smoother import Smoother
+from oddsmith.density.smoothing.sums import GaussianSums
+from oddsmith.density.widths.selectors import descend, squared_error
 
 _ROWS_TO_VALIDATE, _ROWS_FOR_LIKELIHOOD = 5_000, 1_500
 _GOLDEN = (math.sqrt(5) - 1) / 2

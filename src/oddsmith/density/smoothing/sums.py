@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Indices
-from oddsmith.density.crowds import PAIR, Plan, plan_lattices
+from oddsmith.arrays import NOTHING, Floats, Indices
 from oddsmith.density.grids import grid_points, tiled_order
-from oddsmith.density.lattice import Lattice
-from oddsmith.density.tree import NOTHING, Tree
+from oddsmith.density.smoothing.crowds import PAIR, Plan, plan_lattices
+from oddsmith.density.smoothing.lattice import Lattice
+from oddsmith.density.tree import Tree
 from oddsmith.kernels.pairwise import gaussian_sums
 from oddsmith.kernels.threads import map_in_order
 

@@ -7,23 +7,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.cli.columns import numeric_column
-from oddsmith.cli.density import Method, Settings
-from oddsmith.data.cells import Text, as_text, label_of
+from oddsmith.cli.density.command import Method, Settings
+from oddsmith.cli.density.values import read_point
+from oddsmith.data.cells import as_text
 from oddsmith.data.files import read_table, unused_name
 from oddsmith.data.polars_cells import frame_of, series_cells
-from oddsmith.data.schema import Features, Kind, to_numbers
+from oddsmith.data.schema import Features, Kind
 from oddsmith.data.spelling import level_key, level_value, levels_by_key, parse_number
 from oddsmith.data.target import read_weights
-from oddsmith.density.bandwidth import ADAPTIVE
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
 from oddsmith.density.empirical import Empirical
 from oddsmith.density.histogram import Histogram
 from oddsmith.density.kde import KDE
 from oddsmith.density.rows import Rows
+from oddsmith.density.widths.rules import ADAPTIVE
 from oddsmith.errors import AmbiguousColumnError, InputError, no_such_column
 
 MOST_GROUPS = 50
@@ -67,28 +69,18 @@ def estimate(path: Path, names: list[str], by: str | None, weighting: str | None
         raise InputError(
             f"it holds labels, but {method} needs numbers; use --method pmf", column=columns.schema.categorical[0].name
         )
-    low, high = (
-        read_point(text, columns, option, absent)
-        for text, option, absent in ((settings.lower, "--lower", -np.inf), (settings.upper, "--upper", np.inf))
-    )
+    low = read_point(settings.lower, columns, "--lower", -np.inf)
+    high = read_point(settings.upper, columns, "--upper", np.inf)
     if not (low < high).all():
         raise InputError("--lower must be below --upper")
-    everything = Rows.of(features, weight, names)
-    everything.check_within(low, high, names)
+    Rows.of(features, weight, names, copy=False).check_within(low, high, names)
     template = _estimator(method, settings, low, high, len(names))
-    matrix = (
-        np.stack([np.asarray(column, np.float64) for column in features.numbers], 1)
-        if isinstance(features.numbers, list)
-        else features.numbers
-    )
+    matrix = np.stack([np.asarray(column, np.float64) for column in features.columns], axis=1)
     counted = np.ones(len(frame), bool) if weight is None else weight > 0
     groups = []
     for label, members in [(None, counted)] if by is None else _groups(frame[by], counted):
-        part, part_weight = (
-            Features(int(members.sum()), matrix[members], []),
-            None if weight is None else weight[members],
-        )
-        groups.append(_fit(template, columns, part, part_weight, label))
+        part = Features(int(members.sum()), matrix[members], [])
+        groups.append(_fit(template, columns, part, None if weight is None else weight[members], label))
     if all(group.model is None for group in groups):
         raise InputError(groups[0].problem)
     return Estimates(columns, method, settings, by, groups, int((~counted).sum()))
@@ -96,12 +88,8 @@ def estimate(path: Path, names: list[str], by: str | None, weighting: str | None
 
 def _read_columns(frame: pl.DataFrame, names: list[str], method: Method | None) -> tuple[Columns, Features]:
     # A float32's shortest spelling is what was typed.
-    chosen = frame_of(
-        [
-            cells.cast(pl.String).cast(pl.Float64) if cells.dtype == pl.Float32 else cells
-            for cells in map(frame.get_column, names)
-        ]
-    )
+    cells = [frame[name] for name in names]
+    chosen = frame_of([each.cast(pl.String).cast(pl.Float64) if each.dtype == pl.Float32 else each for each in cells])
     try:
         return Columns.of(chosen, exact=method is Method.PMF)
     except AmbiguousColumnError as error:
@@ -138,7 +126,7 @@ def _fit(template: Density, columns: Columns, features: Features, weight: Floats
         rows = Rows.of(features, weight, columns.schema.names, copy=False)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The summary counts the rows that were left out.
-            model = type(template)(**template.get_params())._fit_encoded(columns, features, weight)
+            model = clone(template)._fit_encoded(columns, features, weight)
     except InputError as error:
         # One small group must not cost the others their answers.
         return Group(
@@ -169,39 +157,3 @@ def _parameter(text: str, kind: type) -> Any:
     if None in numbers:
         return [part.strip() for part in text.split(",")] if "," in text else text.strip().lower()
     return kind(numbers[0]) if len(numbers) == 1 else [kind(number) for number in numbers]
-
-
-def read_point(text: str | None, columns: Columns, option: str, absent: float) -> Floats:
-    """A value for each column, separated by commas. One that is left blank is `absent`."""
-    if text is None:
-        return np.full(columns.size, absent)
-    if columns.schema.categorical:
-        raise InputError(f"it holds labels, but {option} needs numbers", column=columns.schema.categorical[0].name)
-    parts = text.split(",")
-    if len(parts) != columns.size or not "".join(parts).strip():
-        wanted = "one value, with no comma" if columns.size == 1 else "a value for each column, such as 3,70"
-        raise InputError(f"{option} takes {wanted}, but is {text!r}")
-    point = np.full(columns.size, absent)
-    for position, (part, column) in enumerate(zip(parts, columns.schema.columns, strict=True)):
-        if part.strip():
-            try:
-                point[position] = to_numbers(Text(np.zeros(1, np.intp), [part]), column.kind, column.name)[0]
-            except InputError as error:
-                raise InputError(f"{option}: {error.args[0]}") from None
-    if np.isnan(point).any():
-        raise InputError(f"{option} needs a value, but is {text!r}")
-    return point
-
-
-def spell(columns: Columns, position: int, value: float, scale: float = 0.0) -> str:
-    """A value for people. With a `scale`, only the digits that matter beside it; otherwise all."""
-    kind = columns.schema.columns[position].kind
-    if kind is Kind.DATE and abs(value) < 2e6:
-        steps = 1 if scale > 30 else 86_400
-        value = round(value * steps) / steps
-    elif kind in (Kind.DATE, Kind.NUMBER) or (kind is Kind.BOOLEAN and value not in (0, 1)):
-        if not scale or not np.isfinite(value):
-            return label_of(float(value)) if abs(value) < 1e16 else repr(float(value))
-        digits = 4 + max(int(np.log10(max(abs(value) / scale, 1))), 0)
-        return f"{float(f'{value:.{min(digits, 15)}g}'):.15g}"
-    return label_of(columns.values(position, np.array([value]))[0])

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize.elementwise import find_root
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.density.smoother import Smoother
+from oddsmith.density.smoothing.smoother import Smoother
 
 
 def _beyond(smoother: Smoother, values: Floats, upper: Array | bool) -> Floats:
@@ -18,10 +18,9 @@ def tail(smoother: Smoother, values: Floats, upper: bool) -> Floats:
     """Errors are relative to the smaller tail, and never make the answers run backwards."""
     order = np.argsort(-values if upper else values)
     values = values[order]
-    sample = smoother.rows.points[:: 1 + len(smoother.rows.points) // 100, 0]
-    from_above = values > np.median(sample)
+    from_above = values > smoother.centre[0]
     shares = _beyond(smoother, values, from_above)
-    misjudged = np.flatnonzero(shares > 0.9)  # The sample's median took no account of weights.
+    misjudged = np.flatnonzero(shares > 0.9)  # The centre takes no account of weights.
     from_above[misjudged] = ~from_above[misjudged]
     shares[misjudged] = _beyond(smoother, values[misjudged], from_above[misjudged])
     shares[order] = np.maximum.accumulate(np.where(from_above == upper, shares, 1 - shares))

@@ -7,8 +7,8 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.density.distinct import Distinct, at_most, under
-from oddsmith.density.shapes import Gaussian, Shape
-from oddsmith.density.sums import GaussianSums
+from oddsmith.density.smoothing.shapes import Gaussian, Shape
+from oddsmith.density.smoothing.sums import GaussianSums
 from oddsmith.kernels.threads import map_in_order
 
 _LOG_NEGLIGIBLE = 39.0

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from oddsmith.arrays import Floats, Indices
-from oddsmith.density.boxes import box_weights
 from oddsmith.density.grids import grid_points
-from oddsmith.density.intervals import Intervals
-from oddsmith.density.mirrors import Mirrors
 from oddsmith.density.rows import Rows
-from oddsmith.density.shapes import Gaussian, Shape
-from oddsmith.density.sums import ROUNDING
+from oddsmith.density.smoothing.boxes import box_weights
+from oddsmith.density.smoothing.intervals import Intervals
+from oddsmith.density.smoothing.mirrors import Mirrors
+from oddsmith.density.smoothing.shapes import Gaussian, Shape
+from oddsmith.density.smoothing.sums import ROUNDING
 
 _LOG_SMALLEST = math.log(np.finfo(float).smallest_subnormal)
 _LOG_OVERFLOWED = -1e299
@@ -51,12 +51,12 @@ class Smoother:
     def _whitened(self, points: Floats) -> Floats:
         if self.factor.ndim == 1:
             return points
-        whitened = solve_triangular(self.factor, (points - self._centre).T, lower=True, check_finite=False)
+        whitened = solve_triangular(self.factor, (points - self.centre).T, lower=True, check_finite=False)
         return np.ascontiguousarray(np.nan_to_num(whitened.T, nan=1e300))
 
     @cached_property
-    def _centre(self) -> Floats:
-        return np.median(self.rows.points[:: 1 + len(self.rows.points) // 1000], axis=0)
+    def centre(self) -> Floats:
+        return self.rows.centre()
 
     def log_density(self, queries: Floats) -> Floats:
         return self._log_sums(queries, None) - (math.log(self._total) + self._log_scale)

@@ -68,10 +68,10 @@ def density(
     if saves_model and by is not None:
         raise InputError("a model file holds one estimate, so with --by write a .csv or .parquet table")
     load_kernels("density")
-    from oddsmith.cli.density_answers import answers
-    from oddsmith.cli.density_files import write_files
-    from oddsmith.cli.density_summary import summary
-    from oddsmith.cli.estimates import estimate
+    from oddsmith.cli.density.answers import answers
+    from oddsmith.cli.density.estimates import estimate
+    from oddsmith.cli.density.files import write_files
+    from oddsmith.cli.density.summary import summary
     from oddsmith.data.files import check_output
 
     if output is not None and not saves_model:

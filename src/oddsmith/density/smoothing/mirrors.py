@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.density.rows import Rows
-from oddsmith.density.shapes import Shape
+from oddsmith.density.smoothing.shapes import Shape
 from oddsmith.errors import InputError
 
 MOST_IMAGES = 100_000

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from oddsmith.cli import charts
 from oddsmith.cli.console import counted
-from oddsmith.cli.density import Method
-from oddsmith.cli.density_answers import Answers
-from oddsmith.cli.estimates import Estimates, Group, spell
+from oddsmith.cli.density import charts
+from oddsmith.cli.density.answers import Answers
+from oddsmith.cli.density.command import Method
+from oddsmith.cli.density.estimates import Estimates, Group
+from oddsmith.cli.density.values import spell
 from oddsmith.data.schema import Kind
 from oddsmith.density.base import Density
 from oddsmith.density.distinct import Distinct
@@ -21,7 +22,7 @@ from oddsmith.density.view import View, view_of
 
 _LINES, _LINES_OF_A_GROUP, _LINES_OF_A_MAP = 8, 3, 14
 _VALUES_SHOWN = 15
-_SPIKE = 0.2
+_SPIKE, _SPILL = 0.2, 0.002  # shares that are worth a note
 _POINTS_A_CHARACTER = 5
 
 Facts = list[tuple[str, str]]
@@ -47,12 +48,9 @@ def summary(estimates: Estimates, asked: Answers, written: list[Path]) -> Facts:
             else:
                 facts += [*_statistics(estimates, group), *_chart(estimates, group.model, view)]
         blocks.append(facts)
-    ending = (
-        [("Skipped", f"{counted(estimates.n_unweighted, 'row')} of zero weight")]
-        if estimates.by and estimates.n_unweighted
-        else []
-    )
-    ending += [("Wrote", str(path)) for path in written]
+    ending = [("Wrote", str(path)) for path in written]
+    if estimates.by is not None and estimates.n_unweighted:
+        ending.insert(0, ("Skipped", f"{counted(estimates.n_unweighted, 'row')} of zero weight"))
     return [fact for facts in filter(None, [*blocks, ending]) for fact in (*facts, ("", ""))][:-1]
 
 
@@ -86,8 +84,9 @@ def _hints(estimates: Estimates, group: Group) -> list[str]:
         value = spell(estimates.columns, 0, distinct.values[commonest])
         hints.append(f"{share:.0%} of the rows are exactly {value}; near it, --method ecdf gives truer probabilities")
     if isinstance(group.model, KDE) and estimates.settings.lower is None and group.rows.low[0] >= 0:
-        share = group.model._cdf(np.zeros((1, 1)))[0]
-        hints += [f"the estimate puts {share:.1%} below 0, which --lower 0 prevents"] * bool(share >= 0.002)
+        share = group.model.cdf(0.0)
+        if share >= _SPILL:
+            hints.append(f"the estimate puts {share:.1%} below 0, which --lower 0 prevents")
     return hints
 
 
@@ -117,12 +116,12 @@ def _chart(estimates: Estimates, model: Density, view: View | None) -> Facts:
     counts = (charts.WIDTH, _LINES_OF_A_MAP)[: estimates.columns.size]
     edges = [np.linspace(low, high, count + 1) for low, high, count in zip(view.low, view.high, counts, strict=True)]
     if isinstance(model, Empirical):
-        heights = model._cdf(grid_points([ends[1:] for ends in edges])).reshape(counts)
+        heights = model.cdf(grid_points([ends[1:] for ends in edges])).reshape(counts)
     elif len(edges) == 1:
-        heights = model._some_probabilities(edges[0][:-1, None], edges[0][1:, None])
+        heights = model.box_probability(edges[0][:-1], edges[0][1:])
     else:
         fine = [np.linspace(ends[0], ends[-1], 2 * _POINTS_A_CHARACTER * (len(ends) - 1) + 1)[1::2] for ends in edges]
-        heights = model._pdf(grid_points(fine)).reshape(counts[0], _POINTS_A_CHARACTER, counts[1], -1).mean(axis=(1, 3))
+        heights = model.pdf(grid_points(fine)).reshape(counts[0], _POINTS_A_CHARACTER, counts[1], -1).mean(axis=(1, 3))
     names = estimates.columns.schema.names
 
     def ticks(position: int) -> list[str]:
@@ -135,17 +134,17 @@ def _chart(estimates: Estimates, model: Density, view: View | None) -> Facts:
     else:
         lines, (bottom, _, top) = charts.shading(heights), ticks(1)
         sides = [f"{names[1]} {top}", *[""] * (len(lines) - 2), f"{names[1]} {bottom}"]
-    facts = [*zip(sides, _printable(lines), strict=True), ("", charts.ruler(ticks(0)))]
+    facts = [*zip(sides, _encodable(lines), strict=True), ("", charts.ruler(ticks(0)))]
     caption = [names[0]] * (len(edges) > 1) + ["far outliers are not shown"] * view.is_cut
     return facts + ([("", "; ".join(caption).center(charts.WIDTH))] if caption else [])
 
 
 def _listing(estimates: Estimates, model: Empirical) -> Facts:
     points = model._frequencies.listed()
-    shares = model._pdf(points)
+    shares = model.probabilities_
     order = np.argsort(-shares, kind="stable")[:_VALUES_SHOWN]
     order = order if estimates.columns.schema.categorical or len(points) > _VALUES_SHOWN else np.sort(order)
-    bars = _printable([charts.bar(shares[row], shares.max()) for row in order])
+    bars = _encodable([charts.bar(shares[row], shares.max()) for row in order])
     facts = [
         (
             "  " + ", ".join(spell(estimates.columns, at, value) for at, value in enumerate(points[row])),
@@ -157,5 +156,5 @@ def _listing(estimates: Estimates, model: Empirical) -> Facts:
     return [(", ".join(estimates.columns.schema.names), "probability"), *facts, *rest]
 
 
-def _printable(lines: list[str]) -> list[str]:
+def _encodable(lines: list[str]) -> list[str]:
     return lines if (sys.stdout.encoding or "").lower().startswith("utf") else charts.as_ascii(lines)

@@ -9,8 +9,8 @@ from numpy.polynomial import Legendre
 from scipy.optimize.elementwise import find_root
 
 from oddsmith.arrays import Floats
-from oddsmith.density.shapes import Shape
-from oddsmith.density.sums import PlainSums, Sums
+from oddsmith.density.smoothing.shapes import Shape
+from oddsmith.density.smoothing.sums import PlainSums, Sums
 from oddsmith.errors import InputError
 
 # Lobatto's rule has nodes at a panel's ends, so a jump cannot hide beside one.

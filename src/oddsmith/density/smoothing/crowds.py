@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats, Indices
-from oddsmith.density.lattice import MARGINS, Window
-from oddsmith.density.taps import STEPS, widest_step
+from oddsmith.density.smoothing.lattice import MARGINS, Window
+from oddsmith.density.smoothing.taps import STEPS, widest_step
 
 _SAMPLE = 1 << 15
 _CROWDED = 3  # sampled points in a cell

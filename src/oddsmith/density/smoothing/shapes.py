@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Floats
-from oddsmith.density.sums import CompactSums, GaussianSums, Sums
+from oddsmith.density.smoothing.sums import CompactSums, GaussianSums, Sums
 from oddsmith.density.tree import Tree
 from oddsmith.kernels.pairwise import ball_sums, window_sums
 

@@ -1,23 +1,21 @@
-"""The table and the picture that `density` writes."""
+"""The files that `density` writes."""
 
-import io
 import math
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
-from oddsmith.cli.density import MODEL_SUFFIX, Method
-from oddsmith.cli.estimates import Estimates
+from oddsmith.cli.density.command import MODEL_SUFFIX, Method
+from oddsmith.cli.density.estimates import Estimates
+from oddsmith.cli.density.picture import picture
 from oddsmith.data.atomic import replacing
 from oddsmith.data.cells import label_of
 from oddsmith.data.files import unused_name, write_table
 from oddsmith.data.polars_cells import frame_of
 from oddsmith.data.schema import Kind
-from oddsmith.data.spelling import printable
 from oddsmith.density.base import Density
 from oddsmith.density.empirical import Empirical
 from oddsmith.density.grids import grid_points
@@ -28,23 +26,18 @@ from oddsmith.store import save
 
 _GRID_SIZES = {1: 1024, 2: 128}
 _EMPTY_CELLS_LISTED = 1_000_000
-_MOST_OVERLAID = 8
 
 
 def write_files(estimates: Estimates, output: Path | None, plot: Path | None) -> None:
     """Neither file appears unless both can."""
     with ExitStack() as files:
         if plot is not None:
-            files.enter_context(replacing(plot)).write(_picture(estimates, plot.suffix.lower()[1:]))
+            files.enter_context(replacing(plot)).write(picture(estimates, plot.suffix.lower()[1:]))
         if output is not None and output.suffix.lower() == MODEL_SUFFIX:
             save(estimates.fitted[0][1], output)
         elif output is not None:
-            write_table(
-                pl.concat(
-                    [_table(estimates, label, model) for label, model in estimates.fitted], how="vertical_relaxed"
-                ),
-                output,
-            )
+            tables = [_table(estimates, label, model) for label, model in estimates.fitted]
+            write_table(pl.concat(tables, how="vertical_relaxed"), output)
 
 
 def _table(estimates: Estimates, label: str | None, model: Density) -> pl.DataFrame:
@@ -77,10 +70,10 @@ def _at_points(method: Method, model: Density) -> tuple[Floats, dict[str, Floats
     if isinstance(model, Empirical):
         points = model._frequencies.listed()
         if method is Method.PMF:
-            return points, {"count": model._frequencies.counts, "probability": model._pdf(points)}
-        results = {"cdf": model._cdf(points)}
+            return points, {"count": model._frequencies.counts, "probability": model.probabilities_}
+        results = {"cdf": model.cdf(points)}
         if points.shape[1] == 1:
-            results["cdf_low"], results["cdf_high"] = model._band(results["cdf"], 0.95)
+            results["cdf_low"], results["cdf_high"] = model.cdf_band(points)
         return points, results
     assert isinstance(model, KDE)
     size, view = _GRID_SIZES[model.n_features_in_], view_of(model)
@@ -88,7 +81,7 @@ def _at_points(method: Method, model: Density) -> tuple[Floats, dict[str, Floats
     if view.is_cut:  # Far outliers get coarser points, and do not take the bulk's.
         axes = [np.union1d(fine, whole) for fine, whole in zip(axes, model._grid_axes(size // 4, None), strict=True)]
     points = grid_points(axes)
-    return points, {"density": model._pdf(points)} | ({"cdf": model._cdf(points)} if len(axes) == 1 else {})
+    return points, {"density": model.pdf(points)} | ({"cdf": model.cdf(points)} if len(axes) == 1 else {})
 
 
 def _series(estimates: Estimates, position: int, floats: Floats) -> pl.Series:
@@ -99,38 +92,3 @@ def _series(estimates: Estimates, position: int, floats: Floats) -> pl.Series:
     whole = estimates.method in (Method.PMF, Method.ECDF) and (floats % 1 == 0).all() and np.abs(floats).max() < 2**53
     series = pl.Series(values)
     return series.cast({Kind.NUMBER: pl.Int64, Kind.DATE: pl.Date}.get(column.kind, series.dtype)) if whole else series
-
-
-def _picture(estimates: Estimates, kind: str) -> bytes:
-    from matplotlib.figure import Figure
-
-    fitted = estimates.fitted
-    overlaid = estimates.columns.size == 1 and estimates.method is not Method.PMF and len(fitted) <= _MOST_OVERLAID
-    n_panels = 1 if overlaid else len(fitted)
-    across = n_panels if n_panels <= 3 else math.ceil(math.sqrt(n_panels))
-    down = -(-n_panels // across)
-    figure = Figure((7, 4.5) if n_panels == 1 else (4.4 * across, 3.4 * down), dpi=120, layout="constrained")
-    shared = not estimates.columns.schema.categorical and all(
-        column.kind is not Kind.BOOLEAN for column in estimates.columns.schema.columns
-    )
-    panels = figure.subplots(down, across, squeeze=False, sharex=shared, sharey=shared).ravel()
-    style: dict[str, Any] = {"kind": "pmf"} if estimates.method is Method.PMF else {}
-    if overlaid and estimates.method is Method.HISTOGRAM and len(fitted) > 1:
-        style = {"fill": False, "alpha": 1, "linewidth": 1.5}
-    for at, (label, model) in enumerate(fitted):
-        ax = model.plot(panels[0 if overlaid else at], **style, **({"color": f"C{at}"} if overlaid else {}))
-        ax.tick_params(labelbottom=True)
-        if label is not None and not overlaid:
-            ax.set_title(printable(f"{estimates.by} = {label}"), size="medium", parse_math=False)
-    for unused in panels[n_panels:]:
-        unused.remove()
-    if overlaid and estimates.by is not None:
-        handles = list(panels[0].lines or panels[0].patches)
-        legend = panels[0].legend(
-            handles, [printable(f" {label}") for label, _ in fitted], title=printable(estimates.by), frameon=False
-        )
-        for text in (*legend.get_texts(), legend.get_title()):
-            text.set_parse_math(False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format=kind)
-    return picture.getvalue()

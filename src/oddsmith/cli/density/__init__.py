@@ -1,0 +1,1 @@
+"""`oddsmith density`: its options, and what it fits, prints and writes."""

@@ -1,0 +1,1 @@
+"""A kernel estimate whose bandwidth is settled: its shapes, sums, bounds and tails."""

@@ -1,0 +1,1 @@
+"""How a KDE chooses its bandwidth."""
