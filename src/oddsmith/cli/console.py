@@ -1,10 +1,11 @@
 """What commands tell the person at the terminal. All of it goes to stderr."""
 
 import gc
+import subprocess
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,7 @@ def about(path: Path) -> Iterator[None]:
 
 
 def load_kernels(feature: str = "logistic") -> None:
-    """Import a feature's kernels. If that means compiling, say so, and compile the others too."""
+    """Import a feature's kernels. If that means compiling, say so, and have other processes compile the rest."""
     from numba.core import event
 
     class Announcer(event.Listener):
@@ -78,17 +79,17 @@ def load_kernels(feature: str = "logistic") -> None:
             if not self.said:
                 self.said = True
                 typer.echo("Compiling for this machine. It takes a few seconds, on the first run only.", sys.stderr)
+                for module in (module for name, module in _FEATURES.items() if name != feature):
+                    command = [sys.executable, "-P", "-c", f"import {module}"]
+                    others.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
 
         def on_end(self, ended: Any) -> None:
             pass
 
-    announcer = Announcer()
-    with working("Starting"), event.install_listener("numba:compile", announcer):
+    with working("Starting"), ExitStack() as others, event.install_listener("numba:compile", Announcer()):
         gc.disable()  # Imports make millions of objects, and none is garbage.
         try:
             import_module(_FEATURES[feature])
-            for module in _FEATURES.values() if announcer.said else ():
-                import_module(module)
         finally:
             gc.freeze()
             gc.enable()

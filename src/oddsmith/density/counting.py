@@ -5,8 +5,8 @@ import numpy as np
 from oddsmith.arrays import Floats, Indices
 from oddsmith.density.distinct import at_most
 from oddsmith.density.tree import Tree
+from oddsmith.kernels.compact import WINDOW, compact_sums
 from oddsmith.kernels.dominance import sweep, sweep_halves
-from oddsmith.kernels.pairwise import window_sums
 from oddsmith.kernels.threads import map_in_order
 
 _FEW = 500  # rows or queries, for which sorting does not pay
@@ -17,8 +17,8 @@ def weight_at_most(points: Floats, weight: Floats | None, queries: Floats) -> Fl
     (n_points, n_columns), n_queries = points.shape, len(queries)
     if n_columns > 3 or min(n_points, n_queries) <= _FEW:
         tree = Tree(points, weight, 1 / np.maximum(np.ptp(points[:1000], axis=0), 1e-300))
-        window = np.full(n_columns, -np.inf), np.zeros(n_columns)
-        return tree.sums(window_sums, window, np.clip(queries, -1e301, 1e301))
+        window = np.repeat([-np.inf, 0], n_columns), WINDOW
+        return tree.sums(compact_sums, window, np.clip(queries, -1e301, 1e301))
 
     def rank(column: int) -> Indices:
         """Points count from 1, and a query has the rank of the last point that it is not below."""

@@ -68,19 +68,14 @@ class KDE(Density):
 
     def _fit(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[int, int]:
         columns.require_numbers("a KDE")
-        shape, bounds = (
-            self._shape(columns.size),
-            None if self.bounds is None else columns.limits(self.bounds, "bounds"),
-        )
+        shape, bounds = self._shape(columns.size), None
         adaptive = isinstance(self.bandwidth, str) and self.bandwidth == ADAPTIVE
         if adaptive and self.kernel != "box":
             raise InputError('bandwidth="adaptive" is a box of varying size, so it needs kernel="box"')
         rows = Rows.of(features, weight, columns.schema.names)
-        if bounds is not None:
-            bounds = (
-                np.minimum(bounds[0], columns.as_stored(bounds[0])),
-                np.maximum(bounds[1], columns.as_stored(bounds[1])),
-            )
+        if self.bounds is not None:
+            low, high = columns.limits(self.bounds, "bounds")
+            bounds = np.minimum(low, columns.as_stored(low)), np.maximum(high, columns.as_stored(high))
             rows.check_within(*bounds, columns.schema.names)
         factor = choose_factor(self.bandwidth, rows, shape, bounds, columns.schema.names)
         self._adopt(rows, None if adaptive else shape, factor, bounds, self.rtol)

@@ -82,7 +82,7 @@ class Tree:
         own: Indices | None = None,
         order: Indices | None = None,
     ) -> Floats:
-        """Run a function of `kernels.pairwise`. `order`, if known, lists the queries with neighbours together."""
+        """Run `gaussian_sums` or `compact_sums`. `order`, if known, lists the queries with neighbours together."""
         (n_queries, n_columns), n_points = queries.shape, len(self.points)
         if n_queries <= _FEW_QUERIES or n_points <= TILE or n_points * n_queries <= _FEW_PAIRS:
             tree, order = self._one_leaf, np.arange(n_queries)

@@ -1,6 +1,6 @@
-"""Sums of a kernel over a tree's points, for packets of eight queries that walk the tree together.
+"""Gaussian sums over a tree's points, for packets of eight queries that walk the tree together.
 
-Every function here answers the queries that `order` lists. If `own` is not empty, it gives for each query the
+A walk answers the queries that `order` lists. If `own` is not empty, it gives for each query the
 position of a point to leave out. `packet` and `tile` are scratch space.
 """
 
@@ -23,15 +23,12 @@ from oddsmith.kernels.lanes import (
     lesser,
     load,
     peek,
-    root,
     splat,
     store,
 )
 from oddsmith.kernels.tree import (
-    CORNERS,
     MAX_DEPTH,
     POINTS,
-    SPREAD,
     TOTAL,
     VECTOR,
     fill_packet,
@@ -46,11 +43,11 @@ TILE_FLOATS = (TILE + MAX_DEPTH) * WIDTH  # The gaps of the nodes that wait foll
 _FAR = 1e300  # Stands for an infinite squared distance, so that differences are never NaN.
 _BUDGET_SHARES = 12.0
 _SCRATCH = writes(types.float64)
-_WALK = (POINTS, WEIGHT, POINTS, POINTS, reads(types.int64), VECTOR, _SCRATCH, _SCRATCH, writes(types.int64), _SCRATCH)
+WALK = (POINTS, WEIGHT, POINTS, POINTS, reads(types.int64), VECTOR, _SCRATCH, _SCRATCH, writes(types.int64), _SCRATCH)
 
 
 @scalar
-def _leave_out(tile: Floats, start: int, count: int, own: Lanes) -> None:
+def leave_out(tile: Floats, start: int, count: int, own: Lanes) -> None:
     for i in range(count):
         store(tile, i * WIDTH, if_equal(own, float(start + i), np.inf, load(tile, i * WIDTH)))
 
@@ -63,7 +60,7 @@ def _nearest(tile: Floats, count: int, level: Lanes) -> Lanes:
     return lesser(load(tile, (count - 1) * WIDTH), lesser(level, other))
 
 
-@kernel((*_WALK, VECTOR, VECTOR, types.float64))
+@kernel((*WALK, VECTOR, VECTOR, types.float64))
 def gaussian_sums(
     points: Floats,
     weight: Floats,
@@ -119,7 +116,7 @@ def gaussian_sums(
                     count = min(TILE, stop - start)
                     squared_distances(points, start, count, packet, inverse_width, tile)
                     if own.size:
-                        _leave_out(tile, start, count, load(packet, n_columns * WIDTH))
+                        leave_out(tile, start, count, load(packet, n_columns * WIDTH))
                     nearest = _nearest(tile, count, level)
                     if any_less(nearest, level):
                         rescale = exp_nonpositive(nearest - level)
@@ -136,128 +133,3 @@ def gaussian_sums(
         store(tile, WIDTH, level)
         for lane in range(min(WIDTH, order.size - first)):
             out[np.uint64(peek(order, first + lane))] = math.log(peek(tile, lane)) - peek(tile, WIDTH + lane)
-
-
-@scalar
-def _holds_own(node: int, n_leaves: int, n_points: int, own: Lanes) -> bool:
-    first, stop = node, node + 1
-    while first < n_leaves:
-        first, stop = 2 * first, 2 * stop
-    start, end = leaf_start(first - n_leaves, n_leaves, n_points), leaf_start(stop - n_leaves, n_leaves, n_points)
-    return any_less(if_less(own, float(start), np.inf, own), float(end))
-
-
-@kernel((*_WALK, VECTOR, types.intp))
-def ball_sums(
-    points: Floats,
-    weight: Floats,
-    nodes: Floats,
-    queries: Floats,
-    order: Indices,
-    own: Floats,
-    packet: Floats,
-    tile: Floats,
-    stack: Indices,
-    out: Floats,
-    inverse_width: Floats,
-    extra_roots: int,
-) -> None:
-    """The sum of weight * (1 - distance**2) ** (1 + extra_roots / 2) over the points within a distance of 1."""
-    n_points, n_columns, n_leaves = points.shape[0], points.shape[1], nodes.shape[0] // 2
-    for first in range(0, order.size, WIDTH):
-        fill_packet(queries, order, first, own, packet)
-        total, left_out = splat(0.0), load(packet, n_columns * WIDTH)
-        stack[0], waiting = 1, 1
-        while waiting:
-            waiting -= 1
-            node = peek(stack, waiting)
-            gap, row = squared_gap(nodes, node, packet, inverse_width), node * nodes.shape[1]
-            if not any_less(gap, 1.0):
-                continue
-            furthest = to_mean = splat(0.0)
-            for j in range(n_columns):
-                query, scale, corner = load(packet, j * WIDTH), peek(inverse_width, j), row + CORNERS + j
-                above = query - peek(nodes, corner)
-                across = greater(above, peek(nodes, corner + n_columns) - query) * scale
-                apart = (above - peek(nodes, corner + 2 * n_columns)) * scale
-                furthest, to_mean = furthest + across * across, to_mean + apart * apart
-            # A quadratic sums in closed form over a node that is inside, where too few digits cannot cancel.
-            whole = extra_roots == 0 and not any_less(0.99, if_less(gap, 1.0, furthest, 0.0))
-            if whole and not (own.size and _holds_own(node, n_leaves, n_points, left_out)):
-                total += if_less(gap, 1.0, (1.0 - to_mean) * peek(nodes, row + TOTAL) - peek(nodes, row + SPREAD), 0.0)
-            elif node < n_leaves:
-                stack[np.uint64(waiting)], stack[np.uint64(waiting + 1)] = 2 * node, 2 * node + 1
-                waiting += 2
-            else:
-                stop = leaf_start(node + 1 - n_leaves, n_leaves, n_points)
-                for start in range(leaf_start(node - n_leaves, n_leaves, n_points), stop, TILE):
-                    count = min(TILE, stop - start)
-                    squared_distances(points, start, count, packet, inverse_width, tile)
-                    if own.size:
-                        _leave_out(tile, start, count, left_out)
-                    part = splat(0.0)
-                    for i in range(count):
-                        height = value = greater(1.0 - load(tile, i * WIDTH), 0.0)
-                        for _ in range(extra_roots):
-                            value *= root(height)
-                        part += value * weight_at(weight, start + i)
-                    total += part
-        store(tile, 0, total)
-        for lane in range(min(WIDTH, order.size - first)):
-            out[np.uint64(peek(order, first + lane))] = peek(tile, lane)
-
-
-@scalar
-def _unless_outside(least: Lanes, most: Lanes, low: float, high: float, value: Lanes) -> Lanes:
-    return if_less(least, low, 0.0, if_less(high, most, 0.0, value))
-
-
-@kernel((*_WALK, VECTOR, VECTOR))
-def window_sums(
-    points: Floats,
-    weight: Floats,
-    nodes: Floats,
-    queries: Floats,
-    order: Indices,
-    own: Floats,
-    packet: Floats,
-    tile: Floats,
-    stack: Indices,
-    out: Floats,
-    low: Floats,
-    high: Floats,
-) -> None:
-    """The weight of the points with low <= point - query <= high in every column."""
-    n_points, n_columns, n_leaves = points.shape[0], points.shape[1], nodes.shape[0] // 2
-    for first in range(0, order.size, WIDTH):
-        fill_packet(queries, order, first, own, packet)
-        total, left_out = splat(0.0), load(packet, n_columns * WIDTH)
-        stack[0], waiting = 1, 1
-        while waiting:
-            waiting -= 1
-            node = peek(stack, waiting)
-            row = node * nodes.shape[1]
-            touches = inside = splat(1.0)
-            for j in range(n_columns):
-                query, corner = load(packet, j * WIDTH), row + CORNERS + j
-                least, most = peek(nodes, corner) - query, peek(nodes, corner + n_columns) - query
-                touches = _unless_outside(most, least, peek(low, j), peek(high, j), touches)
-                inside = _unless_outside(least, most, peek(low, j), peek(high, j), inside)
-            if not any_less(0.0, touches):
-                continue
-            if not any_less(inside, touches) and not (own.size and _holds_own(node, n_leaves, n_points, left_out)):
-                total += inside * peek(nodes, row + TOTAL)
-            elif node < n_leaves:
-                stack[np.uint64(waiting)], stack[np.uint64(waiting + 1)] = 2 * node, 2 * node + 1
-                waiting += 2
-            else:
-                stop = leaf_start(node + 1 - n_leaves, n_leaves, n_points)
-                for i in range(leaf_start(node - n_leaves, n_leaves, n_points), stop):
-                    value = if_equal(left_out, float(i), 0.0, weight_at(weight, i))
-                    for j in range(n_columns):
-                        apart = peek(points, i * n_columns + j) - load(packet, j * WIDTH)
-                        value = _unless_outside(apart, apart, peek(low, j), peek(high, j), value)
-                    total += value
-        store(tile, 0, total)
-        for lane in range(min(WIDTH, order.size - first)):
-            out[np.uint64(peek(order, first + lane))] = peek(tile, lane)

@@ -13,7 +13,7 @@ from scipy import special
 from oddsmith.arrays import Floats
 from oddsmith.density.smoothing.sums import CompactSums, GaussianSums, Sums
 from oddsmith.density.tree import Tree
-from oddsmith.kernels.pairwise import ball_sums, window_sums
+from oddsmith.kernels.compact import WINDOW
 
 
 class Shape(ABC):
@@ -121,7 +121,7 @@ class Box(Shape):
         return np.where(np.abs(offsets).max(axis=-1) <= 0.5, 0.0, -np.inf)
 
     def sums(self, points: Floats, weight: Floats | None, width: Floats, tolerance: float) -> Sums:
-        return CompactSums(Tree(points, weight, 1 / width), window_sums, -width / 2, width / 2)
+        return CompactSums(Tree(points, weight, 1 / width), np.append(-width / 2, width / 2), WINDOW)
 
     def reach(self, log_ratio: Floats | float) -> float:
         return 0.5
@@ -161,7 +161,7 @@ class Ball(Shape):
             return self._power * np.log(np.maximum(1 - (offsets**2).sum(axis=-1), 0))
 
     def sums(self, points: Floats, weight: Floats | None, width: Floats, tolerance: float) -> Sums:
-        return CompactSums(Tree(points, weight, 1 / width), ball_sums, 1 / width, self.n_hidden)
+        return CompactSums(Tree(points, weight, 1 / width), 1 / width, self.n_hidden)
 
     def reach(self, log_ratio: Floats | float) -> float:
         return 1.0

@@ -7,7 +7,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from oddsmith.density.grids import grid_points, tiled_order
 from oddsmith.density.smoothing.crowds import PAIR, Plan, plan_lattices
 from oddsmith.density.smoothing.lattice import Lattice
 from oddsmith.density.tree import Tree
+from oddsmith.kernels.compact import compact_sums
 from oddsmith.kernels.pairwise import gaussian_sums
 from oddsmith.kernels.threads import map_in_order
 
@@ -37,12 +38,12 @@ class Sums:
 class CompactSums(Sums):
     """Exact sums of a kernel that is zero beyond some distance."""
 
-    def __init__(self, tree: Tree, walk: Callable[..., None], *settings: Any) -> None:
-        self._tree, self._walk, self._settings = tree, walk, settings
+    def __init__(self, tree: Tree, extent: Floats, extra_roots: int) -> None:
+        self._tree, self._settings = tree, (extent, extra_roots)
 
     def log_sums(self, queries: Floats, log_floor: Floats | None = None, own: Indices | None = None) -> Floats:
         with np.errstate(divide="ignore"):
-            return np.log(self._tree.sums(self._walk, self._settings, queries, own))
+            return np.log(self._tree.sums(compact_sums, self._settings, queries, own))
 
 
 class PlainSums(Sums):

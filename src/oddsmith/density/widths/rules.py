@@ -13,7 +13,7 @@ from oddsmith.density.smoothing.shapes import Shape
 from oddsmith.density.widths.joint import cross_validated, widened
 from oddsmith.density.widths.selectors import Choice, select
 from oddsmith.errors import InputError, listed
-from oddsmith.kernels.threads import map_in_order
+from oddsmith.kernels.threads import map_in_order, serial_blas
 
 ADAPTIVE = "adaptive"
 RULES = ("auto", "silverman", "scott", "sj", "cv", ADAPTIVE)
@@ -42,7 +42,8 @@ def choose_factor(
             _normal_reference(rows.size, n_columns) if bandwidth == "silverman" else rows.size ** (-1 / (n_columns + 4))
         )
         return deviations * (rate * shape.widths_per_gaussian())
-    return _from_values(bandwidth, rows, bounds) * shape.widths_per_gaussian()
+    with serial_blas:
+        return _from_values(bandwidth, rows, bounds) * shape.widths_per_gaussian()
 
 
 def _normal_reference(size: float, n_columns: int) -> float:
