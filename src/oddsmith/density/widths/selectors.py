@@ -56,7 +56,7 @@ def _coarsened(rows: Rows, position: int) -> tuple[Distinct, float] | None:
         return None
     chosen = np.sort(np.random.default_rng(0).integers(len(values), size=16 * math.isqrt(len(values))))
     sample = np.sort(values[chosen[np.diff(chosen, prepend=-1) > 0]])
-    start, stop = sample[len(sample) // 1000], sample[-1 - len(sample) // 1000]
+    start, stop = sample[len(sample) // 200], sample[-1 - len(sample) // 200]
     cell = (stop - start) / _CELLS
     if np.count_nonzero(sample[1:] == sample[:-1]) > _TIES_IN_SAMPLE or cell < 1e-13 * max(-start, stop, 1e-280):
         return None
