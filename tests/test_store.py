@@ -119,6 +119,23 @@ def test_an_inconsistent_file_is_refused(saved, change):
         od.load(saved)
 
 
+@pytest.mark.parametrize("model", [od.Empirical(1, [range(9)] * 2), od.Histogram([2, 3]), od.KDE()], ids=str)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda document, _: document["state"]["schema"]["columns"].pop(),
+        lambda document, _: document["state"].update(flat=True),
+        lambda _, members: members.update({"0.npy": members["1.npy"]}),
+        lambda _, members: members.update({"1.npy": members["0.npy"]}),
+    ],
+)
+def test_an_inconsistent_density_is_refused(tmp_path, model, change):
+    od.save(model.fit([[1, 2], [3, 8], [4, 4]], sample_weight=[1, 2, 3]), tmp_path / "m.odds")
+    rewrite(tmp_path / "m.odds", change)
+    with pytest.raises(od.ModelFileError):
+        od.load(tmp_path / "m.odds")
+
+
 def test_a_file_cannot_unpack_to_more_than_its_size(saved):
     rewrite(saved, lambda *_: None, zipfile.ZIP_DEFLATED)
     with pytest.raises(od.ModelFileError, match="compressed"):
