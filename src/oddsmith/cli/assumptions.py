@@ -71,7 +71,7 @@ def _columns(model: LogisticRegression, training: Training) -> Table:
         notes[column.name] = ([] if deviation else ["constant"]) + missing(absent, "imputed with an indicator")
     for column, start in zip(schema.categorical, schema.code_starts, strict=False):
         weights = profile.code_weights[start : start + FIRST_LEVEL + len(column.levels)]
-        levels = counted((weights[FIRST_LEVEL:] > 0).sum(), "level")
+        levels = counted(int((weights[FIRST_LEVEL:] > 0).sum()), "level")
         notes[column.name] = [levels, *missing(weights[MISSING], "as a level of their own")]
     for column in schema.left_out:
         notes[column.name] = ["left out: " + ("it looks like an ID" if column.kind is Kind.ID else "it has no values")]
