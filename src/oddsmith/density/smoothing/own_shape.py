@@ -14,7 +14,7 @@ from oddsmith.density.smoothing.sums import PlainSums, Sums
 from oddsmith.errors import InputError
 
 # Lobatto's rule has nodes at a panel's ends, so a jump cannot hide beside one.
-_NODES = np.concatenate([[-1.0], Legendre.basis(7).deriv().roots(), [1.0]])
+_NODES = np.concatenate([[-1.0], Legendre.basis(7).deriv().roots().real, [1.0]])
 _NODE_WEIGHTS = 2 / (56 * Legendre.basis(7)(_NODES) ** 2)
 _OUTWARDS = 2 ** np.arange(-20, 60, 0.125)
 _MOST_HALVINGS, _MOST_PANELS = 60, 200_000
