@@ -25,6 +25,18 @@ def test_the_thread_count_changes_nothing(n_classes):
     assert np.array_equal(probabilities(n_classes), alone)
 
 
+@pytest.mark.parametrize("rule", ["auto", "scott"])
+def test_the_thread_count_changes_no_weighted_bandwidth(rule):
+    values, *weights = np.random.default_rng(0).random((6, 40_000))
+
+    def widths():
+        return [od.KDE(rule).fit(values, sample_weight=weight).bandwidth_[0] for weight in weights]
+
+    with threadpool_limits(1):
+        alone = widths()
+    assert widths() == alone
+
+
 def test_threadpoolctl_limits_the_pool():
     def where(index):
         time.sleep(0.002)

@@ -42,7 +42,7 @@ def rows_per_weight(weight: Floats | None) -> float:
     if weight is None or are_counts(weight):
         return 1.0
     relative = weight / weight.max()
-    return float(relative.sum() / relative.dot(weight))
+    return float(relative.sum() / np.einsum("i,i", relative, weight))  # A BLAS dot would vary with its threads.
 
 
 def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") -> tuple[Array, Codes]:
