@@ -136,6 +136,13 @@ def test_an_inconsistent_density_is_refused(tmp_path, model, change):
         od.load(tmp_path / "m.odds")
 
 
+def test_a_damaged_kernel_does_not_load_as_another(tmp_path):
+    od.save(od.KDE(1, "epanechnikov").fit([1, 2]), tmp_path / "m.odds")
+    rewrite(tmp_path / "m.odds", lambda document, _: document["state"]["fit"].update(hidden_columns=-1))
+    with pytest.raises(od.ModelFileError, match="hidden columns"):
+        od.load(tmp_path / "m.odds")
+
+
 def test_a_file_cannot_unpack_to_more_than_its_size(saved):
     rewrite(saved, lambda *_: None, zipfile.ZIP_DEFLATED)
     with pytest.raises(od.ModelFileError, match="compressed"):

@@ -8,11 +8,11 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, DensityMixin, clone
-from sklearn.exceptions import NotFittedError
+from sklearn.base import DensityMixin, clone
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.cells import label_of
+from oddsmith.data.estimator import TableEstimator
 from oddsmith.data.schema import Features, Kind, Schema
 from oddsmith.data.target import read_weights
 from oddsmith.density.columns import Columns
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MOST_VALUES = 1 << 28  # in a sample
 
 
-class Density(DensityMixin, BaseEstimator, ABC):
+class Density(DensityMixin, TableEstimator, ABC):
     """An estimate of p(x).
 
     A 1-D array is one column. Queries are matched to columns as in any oddsmith model, and a single point gives
@@ -40,15 +40,9 @@ class Density(DensityMixin, BaseEstimator, ABC):
 
     _is_discrete = False  # Whether it matters that two values are exactly equal.
     _columns: Columns
-    schema_: Schema
     n_features_in_: int
     n_observed_: int
     n_missing_: int
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Whole-number weights equal repeated rows. `y` is for scikit-learn's sake, and is not used."""
@@ -70,15 +64,8 @@ class Density(DensityMixin, BaseEstimator, ABC):
         return self
 
     def _fitted(self) -> Columns:
-        if "_columns" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        self._require_fit()
         return self._columns
-
-    @property
-    def feature_names_in_(self) -> Array:
-        if not self._fitted().schema.named:
-            raise AttributeError("the model was fitted without column names")
-        return np.array(self.schema_.names, object)
 
     def _answer(self, X: Any, answer: Callable[[Floats], Floats], at_infinity: float | None = None) -> Any:
         queries, shape = self._fitted().queries(X, type(self).__name__)

@@ -15,7 +15,7 @@ from oddsmith.data.block import Block
 from oddsmith.data.schema import Features
 from oddsmith.data.source import MemorySource, add_in_place
 from oddsmith.density.exact import as_single
-from oddsmith.density.tally import Tally
+from oddsmith.density.tally import Tally, strides_of
 from oddsmith.kernels.binning import COPIES, GUIDES, SCRATCH_FLOATS, STRIDE, find_bins
 from oddsmith.kernels.lanes import aligned_zeros
 
@@ -102,7 +102,7 @@ class Bins:
     def count_in_place(self, features: Features, weight: Floats | None) -> Counted | None:
         """One pass over rows that have not been checked. None if one of them is not finite."""
         n_cells, table = math.prod(self.sizes), self._table.copy()
-        table[:, STRIDE] = [math.prod(self.sizes[column + 1 :]) for column in range(len(self.sizes))]
+        table[:, STRIDE] = strides_of(self.sizes)
         copies = COPIES if n_cells <= _CELLS_IN_CACHE else 1
 
         def add(counts: Floats | None, block: Block) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.kernels.threads import map_in_order
+from oddsmith.kernels.threads import map_slices
 
 _VALUES_A_TASK = 1 << 16
 
@@ -21,11 +21,11 @@ def sum_over_parts(
     n_rows, n_columns = shape
     rows_at_once, boxes_at_once = max(_VALUES_A_TASK // n_columns, 1), max(_VALUES_A_TASK // (n_rows * n_columns), 1)
 
-    def add(task: int) -> Floats:
-        boxes, totals = slice(task * boxes_at_once, (task + 1) * boxes_at_once), []
+    def add(boxes: slice) -> Floats:
+        totals = []
         for first in range(0, n_rows, rows_at_once):
             part = shares(boxes, slice(first, first + rows_at_once))
             totals.append(part.sum(axis=1) if weight is None else part.dot(weight[first : first + rows_at_once]))
         return np.sum(totals, axis=0, dtype=np.float64)
 
-    return np.concatenate(map_in_order(add, -(-n_boxes // boxes_at_once), parallel))
+    return np.concatenate(map_slices(add, n_boxes, boxes_at_once, parallel))

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.kernels.columns import count_at_most
-from oddsmith.kernels.threads import map_in_order
+from oddsmith.kernels.threads import map_slices
 
 _SEARCHES_A_TASK = 1 << 15
 _QUARTILES, NORMAL_QUARTILES_APART = (0.25, 0.75), 1.349
@@ -17,12 +17,7 @@ _QUARTILES, NORMAL_QUARTILES_APART = (0.25, 0.75), 1.349
 def at_most(ordered: Floats, values: Floats) -> Indices:
     """`searchsorted(side="right")`, several times quicker on many values in no order."""
     values, out = np.ascontiguousarray(values), np.zeros(len(values), np.int64)
-
-    def search(task: int) -> None:
-        part = slice(task * _SEARCHES_A_TASK, (task + 1) * _SEARCHES_A_TASK)
-        count_at_most(ordered, values[part], out[part])
-
-    map_in_order(search, -(-len(values) // _SEARCHES_A_TASK), parallel=True)
+    map_slices(lambda part: count_at_most(ordered, values[part], out[part]), len(values), _SEARCHES_A_TASK)
     return out
 
 

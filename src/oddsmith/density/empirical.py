@@ -115,10 +115,8 @@ class Empirical(Density):
         if self._fitted().size > 1:
             raise InputError(f"a band needs one column, not {self._columns.size}; take a marginal first")
         self._columns.require_numbers("a band")
-        return self._band(self._answer(X, self._observed_cdf), check_confidence(confidence))
-
-    def _band(self, shares: Floats, confidence: float) -> tuple[Floats, Floats]:
-        margin = math.sqrt(math.log(2 / (1 - confidence)) / (2 * self._rows.size))
+        shares = self._answer(X, self._observed_cdf)
+        margin = math.sqrt(math.log(2 / (1 - check_confidence(confidence))) / (2 * self._rows.size))
         return np.maximum(shares - margin, 0), np.minimum(shares + margin, 1)
 
     @property

@@ -50,7 +50,6 @@ class KDE(Density):
     """
 
     _estimate: Smoother | AdaptiveBox
-    _bounds: Bounds
     _rtol: float
     bandwidth_: Floats
 
@@ -95,7 +94,7 @@ class KDE(Density):
         self._estimate = (
             AdaptiveBox(rows, factor, bounds) if shape is None else Smoother(rows, shape, factor, bounds, rtol)
         )
-        self._bounds, self._rtol = bounds, float(rtol)
+        self._rtol = float(rtol)
         self.bandwidth_ = factor.copy() if factor.ndim == 1 else np.hypot.reduce(factor, axis=1)
 
     @property
@@ -107,6 +106,10 @@ class KDE(Density):
     @property
     def _rows(self) -> Rows:
         return self._estimate.rows
+
+    @property
+    def _bounds(self) -> Bounds:
+        return self._estimate.bounds
 
     @property
     def _smoother(self) -> Smoother:
@@ -217,8 +220,10 @@ class KDE(Density):
 
     def _restore(self, state: dict[str, Any]) -> None:
         columns, factor, n_hidden = self._columns, state["factor"], int(state["hidden_columns"])
+        if not 0 <= n_hidden < 10_000:
+            raise ValueError("the kernel's hidden columns are out of range")
         shape = None
-        if state["kernel"] != ADAPTIVE and 0 <= n_hidden < 10_000:
+        if state["kernel"] != ADAPTIVE:
             shape = SHAPES[state["kernel"]](columns.size + n_hidden).marginal(columns.size)
         shapes = [(columns.size,)] + [(columns.size, columns.size)] * (shape is not None and columns.size > 1)
         if factor.shape not in shapes or (factor if factor.ndim == 1 else factor.diagonal()).min() < 1e-300:

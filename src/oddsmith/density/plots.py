@@ -90,7 +90,7 @@ def _curve(model: Density, view: View, ax: "Axes", style: dict[str, Any], quanti
     (line,) = ax.step(values[:, 0], model._cdf(values), where="post", **style)
     ax.fill_between(
         values[:, 0],
-        *model._band(model._observed_cdf(values), 0.95),
+        *model.cdf_band(values),
         step="post",
         color=line.get_color(),
         alpha=0.2,

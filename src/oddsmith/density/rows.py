@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,14 +14,15 @@ from oddsmith.data.schema import Features
 from oddsmith.data.target import are_counts, rows_per_weight
 from oddsmith.errors import InputError
 from oddsmith.kernels.columns import TILE, widen_extents
-from oddsmith.kernels.threads import map_in_order
+from oddsmith.kernels.threads import map_slices
 
 _CELLS_A_STRIP = 1 << 18  # Small enough to be in cache still when it is scanned.
 _STRIPS_A_TASK = 4
 LARGEST_VALUE = 1e300  # so that differences are finite
 
 
-class Rows(NamedTuple):
+@dataclass(eq=False)
+class Rows:
     """Rows with finite values and positive weights. `kept` marks them among those given, unless that is all."""
 
     points: Floats
@@ -44,22 +47,22 @@ class Rows(NamedTuple):
                 raise InputError("there are no rows to fit: each has a missing value (NaN) or no weight")
             rest = Features(int(kept.sum()), points[kept], [])
             rows = cls.of(rest, None if weight is None else weight[kept], names, copy=False)
-            rows = rows._replace(kept=kept, n_missing=int(counted.sum()) - rest.n_rows)
+            rows = replace(rows, kept=kept, n_missing=int(counted.sum()) - rest.n_rows)
         for name, low, high in zip(names, rows.low.tolist(), rows.high.tolist(), strict=True):
             if max(-low, high) > LARGEST_VALUE:
                 raise InputError(f"its values are past the limit of {LARGEST_VALUE:g}", column=name)
         return rows
 
-    @property
+    @cached_property
     def total(self) -> float:
         return len(self.points) if self.weight is None else float(self.weight.sum())
 
-    @property
+    @cached_property
     def size(self) -> float:
         """The number of rows, with counts expanded; under sampling weights, the effective number."""
         return self.total * rows_per_weight(self.weight)
 
-    @property
+    @cached_property
     def are_counts(self) -> bool:
         return are_counts(self.weight)
 
@@ -77,7 +80,7 @@ class Rows(NamedTuple):
 
     def keep_columns(self, positions: list[int]) -> "Rows":
         points = np.ascontiguousarray(self.points[:, positions])
-        return self._replace(points=points, low=self.low[positions], high=self.high[positions])
+        return replace(self, points=points, low=self.low[positions], high=self.high[positions])
 
     def deviation(self, column: int) -> float:
         return deviation(self.points[:, column], self.weight, self.size, self.low[column], self.high[column])
@@ -96,7 +99,7 @@ class Rows(NamedTuple):
         return self.points[random.choice(len(self.points), count, p=chances)]
 
     def to_state(self) -> dict[str, Any]:
-        return {"points": self.points, "weight": self.weight, "kept": self.kept, "n_missing": self.n_missing}
+        return {"points": self.points, "weight": self.weight, "kept": self.kept}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], names: Sequence[str]) -> Self:
@@ -107,7 +110,7 @@ class Rows(NamedTuple):
         if weight is not None and (weight.shape != points.shape[:1] or weight.min() <= 0):
             raise ValueError("the weights do not match the rows")
         rows = cls.of(Features(len(points), points, []), weight, names, copy=False)
-        return rows._replace(kept=None if kept is None else kept > 0, n_missing=int(state["n_missing"]))
+        return replace(rows, kept=None if kept is None else kept > 0)
 
 
 def deviation(values: Floats, weight: Floats | None, size: float, low: float, high: float) -> float:
@@ -132,13 +135,12 @@ def _scan(features: Features, copy: bool) -> tuple[Floats, Floats, bool]:
     else:
         points = given
     strip = max(_CELLS_A_STRIP // n_columns, 1)
-    share = strip * _STRIPS_A_TASK
 
-    def scan(task: int) -> tuple[Floats, bool]:
+    def scan(part: slice) -> tuple[Floats, bool]:
         extents, finite = np.empty((2, n_columns)), True
         extents[0], extents[1] = np.inf, -np.inf
-        for start in range(task * share, min((task + 1) * share, len(points)), strip):
-            rows = slice(start, min(start + strip, len(points)))
+        for start in range(part.start, part.stop, strip):
+            rows = slice(start, min(start + strip, part.stop))
             if isinstance(given, list):
                 for position, column in enumerate(given):
                     points[rows, position] = column[rows]
@@ -147,7 +149,7 @@ def _scan(features: Features, copy: bool) -> tuple[Floats, Floats, bool]:
             finite &= widen_extents(points[rows], extents, np.empty(TILE))
         return extents, finite
 
-    parts = map_in_order(scan, -(-len(points) // share), parallel=True)
+    parts = map_slices(scan, len(points), strip * _STRIPS_A_TASK)
     extents, finite = parts[0]
     for other, also_finite in parts[1:]:
         extents[0], extents[1] = np.minimum(extents[0], other[0]), np.maximum(extents[1], other[1])

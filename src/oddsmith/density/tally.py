@@ -12,10 +12,14 @@ from oddsmith.arrays import Array, Floats, Indices
 _DENSE_CELLS = 1 << 20
 
 
+def strides_of(sizes: Sequence[int]) -> list[int]:
+    return [math.prod(sizes[column + 1 :]) for column in range(len(sizes))]
+
+
 def _keys(cells: Indices, sizes: Sequence[int]) -> Array:
     """Values that sort as the rows do."""
     if math.prod(sizes) < 2**63:
-        return cells.dot([math.prod(sizes[column + 1 :]) for column in range(len(sizes))])
+        return cells.dot(strides_of(sizes))
     return np.ascontiguousarray(cells, ">u4").view(f"V{4 * len(sizes)}")[:, 0]
 
 
@@ -36,8 +40,7 @@ class Tally:
     @classmethod
     def of_dense(cls, weight: Floats, sizes: Sequence[int]) -> Self:
         occupied = np.flatnonzero(weight)
-        strides = [math.prod(sizes[column + 1 :]) for column in range(len(sizes))]
-        return cls(occupied[:, None] // strides % sizes, weight[occupied], sizes)
+        return cls(occupied[:, None] // strides_of(sizes) % sizes, weight[occupied], sizes)
 
     @cached_property
     def _occupied(self) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.arrays import NOTHING, Floats, Indices
 from oddsmith.kernels.lanes import WIDTH, aligned_zeros
 from oddsmith.kernels.pairwise import TILE, TILE_FLOATS
-from oddsmith.kernels.threads import map_in_order
+from oddsmith.kernels.threads import map_in_order, map_slices
 from oddsmith.kernels.tree import CORNERS, MAX_DEPTH, describe_nodes, split_nodes
 
 _FEW_QUERIES = 48  # Up to here, a scan of every point takes less time than building a tree.
@@ -99,9 +99,8 @@ class Tree:
         share = min(-(-n_queries // n_tasks) + WIDTH - 1, int(_MOST_PAIRS_A_TASK / (n_points * n_columns)))
         share = WIDTH if n_queries <= _FEW_QUERIES else max(share // WIDTH * WIDTH, _LEAST_QUERIES_A_TASK)
 
-        def answer(task: int) -> None:
-            part = order[task * share : (task + 1) * share]
-            walk(*tree, queries, part, left_out, *_scratch(n_columns), out, *settings)
+        def answer(part: slice) -> None:
+            walk(*tree, queries, order[part], left_out, *_scratch(n_columns), out, *settings)
 
-        map_in_order(answer, -(-len(order) // share), parallel=True)
+        map_slices(answer, len(order), share)
         return out

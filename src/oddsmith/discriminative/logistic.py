@@ -7,10 +7,10 @@ from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.base import ClassifierMixin
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.data.estimator import TableEstimator
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.schema import Kind, Schema
@@ -27,7 +27,7 @@ from oddsmith.kernels.threads import serial_blas
 from oddsmith.optimize.minimize import Stop
 
 
-class LogisticRegression(ClassifierMixin, BaseEstimator):
+class LogisticRegression(ClassifierMixin, TableEstimator):
     """Linear logistic regression for two classes, and softmax for more, on a table as it comes.
 
     Parameters
@@ -69,11 +69,6 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         self.standardize = standardize
         self.positive = positive
         self.base_rate = base_rate
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array or a pandas, Polars or Arrow table. Whole-number weights equal repeated rows."""
@@ -131,8 +126,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         return self._adopt(design, self.classes_, self._fit, event, base_rate)
 
     def _fitted_design(self) -> Design:
-        if "_design" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        self._require_fit()
         return self._design
 
     def _in_data_units(self) -> tuple[Floats, Floats]:
@@ -150,12 +144,6 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
     @property
     def coef_names_(self) -> Array:
         return np.array(self._fitted_design().terms[2], object)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        if not self._fitted_design().schema.named:
-            raise AttributeError("the model was fitted without column names")
-        return np.array(self.schema_.names, object)
 
     def _output(self, X: Any, output: int) -> Floats:
         design = self._fitted_design()

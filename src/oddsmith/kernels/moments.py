@@ -6,6 +6,7 @@ from numba import types
 from oddsmith.arrays import Codes, Floats, Indices
 from oddsmith.kernels.elementary import reinterpret
 from oddsmith.kernels.jit import CODES, NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, writes
+from oddsmith.kernels.lanes import greater
 from oddsmith.kernels.memory import PREFETCH_COLUMNS, column_of, four_rows, is_row_major, prefetch
 from oddsmith.kernels.tiles import centred
 
@@ -22,11 +23,6 @@ def _terms(value: float, shift: float, weight: float) -> tuple[float, float, flo
     deviation = centred(value, shift)
     first = weight * deviation
     return 0.0 if value == value else weight, first, first * deviation, abs(deviation)
-
-
-@scalar
-def _larger(a: float, b: float) -> float:
-    return a if a > b else b  # One instruction, where `max` would also look for NaN.
 
 
 @scalar
@@ -50,8 +46,8 @@ def _add_rows(numbers: Floats, weight: Floats, sums: Floats) -> None:
             sums[MISSING, j] += of_a[0] + of_b[0] + of_c[0] + of_d[0]
             sums[FIRST, j] += of_a[1] + of_b[1] + of_c[1] + of_d[1]
             sums[SECOND, j] += of_a[2] + of_b[2] + of_c[2] + of_d[2]
-            furthest = _larger(_larger(of_a[3], of_b[3]), _larger(of_c[3], of_d[3]))
-            sums[SPAN, j] = _larger(sums[SPAN, j], furthest)
+            furthest = greater(greater(of_a[3], of_b[3]), greater(of_c[3], of_d[3]))
+            sums[SPAN, j] = greater(sums[SPAN, j], furthest)
 
 
 @helper

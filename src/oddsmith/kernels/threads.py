@@ -138,3 +138,8 @@ def map_in_order(task: Callable[[int], Result], count: int, parallel: bool) -> l
     if count <= 1:
         return [task(index) for index in range(count)]
     return fold_in_order(lambda index: [task(index)], count, list.__iadd__, parallel)
+
+
+def map_slices(task: Callable[[slice], Result], total: int, share: int, parallel: bool = True) -> list[Result]:
+    """Run `task` on each run of `share` items out of `total`."""
+    return map_in_order(lambda at: task(slice(at * share, min((at + 1) * share, total))), -(-total // share), parallel)

@@ -4,7 +4,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.cli.density.estimates import Estimates
-from oddsmith.cli.density.values import read_point, spell
+from oddsmith.cli.density.values import read_point, require_numbers, spell
 from oddsmith.data.spelling import parse_number
 from oddsmith.density.base import Density
 from oddsmith.density.empirical import Empirical, Estimate
@@ -64,10 +64,7 @@ def _digits(probability: float) -> str:
 
 
 def _quantile(estimates: Estimates, model: Density, position: int, share: float) -> str:
-    if estimates.columns.schema.categorical:
-        raise InputError(
-            "it holds labels, but --quantile needs numbers", column=estimates.columns.schema.categorical[0].name
-        )
+    require_numbers(estimates.columns, "--quantile")
     marginal = model if estimates.columns.size == 1 else model.marginal(position)
     value, low, high = marginal._quantile(np.array([share, 0.25, 0.75]))
     return spell(estimates.columns, position, value, 0.0 if isinstance(model, Empirical) else (high - low) / 10)

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from oddsmith.arrays import Array, Floats
 from oddsmith.cli.columns import numeric_column
 from oddsmith.cli.density.command import Method, Settings
-from oddsmith.cli.density.values import read_point
+from oddsmith.cli.density.values import read_point, require_numbers
 from oddsmith.data.cells import as_text
 from oddsmith.data.files import read_table, unused_name
 from oddsmith.data.polars_cells import frame_of, series_cells
@@ -65,10 +65,8 @@ def estimate(path: Path, names: list[str], by: str | None, weighting: str | None
     labels = [column.kind in (Kind.CATEGORY, Kind.BOOLEAN) for column in columns.schema.columns]
     implied = Method.HISTOGRAM if settings.bins else Method.PMF if any(labels) else Method.KDE
     method = settings.method or implied
-    if method is not Method.PMF and columns.schema.categorical:
-        raise InputError(
-            f"it holds labels, but {method} needs numbers; use --method pmf", column=columns.schema.categorical[0].name
-        )
+    if method is not Method.PMF:
+        require_numbers(columns, method, "; use --method pmf")
     low = read_point(settings.lower, columns, "--lower", -np.inf)
     high = read_point(settings.upper, columns, "--upper", np.inf)
     if not (low < high).all():

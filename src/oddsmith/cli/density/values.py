@@ -9,12 +9,17 @@ from oddsmith.density.columns import Columns
 from oddsmith.errors import InputError
 
 
+def require_numbers(columns: Columns, purpose: str, advice: str = "") -> None:
+    if columns.schema.categorical:
+        problem = f"it holds labels, but {purpose} needs numbers{advice}"
+        raise InputError(problem, column=columns.schema.categorical[0].name)
+
+
 def read_point(text: str | None, columns: Columns, option: str, absent: float) -> Floats:
     """A value for each column, separated by commas. One that is left blank is `absent`."""
     if text is None:
         return np.full(columns.size, absent)
-    if columns.schema.categorical:
-        raise InputError(f"it holds labels, but {option} needs numbers", column=columns.schema.categorical[0].name)
+    require_numbers(columns, option)
     parts = text.split(",")
     if len(parts) != columns.size or not "".join(parts).strip():
         wanted = "one value, with no comma" if columns.size == 1 else "a value for each column, such as 3,70"

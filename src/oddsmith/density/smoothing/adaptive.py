@@ -18,7 +18,7 @@ class AdaptiveBox:
     """The cube is measured in units of `factor`, a scale for each column, and is cut off at any bounds."""
 
     def __init__(self, rows: Rows, factor: Floats, bounds: tuple[Floats, Floats] | None) -> None:
-        self.rows, self.factor, self._bounds = rows, factor, bounds
+        self.rows, self.factor, self.bounds = rows, factor, bounds
         self._centre = rows.centre()
 
     @cached_property
@@ -60,7 +60,7 @@ class AdaptiveBox:
 
         while len(todo):
             todo, count = search_all(todo, min(count, tree.n)), 2 * count
-        low, high = self._bounds or (-np.inf, np.inf)
+        low, high = self.bounds or (-np.inf, np.inf)
         half = radius[:, None] * self.factor
         with np.errstate(divide="ignore", invalid="ignore"):
             volume = np.log(np.minimum(half, queries - low) + np.minimum(half, high - queries)).sum(axis=1)

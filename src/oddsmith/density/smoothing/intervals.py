@@ -9,7 +9,7 @@ from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.density.distinct import Distinct, at_most, under
 from oddsmith.density.smoothing.shapes import Gaussian, Shape
 from oddsmith.density.smoothing.sums import GaussianSums
-from oddsmith.kernels.threads import map_in_order
+from oddsmith.kernels.threads import map_slices
 
 _LOG_NEGLIGIBLE = 39.0
 _PAIRS_A_TASK = 1 << 15
@@ -43,8 +43,8 @@ class _Exact:
         """Each interval's weight from a run of points. The runs are laid end to end and cut into equal tasks."""
         ends = np.cumsum(np.maximum(stop - start, 0))
 
-        def add(task: int) -> tuple[int, Array]:
-            pairs = np.arange(task * _PAIRS_A_TASK, min((task + 1) * _PAIRS_A_TASK, ends[-1]))
+        def add(part: slice) -> tuple[int, Array]:
+            pairs = np.arange(part.start, part.stop)
             owners = np.searchsorted(ends, pairs, "right")
             rows = pairs + (stop[owners] - ends[owners])
             values = self._column.values[rows]
@@ -55,7 +55,7 @@ class _Exact:
             return int(owners[0]), np.bincount(owners - owners[0], masses * self._column.weight[rows])
 
         totals = np.zeros(len(start))
-        for first, sums in map_in_order(add, -(-int(ends[-1]) // _PAIRS_A_TASK), self._shape.is_thread_safe):
+        for first, sums in map_slices(add, int(ends[-1]), _PAIRS_A_TASK, self._shape.is_thread_safe):
             totals[first : first + len(sums)] += sums
         return totals
 

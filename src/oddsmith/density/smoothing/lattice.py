@@ -14,7 +14,7 @@ from oddsmith.arrays import NOTHING, Array, Floats, Indices
 from oddsmith.density.smoothing.taps import LOG_NEGLECTED, LOG_SCALE, taps_for
 from oddsmith.kernels.lanes import aligned_zeros
 from oddsmith.kernels.splines import ORDER, SCRATCH_FLOATS, SHARES, gather, spread
-from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
+from oddsmith.kernels.threads import fold_in_order, map_in_order, map_slices, serial_blas
 
 MARGINS = (40.0, 9.0, 4.0)  # How many bandwidths beyond its cells a lattice answers for, by dimension.
 _ROWS_A_BAND = 256
@@ -102,8 +102,7 @@ class Lattice:
     def log_bounds(self, queries: Floats) -> tuple[Floats, Floats]:
         smoothed, bounds = self._smoothed, np.empty((2, len(queries)))
 
-        def read(task: int) -> None:
-            part = slice(task * _QUERIES_A_TASK, (task + 1) * _QUERIES_A_TASK)
+        def read(part: slice) -> None:
             positions = self._positions(queries[part], slice(None))
             within = np.clip(positions, -self._margin, self._extent + self._margin)
             beyond, sums = np.flatnonzero((within != positions).any(axis=1)), np.empty((2, len(positions)))
@@ -115,7 +114,7 @@ class Lattice:
             lower[beyond], upper[beyond] = -np.inf, math.log(max(self._total, 1.0)) - (gaps**2).sum(axis=1) / 2
             bounds[0, part], bounds[1, part] = lower, upper
 
-        map_in_order(read, -(-len(queries) // _QUERIES_A_TASK), parallel=True)
+        map_slices(read, len(queries), _QUERIES_A_TASK)
         return bounds[0], bounds[1]
 
     def log_bounds_on(self, axes: Sequence[Floats]) -> tuple[Floats, Floats]:

@@ -18,7 +18,7 @@ from oddsmith.density.smoothing.lattice import Lattice
 from oddsmith.density.tree import Tree
 from oddsmith.kernels.compact import compact_sums
 from oddsmith.kernels.pairwise import gaussian_sums
-from oddsmith.kernels.threads import map_in_order
+from oddsmith.kernels.threads import map_slices
 
 ROUNDING = 1e-16
 _PAIRS_FOR_A_PLAN = 2e7
@@ -53,10 +53,7 @@ class PlainSums(Sums):
         self._points, self._weight, self._width, self._log_height = points, weight, width, log_height
 
     def log_sums(self, queries: Floats, log_floor: Floats | None = None, own: Indices | None = None) -> Floats:
-        share = max(_VALUES_A_TASK // self._points.size, 1)
-
-        def part(task: int) -> Floats:
-            rows = slice(task * share, (task + 1) * share)
+        def part(rows: slice) -> Floats:
             logs = self._log_height((queries[rows, None] - self._points) / self._width)
             if own is not None:
                 logs[np.arange(len(logs)), own[rows]] = -np.inf
@@ -65,7 +62,8 @@ class PlainSums(Sums):
             with np.errstate(divide="ignore"):
                 return top + np.log(heights.sum(axis=1) if self._weight is None else heights.dot(self._weight))
 
-        return np.concatenate([NOTHING, *map_in_order(part, -(-len(queries) // share), parallel=False)])
+        share = max(_VALUES_A_TASK // self._points.size, 1)
+        return np.concatenate([NOTHING, *map_slices(part, len(queries), share, parallel=False)])
 
 
 class Binned(NamedTuple):
@@ -138,9 +136,8 @@ class GaussianSums(Sums):
             fringe = _walk(self._fringe, queries, known, of_fringe, None, order)
         logs = np.empty(len(queries))
 
-        def settle(task: int) -> Indices:
+        def settle(part: slice) -> Indices:
             """Fill in some of `logs`. Returns the queries whose error may be too large."""
-            part = slice(task * _QUERIES_A_TASK, (task + 1) * _QUERIES_A_TASK)
             unit = np.maximum(np.maximum(known[part], fringe[part]), -1e300)
             least, most, exact = (_relative(terms[part], unit) for terms in (lower, upper, fringe))
             floor = 0.0 if log_floor is None else _relative(log_floor[part], unit)
@@ -153,7 +150,7 @@ class GaussianSums(Sums):
                 logs[part] = unit + np.log(np.maximum((least + most) / 2 + exact, 0))
             return part.start + np.flatnonzero(~(error < 0.99 * self.tolerance * (least + exact + floor)))
 
-        loose = np.concatenate(map_in_order(settle, -(-len(queries) // _QUERIES_A_TASK), parallel=True))
+        loose = np.concatenate(map_slices(settle, len(queries), _QUERIES_A_TASK))
         if len(loose):
             floors, left_out = None if log_floor is None else log_floor[loose], None if own is None else own[loose]
             logs[loose] = _walk(self._tree, queries[loose], floors, self.tolerance, left_out)
