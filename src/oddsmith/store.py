@@ -12,6 +12,7 @@ import numpy as np
 
 from oddsmith import __version__
 from oddsmith.data.atomic import replacing
+from oddsmith.density import saved
 from oddsmith.errors import ModelFileError
 
 FORMAT_VERSION = 1
@@ -19,11 +20,12 @@ FORMAT_VERSION = 1
 _DOCUMENT = "model.json"
 _ARRAY = "$array"
 # The only classes that a file can name.
-_MODULES = {
-    "Empirical": "oddsmith.density.empirical",
-    "Histogram": "oddsmith.density.histogram",
-    "KDE": "oddsmith.density.kde",
+_MODULES = saved.MODULES | {
+    "BayesClassifier": "oddsmith.generative.bayes",
+    "LDA": "oddsmith.generative.gaussian",
     "LogisticRegression": "oddsmith.discriminative.logistic",
+    "NaiveBayes": "oddsmith.generative.gaussian",
+    "QDA": "oddsmith.generative.gaussian",
 }
 
 

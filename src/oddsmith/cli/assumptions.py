@@ -1,6 +1,7 @@
 """The account that `fit` gives of what it assumed."""
 
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
@@ -13,14 +14,17 @@ from oddsmith.data.schema import Kind
 from oddsmith.discriminative.logistic import LogisticRegression
 
 _CLASSES_SHOWN = 30
+_GAUSSIAN_MODELS = {
+    "QDA": "QDA, a Gaussian for each class",
+    "LDA": "LDA, a Gaussian for each class with one covariance",
+    "NaiveBayes": "naive Bayes, with independent columns in each class",
+}
 
 
-def print_assumptions(model: LogisticRegression, training: Training, why_event: str, output: Path | None) -> None:
+def print_assumptions(model: Any, training: Training, why_event: str, output: Path | None, plot: Path | None) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 10_000
-    ending = "converged" if model.converged_ else f"not converged: {model.stop_reason_}"
-    kind = "logistic regression" if len(model.classes_) == 2 else "softmax regression"
     facts = {"Rows": _rows(training), "Target": f"{training.roles.target}: {_classes(model, training)}"}
     if model.event_ is not None:
         facts["Event"] = f"{model.event_} ({why_event})"
@@ -28,8 +32,10 @@ def print_assumptions(model: LogisticRegression, training: Training, why_event: 
         facts["Base rate"] = f"probabilities are corrected to an event rate of {100 * model.base_rate:.4g}%"
     if training.roles.weight is not None:
         facts["Weights"] = f"{training.roles.weight}, summing to {model.profile_.class_weights.sum():,.10g}"
-    facts["Model"] = f"{kind}, with C = {model.C_:.3g} chosen from the data; {ending}"
+    facts["Model"] = _model(model)
     facts["Saved"] = str(output) if output else "no; pass -o FILE to keep the model"
+    if plot is not None:
+        facts["Plot"] = str(plot)
     overview = Table(box=None, show_header=False, pad_edge=False)
     overview.add_column(style="bold", no_wrap=True)
     overview.add_column(overflow="fold")
@@ -40,6 +46,31 @@ def print_assumptions(model: LogisticRegression, training: Training, why_event: 
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
+def _model(model: Any) -> str:
+    if isinstance(model, LogisticRegression):
+        ending = "converged" if model.converged_ else f"not converged: {model.stop_reason_}"
+        kind = "logistic regression" if len(model.classes_) == 2 else "softmax regression"
+        return f"{kind}, with C = {model.C_:.3g} chosen from the data; {ending}"
+    densities = getattr(model, "densities_", None)
+    if densities is None:
+        kind = _GAUSSIAN_MODELS[type(model).__name__]
+    elif not densities:
+        kind = "naive Bayes, since no column holds numbers"
+    elif hasattr(densities[0], "n_components_"):
+        counts = [
+            f"{density.n_components_} for {label}" for density, label in zip(densities, model.classes_, strict=True)
+        ]
+        kind = f"Bayes' rule over a mixture of Gaussians for each class ({_some(counts)})"
+    else:
+        kind = "Bayes' rule over a KDE for each class, with bandwidths chosen by leave-one-out log loss"
+    return f"{kind}; calibrated on held-out predictions"
+
+
+def _some(parts: list[str]) -> str:
+    rest = len(parts) - _CLASSES_SHOWN
+    return ", ".join(parts[:_CLASSES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
 def _rows(training: Training) -> str:
     used = int(training.class_rows.sum())
     skipped = len(training.labels) - used
@@ -48,22 +79,22 @@ def _rows(training: Training) -> str:
     return f"{used:,} used, {skipped:,} skipped" + (f" ({detail})" if skipped else "")
 
 
-def _classes(model: LogisticRegression, training: Training) -> str:
+def _classes(model: Any, training: Training) -> str:
     shares = model.profile_.class_weights / model.profile_.class_weights.sum()
     parts = [
         f"{label} ({counted(rows, 'row')}, {100 * share:.3g}%)"
         for label, rows, share in zip(model.classes_.tolist(), training.class_rows, shares, strict=True)
     ]
-    rest = len(parts) - _CLASSES_SHOWN
-    return ", ".join(parts[:_CLASSES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+    return _some(parts)
 
 
-def _columns(model: LogisticRegression, training: Training) -> Table:
+def _columns(model: Any, training: Training) -> Table:
     schema, profile = model.schema_, model.profile_
 
     def missing(weight: float, treatment: str) -> list[str]:
         share = weight / profile.class_weights.sum()
         amount = f"{weight:,.0f}" if training.roles.weight is None else f"{100 * share:.3g}% of the weight"
+        treatment = treatment if isinstance(model, LogisticRegression) else "taken as no evidence"
         return [f"{amount} missing, {treatment}"] if weight else []
 
     notes: dict[str, list[str]] = {}
@@ -73,6 +104,8 @@ def _columns(model: LogisticRegression, training: Training) -> Table:
         weights = profile.code_weights[start : start + FIRST_LEVEL + len(column.levels)]
         levels = counted(int((weights[FIRST_LEVEL:] > 0).sum()), "level")
         notes[column.name] = [levels, *missing(weights[MISSING], "as a level of their own")]
+    for name, width in zip(getattr(model, "numeric_names_", []), getattr(model, "bandwidth_", []), strict=False):
+        notes[name].insert(0, f"bandwidth {width:.3g}")
     for column in schema.left_out:
         notes[column.name] = ["left out: " + ("it looks like an ID" if column.kind is Kind.ID else "it has no values")]
     table = Table(box=None, pad_edge=False)

@@ -15,7 +15,12 @@ import typer
 from oddsmith.data.spelling import printable
 from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning
 
-_FEATURES = {"logistic": "oddsmith.discriminative.logistic", "density": "oddsmith.density.view"}
+_FEATURES = {
+    "logistic": "oddsmith.discriminative.logistic",
+    "density": "oddsmith.density.view",
+    "gaussians": "oddsmith.kernels.gaussians",
+    "posterior": "oddsmith.kernels.posterior",
+}
 
 
 def note(message: str) -> None:

@@ -7,6 +7,8 @@ import typer
 
 from oddsmith.errors import InputError
 
+_PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `oddsmith fit`.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV or Parquet file.")]
 Results = Annotated[
@@ -28,3 +30,11 @@ def check_destination(output: Path | None, *inputs: Path, option: str = "-o") ->
         raise InputError(f"{output}: there is no folder {output.parent}")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output} is an input of this command; choose another name for {option}")
+
+
+def check_picture(plot: Path | None, data: Path, output: Path | None) -> None:
+    check_destination(plot, data, option="--plot")
+    if plot is not None and plot.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise InputError(f"{plot}: --plot writes {', '.join(_PICTURE_SUFFIXES)}")
+    if plot is not None and output is not None and plot.resolve() == output.resolve():
+        raise InputError(f"{plot}: --plot and -o need different files")

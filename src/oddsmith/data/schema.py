@@ -50,6 +50,10 @@ class Features(NamedTuple):
         """The numbers, as an array a column."""
         return self.numbers if isinstance(self.numbers, list) else list(self.numbers.T)
 
+    def take(self, rows: Array) -> "Features":
+        numbers = [column[rows] for column in self.numbers] if isinstance(self.numbers, list) else self.numbers[rows]
+        return Features(len(rows), numbers, [codes[rows] for codes in self.codes])
+
 
 def to_numbers(cells: Cells, kind: Kind, name: str) -> Array:
     """A numeric array with NaN where missing. Dates are days since 1970, and durations are seconds."""

@@ -5,10 +5,10 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from oddsmith.arrays import NOTHING, Array, Codes, Floats
+from oddsmith.arrays import NOTHING, Array, Codes, Floats, Indices
 from oddsmith.data.block import Block
 from oddsmith.data.schema import Features
-from oddsmith.kernels.sampling import choose_rows
+from oddsmith.kernels.sampling import choose_rows, spread_rows
 from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
 
 Total = TypeVar("Total")
@@ -45,6 +45,12 @@ class Source(Protocol):
     def sample(self, class_rates: Floats) -> "Source":
         """Rows chosen with the chance of their class's rate times their weight, reweighted to stand for all."""
 
+    def spread(self, class_rates: Floats, most: int, counted: bool) -> "MemorySource":
+        """An even share of each class's rows, at most `most` in all.
+
+        If the weights are `counted`, a row is taken as the rows that it stands for, and the result has no weights.
+        """
+
 
 class MemorySource:
     """Blocks of a table in memory. How it is cut depends on its shape alone, not on the number of threads."""
@@ -66,15 +72,16 @@ class MemorySource:
     def _rows(self, index: int) -> slice:
         return slice(self.n_rows * index // self._n_blocks, self.n_rows * (index + 1) // self._n_blocks)
 
+    def _encoded(self, rows: slice) -> Block:
+        if isinstance(self._numbers, list):
+            numbers = _stack(self._numbers, rows, np.float64).T
+        elif not _is_ready(numbers := self._numbers[rows]):
+            numbers = numbers.astype(np.float64)
+        return Block(rows.start, numbers, _stack(self._codes, rows, np.uint32), self._target[rows], self._weight[rows])
+
     def _block(self, index: int) -> Block:
         if (block := self._kept.get(index)) is None:
-            rows = self._rows(index)
-            if isinstance(self._numbers, list):
-                numbers = _stack(self._numbers, rows, np.float64).T
-            elif not _is_ready(numbers := self._numbers[rows]):
-                numbers = numbers.astype(np.float64)
-            codes = _stack(self._codes, rows, np.uint32)
-            block = Block(rows.start, numbers, codes, self._target[rows], self._weight[rows])
+            block = self._encoded(self._rows(index))
             if self._keeps_blocks:
                 self._kept[index] = block
         return block
@@ -123,6 +130,22 @@ class MemorySource:
         chosen = np.concatenate([choose(index) for index in range(self._n_blocks)])
         target = self._target[chosen]
         weight = np.maximum(self._weight[chosen] if self._weight.size else 1.0, (1 / class_rates)[target])
+        return MemorySource(self._features_at(chosen), target, weight)
+
+    def spread(self, class_rates: Floats, most: int, counted: bool) -> "MemorySource":
+        chosen = evenly_spread(self._target, self._weight if self._weight.size else None, counted, class_rates, most)
+        weight = None if counted or not self._weight.size else self._weight[chosen]
+        return MemorySource(self._features_at(chosen), self._target[chosen], weight)
+
+    def whole(self) -> Block:
+        """All the rows as one block."""
+        return self._encoded(slice(0, self.n_rows))
+
+    def labels(self) -> tuple[Codes, Codes, Floats]:
+        """All the rows' codes, classes and weights."""
+        return _stack(self._codes, slice(0, self.n_rows), np.uint32), self._target, self._weight
+
+    def _features_at(self, chosen: Array) -> Features:
         numbers: Array | list[Array]
         if isinstance(self._numbers, list):
             numbers = _take(self._numbers, chosen).T
@@ -132,7 +155,13 @@ class MemorySource:
             numbers = _take(list(self._numbers.T), chosen).T
         else:
             numbers = self._numbers[chosen]
-        return MemorySource(Features(len(chosen), numbers, [codes[chosen] for codes in self._codes]), target, weight)
+        return Features(len(chosen), numbers, [codes[chosen] for codes in self._codes])
+
+
+def evenly_spread(target: Codes, weight: Floats | None, counted: bool, class_rates: Floats, most: int) -> Indices:
+    """The rows that `Source.spread` takes."""
+    counts, chosen = NOTHING if weight is None else weight if counted else np.sign(weight), np.empty(most, np.int64)
+    return chosen[: spread_rows(target, counts, 1 / class_rates, np.zeros((3, len(class_rates))), chosen)]
 
 
 def _is_ready(numbers: Array) -> bool:

@@ -11,11 +11,11 @@ import numpy as np
 from sklearn.base import DensityMixin, clone
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.data.cells import label_of
 from oddsmith.data.estimator import TableEstimator
 from oddsmith.data.schema import Features, Kind, Schema
 from oddsmith.data.target import read_weights
 from oddsmith.density.columns import Columns
+from oddsmith.density.saved import parameters_from, plain_parameters
 from oddsmith.errors import InputError, LeftOutWarning
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ class Density(DensityMixin, TableEstimator, ABC):
     """
 
     _is_discrete = False  # Whether it matters that two values are exactly equal.
+    _takes_gaps = False  # Whether `_fit` uses rows with some values missing, and `_logpdf` marginalises those.
+    _spare_widths: Floats | None = None  # From a classifier: each column's width, if a class shows no spread in it.
     _columns: Columns
     n_features_in_: int
     n_observed_: int
@@ -138,11 +140,7 @@ class Density(DensityMixin, TableEstimator, ABC):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
         """Random rows: a vector if the fitted data was one, and otherwise a matrix."""
         columns = self._fitted()
-        if not isinstance(n_samples, Integral) or not 0 <= int(n_samples) <= MOST_VALUES // columns.size:
-            raise InputError(f"n_samples must be a whole number up to {MOST_VALUES // columns.size:,}: {n_samples!r}")
-        if isinstance(random_state, np.random.RandomState):
-            random_state = random_state.randint(2**31, size=4)
-        return columns.rows(self._draw(int(n_samples), np.random.default_rng(random_state)))
+        return columns.rows(self._draw(sample_size(n_samples, columns.size), generator_of(random_state)))
 
     def marginal(self, columns: Any) -> Self:
         """The density of one column or several, given by name or position, with the others integrated out."""
@@ -160,7 +158,7 @@ class Density(DensityMixin, TableEstimator, ABC):
     def _to_state(self) -> dict[str, Any]:
         columns = self._fitted()
         return {
-            "parameters": {name: _plain(value) for name, value in self.get_params().items()},
+            "parameters": plain_parameters(self),
             "schema": columns.schema.to_state(),
             "flat": columns.flat,
             "float32": columns.singles,
@@ -175,8 +173,8 @@ class Density(DensityMixin, TableEstimator, ABC):
         columns = columns._replace(singles=tuple(at for at in range(columns.size) if at in state["float32"]))
         if not columns.size or columns.schema.left_out or (columns.flat and columns.size > 1):
             raise ValueError("the columns are not a density's")
-        model = cls(**state["parameters"])._adopt_columns(columns, int(state["n_observed"]), int(state["n_missing"]))
-        model._restore(state["fit"])
+        model = cls(**parameters_from(state["parameters"]))
+        model._adopt_columns(columns, int(state["n_observed"]), int(state["n_missing"]))._restore(state["fit"])
         return model
 
     def _as_compared(self, queries: Floats) -> Floats:
@@ -237,15 +235,13 @@ def warn_of_missing(n_missing: int, n_rows: int) -> None:
         warnings.warn(f"left out {n_missing:,} of {n_rows:,} rows for a missing value", LeftOutWarning, stacklevel=3)
 
 
-def _plain(value: Any) -> Any:
-    """A parameter as JSON holds it. An infinite limit is the same as None."""
-    if callable(value):
-        raise InputError("a model file holds no code, so a model with a kernel of your own cannot be saved")
-    if isinstance(value, np.datetime64) or hasattr(value, "isoformat"):
-        return label_of(value)
-    if hasattr(value, "__array__"):
-        array = np.asarray(value)
-        return _plain((array.astype("datetime64[us]") if array.dtype.kind == "M" else array).tolist())
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, str | int) else [_plain(item) for item in value]
+def generator_of(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31, size=4)
+    return np.random.default_rng(random_state)
+
+
+def sample_size(n_samples: Any, n_columns: int) -> int:
+    if not isinstance(n_samples, Integral) or not 0 <= int(n_samples) <= MOST_VALUES // n_columns:
+        raise InputError(f"n_samples must be a whole number up to {MOST_VALUES // n_columns:,}: {n_samples!r}")
+    return int(n_samples)

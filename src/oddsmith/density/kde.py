@@ -76,7 +76,7 @@ class KDE(Density):
             low, high = columns.limits(self.bounds, "bounds")
             bounds = np.minimum(low, columns.as_stored(low)), np.maximum(high, columns.as_stored(high))
             rows.check_within(*bounds, columns.schema.names)
-        factor = choose_factor(self.bandwidth, rows, shape, bounds, columns.schema.names)
+        factor = choose_factor(self.bandwidth, rows, shape, bounds, columns.schema.names, self._spare_widths)
         self._adopt(rows, None if adaptive else shape, factor, bounds, self.rtol)
         return len(rows.points), rows.n_missing
 

@@ -1,5 +1,6 @@
 """Pictures of densities, on a Matplotlib axis."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from oddsmith.data.schema import Kind
 from oddsmith.data.spelling import printable
 from oddsmith.density.accuracy import Band, BiasVariance
 from oddsmith.density.base import Density
+from oddsmith.density.columns import Columns
 from oddsmith.density.empirical import Empirical
 from oddsmith.density.grids import grid_points
 from oddsmith.density.histogram import Histogram
+from oddsmith.density.independent import Independent
 from oddsmith.density.kde import KDE
 from oddsmith.density.view import View, view_of
 from oddsmith.errors import InputError
@@ -26,7 +29,7 @@ _MOST_BARS, _MOST_MESH_CELLS = 40, 4_000_000
 _LONGEST_LABEL = 24
 
 
-def _axis(ax: "Axes | None") -> "Axes":
+def new_axis_unless(ax: "Axes | None") -> "Axes":
     if ax is not None:
         return ax
     from matplotlib import pyplot
@@ -34,16 +37,7 @@ def _axis(ax: "Axes | None") -> "Axes":
     return pyplot.subplots(layout="constrained")[1]
 
 
-def plot_density(model: Density, ax: "Axes | None", style: dict[str, Any]) -> "Axes":
-    columns = model._fitted()
-    if columns.size > 2:
-        raise InputError(f"a plot shows one or two columns, not {columns.size}; take a marginal first")
-    kinds = ("ecdf", "pmf") if isinstance(model, Empirical) else ("density",)
-    kind = style.pop("kind", "pmf" if columns.schema.categorical else kinds[0])
-    if kind not in kinds or (kind == "ecdf" and columns.schema.categorical):
-        raise InputError(f"this {type(model).__name__} cannot be plotted as {kind!r}")
-    ax = _axis(ax)
-    quantity = {"ecdf": "share at or below", "pmf": "probability"}.get(kind, kind)
+def label_axes(columns: Columns, ax: "Axes") -> None:
     for column, axis in zip(columns.schema.columns, (ax.xaxis, ax.yaxis), strict=False):
         axis.set_label_text(
             printable(column.name) if columns.schema.named or columns.size > 1 else "x", parse_math=False
@@ -51,6 +45,23 @@ def plot_density(model: Density, ax: "Axes | None", style: dict[str, Any]) -> "A
         if column.kind is Kind.DATE:
             axis.axis_date()  # Matplotlib too counts days since 1970.
             axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))  # type: ignore[no-untyped-call]
+
+
+def plot_density(model: Density, ax: "Axes | None", style: dict[str, Any]) -> "Axes":
+    columns = model._fitted()
+    if columns.size > 2:
+        raise InputError(f"a plot shows one or two columns, not {columns.size}; take a marginal first")
+    if isinstance(model, Independent) and columns.size == 1:
+        return plot_density(model._parts[0], ax, style)
+    kinds = ("ecdf", "pmf") if isinstance(model, Empirical) else ("density",)
+    kind = style.pop("kind", "pmf" if columns.schema.categorical else kinds[0])
+    if kind not in kinds or (kind == "ecdf" and columns.schema.categorical):
+        raise InputError(f"this {type(model).__name__} cannot be plotted as {kind!r}")
+    if isinstance(model, Independent) and any(isinstance(part, Empirical) for part in model._parts):
+        raise InputError("a PMF and a density share no picture; plot each column's marginal")
+    ax = new_axis_unless(ax)
+    quantity = {"ecdf": "share at or below", "pmf": "probability"}.get(kind, kind)
+    label_axes(columns, ax)
     if isinstance(model, Empirical) and kind == "pmf":
         _pmf(model, ax, style)
     elif isinstance(model, Histogram):
@@ -58,7 +69,7 @@ def plot_density(model: Density, ax: "Axes | None", style: dict[str, Any]) -> "A
     else:
         view = view_of(model)
         (_curve if columns.size == 1 else _contours)(model, view, ax, style, quantity)
-        _note_outliers(view, ax)
+        note_outliers(view, ax)
     if columns.size == 1:
         ax.set_ylabel(quantity)
         ax.autoscale(axis="y")
@@ -70,9 +81,10 @@ def _styled(defaults: dict[str, Any], style: dict[str, Any]) -> dict[str, Any]:
     return defaults | style
 
 
-def _note_outliers(view: View, ax: "Axes") -> None:
-    if view.is_cut and not any(text.get_gid() == "beyond" for text in ax.texts):
-        ax.text(1, 1.01, "far outliers are not shown", transform=ax.transAxes, ha="right", size="small", gid="beyond")
+def note_outliers(view: View, ax: "Axes", remarks: Sequence[str] = ()) -> None:
+    note = "; ".join([*remarks, *["far outliers are not shown"] * view.is_cut])
+    if note and not any(text.get_gid() == "beyond" for text in ax.texts):
+        ax.text(1, 1.01, note, transform=ax.transAxes, ha="right", size="small", gid="beyond")
 
 
 def _curve(model: Density, view: View, ax: "Axes", style: dict[str, Any], quantity: str) -> None:
@@ -140,7 +152,7 @@ def _pmf(model: Empirical, ax: "Axes", style: dict[str, Any]) -> None:
         common = np.sort(present[np.argsort(-totals[present], kind="stable")[:_MOST_BARS]])
         shown &= np.isin(codes, common)
         places[:, position] = np.searchsorted(common, codes)
-        labels = [_shortened(printable(label_of(value))) for value in columns.values(position, common.astype(float))]
+        labels = [shortened(printable(label_of(value))) for value in columns.values(position, common.astype(float))]
         slant: dict[str, Any] = (
             {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
             if position == 0 and sum(map(len, labels)) > 50
@@ -169,14 +181,14 @@ def _pmf(model: Empirical, ax: "Axes", style: dict[str, Any]) -> None:
         )
 
 
-def _shortened(label: str) -> str:
+def shortened(label: str) -> str:
     return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
 
 
 def _study_axis(axes: tuple[Floats, ...], ax: "Axes | None", quantity: str) -> "Axes":
     if len(axes) > 2:
         raise InputError(f"a plot shows one or two columns, not {len(axes)}")
-    ax = _axis(ax)
+    ax = new_axis_unless(ax)
     ax.set(**({"xlabel": "x", "ylabel": quantity} if len(axes) == 1 else {"xlabel": "x0", "ylabel": "x1"}))
     return ax
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.data.cells import label_of
 from oddsmith.data.schema import Features
 from oddsmith.data.target import are_counts, rows_per_weight
@@ -122,6 +122,17 @@ def deviation(values: Floats, weight: Floats | None, size: float, low: float, hi
     scaled -= (scaled.sum() if weight is None else np.einsum("i,i", scaled, weight)) / total
     squares = np.einsum("i,i", scaled, scaled if weight is None else scaled * weight)
     return float((high - low) * math.sqrt(squares / total / (1 - 1 / size)))
+
+
+def canonical_order(points: Floats, scale: Floats, codes: Sequence[Array] | Array = ()) -> Indices:
+    """An order of rows that depends on neither their given order nor their units, which `scale` is in."""
+    # Unrelated irrational factors leave only equal rows tied.
+    factors = np.random.default_rng(0).uniform(1, 2, len(scale) + len(codes))
+    offsets = np.fmax(points - np.fmin.reduce(points, axis=0), -0.618 * scale)  # A gap comes before any value.
+    keys = np.einsum("ij,j", offsets, factors[: len(scale)] / scale)
+    for column, factor in zip(codes, factors[len(scale) :], strict=True):
+        keys += factor * column
+    return np.argsort(keys)
 
 
 def _scan(features: Features, copy: bool) -> tuple[Floats, Floats, bool]:

@@ -1,7 +1,6 @@
 """Logistic and softmax regression, as a scikit-learn classifier."""
 
 import math
-import warnings
 from functools import partial
 from numbers import Real
 from typing import Any, Literal, Self
@@ -11,17 +10,18 @@ from sklearn.base import ClassifierMixin
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.estimator import TableEstimator
-from oddsmith.data.inference import infer_schema
+from oddsmith.data.labelled import Labelled, classes_from_state, state_of_classes
 from oddsmith.data.profile import Profile, profile_of
-from oddsmith.data.schema import Kind, Schema
+from oddsmith.data.schema import Schema
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
-from oddsmith.data.target import find_class, read_classes, read_weights, reads_as_no_and_yes, rows_per_weight
-from oddsmith.decision.base_rate import check_rate, log_odds_shift
+from oddsmith.data.target import rows_per_weight
+from oddsmith.decision.base_rate import log_odds_shift
+from oddsmith.decision.event import find_event
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.fitting import Fit, fit_linear
 from oddsmith.discriminative.scoring import score_block
-from oddsmith.errors import InputError, LeftOutWarning, listed
+from oddsmith.errors import InputError
 from oddsmith.kernels.linear import LOG_PROBABILITIES, PROBABILITIES, SCORES
 from oddsmith.kernels.threads import serial_blas
 from oddsmith.optimize.minimize import Stop
@@ -73,20 +73,11 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array or a pandas, Polars or Arrow table. Whole-number weights equal repeated rows."""
         variance = self._prior_variance()
-        table = as_table(X, fitting=True)
-        if table.n_rows == 0:
-            raise InputError("there are no rows to fit")
-        weight = read_weights(sample_weight, table.n_rows)
-        classes, target = read_classes(y, table.n_rows, weight)
-        schema, features = infer_schema(table)
-        if schema.left_out:
-            reasons = {Kind.ID: "looks like an ID", Kind.EMPTY: "has no values"}
-            left_out = "; ".join(f"{column.name!r} {reasons[column.kind]}" for column in schema.left_out)
-            warnings.warn(f"left out of the model: {left_out}", LeftOutWarning, stacklevel=2)
+        schema, features, classes, target, weight = Labelled.of(X, y, sample_weight)
         source = MemorySource(features, target, weight)
         with serial_blas:
             design = Design(schema, profile_of(source, schema, len(classes)))
-            event = _find_event(classes, design.profile, self.positive, self.base_rate)
+            event = find_event(classes, design.profile.class_weights, self.positive, self.base_rate)
             worth = rows_per_weight(weight) if variance is None else 1.0
             fit = fit_linear(source, design, variance, self.standardize, worth)
         return self._adopt(design, classes, fit, event, self.base_rate)
@@ -121,7 +112,7 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
         """Change a fitted model's base rate, and perhaps its event, without refitting. None removes it."""
         design = self._fitted_design()
         positive = self.positive if positive is None else positive
-        event = _find_event(self.classes_, design.profile, positive, base_rate)
+        event = find_event(self.classes_, design.profile.class_weights, positive, base_rate)
         self.positive, self.base_rate = positive, base_rate
         return self._adopt(design, self.classes_, self._fit, event, base_rate)
 
@@ -170,13 +161,9 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
 
     def _to_state(self) -> dict[str, Any]:
         design = self._fitted_design()
-        if not all(isinstance(label, str | int | float) for label in self.classes_.tolist()):
-            raise InputError(f"only text, numbers and booleans can be saved as classes, not {listed(self.classes_)}")
-        return {
+        return state_of_classes(self.classes_) | {
             "parameters": self.get_params() | {"C": "inf" if math.inf == self.C else self.C},
             "schema": design.schema.to_state(),
-            "classes": self.classes_.tolist(),
-            "class_type": {"U": "str", "T": "object"}.get(self.classes_.dtype.kind, self.classes_.dtype.name),
             "event": self._event,
             "base_rate": self._base_rate,
             "profile": design.profile._asdict(),
@@ -189,28 +176,11 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
         if model.C == "inf":  # type: ignore[comparison-overlap]
             model.C = math.inf
         schema, profile, saved = Schema.from_state(state["schema"]), Profile(**state["profile"]), state["fit"]
-        classes = np.array(state["classes"], state["class_type"])
+        classes = classes_from_state(state)
         profile.check(schema, len(classes))
         design = Design(schema, profile)
         fit = Fit(**saved | {"variance": float(saved["variance"]), "stop": Stop[saved["stop"]]})
         # Kernels trust these shapes.
-        if fit.theta.shape != (design.n_scores, design.n_features) or classes.ndim != 1:
+        if fit.theta.shape != (design.n_scores, design.n_features):
             raise ValueError("the coefficients do not match the columns")
-        if state["event"] not in (None, *range(len(classes))):
-            raise ValueError("the event is not one of the classes")
         return model._adopt(design, classes, fit, state["event"], state["base_rate"])
-
-
-def _find_event(classes: Array, profile: Profile, positive: Any, base_rate: float | None) -> int | None:
-    if base_rate is not None:
-        check_rate(base_rate)
-    if positive is not None:
-        return find_class(classes, positive)
-    # Among labels such as "fraud" and "ok", the second in sorted order is no guide to which is the event.
-    if base_rate is not None and (len(classes) > 2 or not _second_is_plainly_the_event(classes, profile)):
-        raise InputError(f"a base rate needs `positive` to say which of {listed(classes.tolist())} is the event")
-    return 1 if len(classes) == 2 else None
-
-
-def _second_is_plainly_the_event(classes: Array, profile: Profile) -> bool:
-    return reads_as_no_and_yes(classes) or profile.class_weights[1] < profile.class_weights[0]

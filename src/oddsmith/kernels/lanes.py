@@ -190,3 +190,25 @@ def store(typing_context: Any, array: Any, offset: Any, lanes: Any) -> Any:
         builder.store(values, _address(context, builder, array, arguments, kind), align=4)
 
     return types.void(array, types.intp, _LANES), generate
+
+
+@intrinsic
+def store_transposed(typing_context: Any, array: Any, offset: Any, stride: Any, rows: Any) -> Any:
+    """Write a square of eight lanes by columns, which are `stride` elements apart."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        square = cgutils.unpack_tuple(builder, arguments[3])
+        for bit in (1, 2, 4):  # Swap this bit between each element's row and its column.
+            sources = [
+                [WIDTH * bool(lane & bit) + (lane & ~bit | row & bit) for lane in range(WIDTH)] for row in range(8)
+            ]
+            square = [
+                builder.shuffle_vector(square[row & ~bit], square[row | bit], ir.VectorType(_POSITION, WIDTH)(source))
+                for row, source in enumerate(sources)
+            ]
+        start, step = arguments[1:3]
+        for column in square:
+            builder.store(column, _address(context, builder, array, (arguments[0], start), _DOUBLES), align=8)
+            start = builder.add(start, step)
+
+    return types.void(array, types.intp, types.intp, rows), generate

@@ -3,7 +3,7 @@
 from numba import types
 
 from oddsmith.arrays import Codes, Floats, Indices
-from oddsmith.kernels.jit import CODES, helper, kernel, reads, writes
+from oddsmith.kernels.jit import CODES, TARGET, WEIGHT, helper, kernel, reads, writes
 
 
 @helper
@@ -31,3 +31,16 @@ def scatter(codes: Codes, start: int, offsets: Indices, values: Floats, out: Flo
 @kernel((CODES, reads(types.int64), reads(types.float64, 2), writes(types.float64, 2)))
 def add_by_level(codes: Codes, offsets: Indices, values: Floats, out: Floats) -> None:
     scatter(codes, 0, offsets, values, out)
+
+
+@kernel((CODES, reads(types.int64), reads(types.float64, 2), writes(types.float64, 2)))
+def add_gathered(codes: Codes, offsets: Indices, table: Floats, scores: Floats) -> None:
+    gather(codes, 0, offsets, table, scores)
+
+
+@kernel((CODES, reads(types.int64), TARGET, WEIGHT, writes(types.float64, 2)))
+def add_by_class(codes: Codes, offsets: Indices, target: Codes, weight: Floats, out: Floats) -> None:
+    """Add each row's weight to the slots of its codes, in its class's row of `out`."""
+    for c in range(offsets.size):
+        for i in range(target.size):
+            out[target[i], offsets[c] + codes[c, i]] += weight[i] if weight.size else 1.0

@@ -5,7 +5,7 @@ from oddsmith.kernels.elementary import exp_nonpositive, log1p_nonnegative
 from oddsmith.kernels.jit import helper, scalar
 
 WORK_ROWS = 4  # Rows of workspace that the functions here need.
-_TOP, _REST, _OWN, _SCALE = range(WORK_ROWS)
+TOP, REST, _OWN, SCALE = range(WORK_ROWS)
 
 
 @helper
@@ -26,25 +26,25 @@ def binary_loss(scores: Floats, target: Codes, weight: Floats) -> tuple[float, f
 
 
 @helper
-def _exponentiate(scores: Floats, work: Floats) -> None:
+def exponentiate(scores: Floats, work: Floats) -> None:
     """Replace scores by exp(score - top). `rest` sums all but the largest, so tiny sums keep their digits."""
     n_scores, n_rows = scores.shape
     for i in range(n_rows):
-        work[_TOP, i] = scores[0, i]
-        work[_REST, i] = 0.0
-        work[_SCALE, i] = -1.0
+        work[TOP, i] = scores[0, i]
+        work[REST, i] = 0.0
+        work[SCALE, i] = -1.0
     for k in range(1, n_scores):
         for i in range(n_rows):
-            work[_TOP, i] = scores[k, i] if scores[k, i] > work[_TOP, i] else work[_TOP, i]
+            work[TOP, i] = scores[k, i] if scores[k, i] > work[TOP, i] else work[TOP, i]
     for k in range(n_scores):
         for i in range(n_rows):
-            below = scores[k, i] - work[_TOP, i]
+            below = scores[k, i] - work[TOP, i]
             scores[k, i] = share = exp_nonpositive(below)
-            work[_REST, i] += 0.0 if below == 0.0 else share
-            work[_SCALE, i] += 1.0 if below == 0.0 else 0.0
+            work[REST, i] += 0.0 if below == 0.0 else share
+            work[SCALE, i] += 1.0 if below == 0.0 else 0.0
     for i in range(n_rows):
-        work[_REST, i] += work[_SCALE, i]  # Ties for the top, beyond the first.
-        work[_SCALE, i] = 1.0 / (1.0 + work[_REST, i])
+        work[REST, i] += work[SCALE, i]  # Ties for the top, beyond the first.
+        work[SCALE, i] = 1.0 / (1.0 + work[REST, i])
 
 
 @scalar
@@ -59,16 +59,16 @@ def softmax_loss(scores: Floats, target: Codes, weight: Floats, work: Floats) ->
     weighted = weight.size > 0
     for i in range(n_rows):
         work[_OWN, i] = scores[target[i], i]
-    _exponentiate(scores, work)
+    exponentiate(scores, work)
     loss = curvature = 0.0
     for i in range(n_rows):
         w = weight[i] if weighted else 1.0
-        behind = work[_TOP, i] - work[_OWN, i]
-        loss += w * (behind + log1p_nonnegative(work[_REST, i]))
-        work[_OWN, i] = w * work[_SCALE, i] * _excess(exp_nonpositive(-behind), work[_REST, i])
+        behind = work[TOP, i] - work[_OWN, i]
+        loss += w * (behind + log1p_nonnegative(work[REST, i]))
+        work[_OWN, i] = w * work[SCALE, i] * _excess(exp_nonpositive(-behind), work[REST, i])
     for k in range(n_scores):
         for i in range(n_rows):
-            probability = scores[k, i] * work[_SCALE, i]
+            probability = scores[k, i] * work[SCALE, i]
             mass = probability * (weight[i] if weighted else 1.0)
             curvature += mass * (1.0 - probability)
             scores[k, i] = work[_OWN, i] if target[i] == k else mass
@@ -77,21 +77,21 @@ def softmax_loss(scores: Floats, target: Codes, weight: Floats, work: Floats) ->
 
 @helper
 def write_probabilities(scores: Floats, work: Floats, out: Floats) -> None:
-    _exponentiate(scores, work)
+    exponentiate(scores, work)
     for k in range(scores.shape[0]):
         for i in range(scores.shape[1]):
-            out[i, k] = scores[k, i] * work[_SCALE, i]
+            out[i, k] = scores[k, i] * work[SCALE, i]
 
 
 @helper
 def write_log_probabilities(scores: Floats, work: Floats, out: Floats) -> None:
     write_scores(scores, out)
-    _exponentiate(scores, work)
+    exponentiate(scores, work)
     for i in range(scores.shape[1]):
-        work[_REST, i] = log1p_nonnegative(work[_REST, i])
+        work[REST, i] = log1p_nonnegative(work[REST, i])
     for k in range(scores.shape[0]):
         for i in range(scores.shape[1]):
-            out[i, k] = _log_share(out[i, k], work[_TOP, i], work[_REST, i])
+            out[i, k] = _log_share(out[i, k], work[TOP, i], work[REST, i])
 
 
 @scalar

@@ -7,16 +7,16 @@ from typing import Annotated, NamedTuple
 import typer
 
 from oddsmith.cli.console import about, load_kernels, print_columns, working
-from oddsmith.cli.options import DataFile, check_destination
+from oddsmith.cli.options import DataFile, check_destination, check_picture
 from oddsmith.errors import InputError
 
 MODEL_SUFFIX = ".odds"
-_PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 class Method(StrEnum):
     KDE = "kde"
     HISTOGRAM = "histogram"
+    MIXTURE = "mixture"
     ECDF = "ecdf"
     PMF = "pmf"
 
@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     bandwidth: str | None
     kernel: str | None
     bins: str | None
+    components: int | None
 
 
 def _value(description: str) -> typer.models.OptionInfo:
@@ -50,6 +51,10 @@ def density(
     bandwidth: Annotated[str | None, _value("For kde: a number, or auto, silverman, scott, sj or cv.")] = None,
     kernel: Annotated[str | None, typer.Option(metavar="NAME", help="For kde: gaussian, box or epanechnikov.")] = None,
     bins: Annotated[str | None, _value("For histogram: a count, edges, or sqrt, sturges, scott, fd or cv.")] = None,
+    components: Annotated[
+        int | None,
+        typer.Option(metavar="COUNT", min=1, help="For mixture: how many Gaussians. By default BIC chooses."),
+    ] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The estimate as a .csv or .parquet table, or a .odds model.")
@@ -61,9 +66,7 @@ def density(
     ):
         raise InputError("name one column or two, and give no column two roles")
     check_destination(output, data)
-    check_destination(plot, data, option="--plot")
-    if plot is not None and plot.suffix.lower() not in _PICTURE_SUFFIXES:
-        raise InputError(f"{plot}: --plot writes {', '.join(_PICTURE_SUFFIXES)}")
+    check_picture(plot, data, output)
     saves_model = output is not None and output.suffix.lower() == MODEL_SUFFIX
     if saves_model and by is not None:
         raise InputError("a model file holds one estimate, so with --by write a .csv or .parquet table")
@@ -79,7 +82,9 @@ def density(
             check_output(output)
     with about(data):
         with working(f"Estimating from {data}"):
-            estimates = estimate(data, columns, by, weight, Settings(method, lower, upper, bandwidth, kernel, bins))
+            estimates = estimate(
+                data, columns, by, weight, Settings(method, lower, upper, bandwidth, kernel, bins, components)
+            )
             asked = answers(estimates, below or [], above or [], quantile or [])
             facts = summary(estimates, asked, [path for path in (output, plot) if path is not None])
         with working("Writing"):

@@ -64,7 +64,7 @@ def estimate(path: Path, names: list[str], by: str | None, weighting: str | None
     columns, features = _read_columns(frame, names, settings.method)
     labels = [column.kind in (Kind.CATEGORY, Kind.BOOLEAN) for column in columns.schema.columns]
     implied = Method.HISTOGRAM if settings.bins else Method.PMF if any(labels) else Method.KDE
-    method = settings.method or implied
+    method = settings.method or (Method.MIXTURE if settings.components else implied)
     if method is not Method.PMF:
         require_numbers(columns, method, "; use --method pmf")
     low = read_point(settings.lower, columns, "--lower", -np.inf)
@@ -122,6 +122,8 @@ def _fit(template: Density, columns: Columns, features: Features, weight: Floats
     rows = None
     try:
         rows = Rows.of(features, weight, columns.schema.names, copy=False)
+        if template._takes_gaps:
+            features, weight = _with_spread(rows, columns), rows.weight
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The summary counts the rows that were left out.
             model = clone(template)._fit_encoded(columns, features, weight)
@@ -133,8 +135,17 @@ def _fit(template: Density, columns: Columns, features: Features, weight: Floats
     return Group(label, rows, rows.n_missing, model)
 
 
+def _with_spread(rows: Rows, columns: Columns) -> Features:
+    """The complete rows, which every method uses and the summary describes."""
+    for position, name in enumerate(columns.schema.names):
+        if not rows.has_spread(position):
+            raise InputError("it is constant, so no Gaussian fits it", column=name)
+    return Features(len(rows.points), rows.points, [])
+
+
 def _estimator(method: Method, settings: Settings, low: Floats, high: Floats, n_columns: int) -> Density:
-    for option, owner in (("bandwidth", Method.KDE), ("kernel", Method.KDE), ("bins", Method.HISTOGRAM)):
+    owners = {"bandwidth": Method.KDE, "kernel": Method.KDE, "bins": Method.HISTOGRAM, "components": Method.MIXTURE}
+    for option, owner in owners.items():
         if getattr(settings, option) is not None and method is not owner:
             raise InputError(f"--{option} is for --method {owner}, not {method}")
     limits = None if np.isinf([low, high]).all() else np.transpose([low, high]).tolist()
@@ -146,6 +157,12 @@ def _estimator(method: Method, settings: Settings, low: Floats, high: Floats, n_
         text = settings.bins or "sqrt"
         counts = len(text.split(",")) <= n_columns and all(re.fullmatch(r"\s*\d+\s*", part) for part in text.split(","))
         return Histogram(_parameter(text, int if counts else float), limits)
+    if method is Method.MIXTURE:
+        from oddsmith.density.mixture import GaussianMixture
+
+        if limits is not None:
+            raise InputError("a mixture of Gaussians has no bounds, so --lower and --upper need --method kde")
+        return GaussianMixture(settings.components or "auto")
     return Empirical()
 
 

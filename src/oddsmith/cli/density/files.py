@@ -1,11 +1,13 @@
 """The files that `density` writes."""
 
 import math
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtr
 
 from oddsmith.arrays import Floats
 from oddsmith.cli.density.command import MODEL_SUFFIX, Method
@@ -75,13 +77,19 @@ def _at_points(method: Method, model: Density) -> tuple[Floats, dict[str, Floats
         if points.shape[1] == 1:
             results["cdf_low"], results["cdf_high"] = model.cdf_band(points)
         return points, results
-    assert isinstance(model, KDE)
     size, view = _GRID_SIZES[model.n_features_in_], view_of(model)
     axes = list(np.linspace(view.low, view.high, size).T)
     if view.is_cut:  # Far outliers get coarser points, and do not take the bulk's.
-        axes = [np.union1d(fine, whole) for fine, whole in zip(axes, model._grid_axes(size // 4, None), strict=True)]
+        axes = [np.union1d(fine, whole) for fine, whole in zip(axes, _whole_axes(model, size // 4), strict=True)]
     points = grid_points(axes)
     return points, {"density": model.pdf(points)} | ({"cdf": model.cdf(points)} if len(axes) == 1 else {})
+
+
+def _whole_axes(model: Density, size: int) -> Sequence[Floats]:
+    if isinstance(model, KDE):
+        return model._grid_axes(size, None)
+    shares = ndtr(np.linspace(-4.5, 4.5, size))
+    return [model.marginal(position)._quantile(shares) for position in range(model.n_features_in_)]
 
 
 def _series(estimates: Estimates, position: int, floats: Floats) -> pl.Series:

@@ -2,9 +2,11 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from oddsmith.arrays import Floats
 from oddsmith.cli.console import counted
 from oddsmith.cli.density import charts
 from oddsmith.cli.density.answers import Answers
@@ -42,6 +44,7 @@ def summary(estimates: Estimates, asked: Answers, written: list[Path]) -> Facts:
             facts.append(("No estimate", group.problem))
         else:
             facts.append(("Method", _method(estimates, group.model)))
+            facts += _components(estimates, group.model) if estimates.method is Method.MIXTURE else []
             facts += [("Note", hint) for hint in _hints(estimates, group)]
             if asked:
                 facts += zip((question for question, _ in asked), next(replies), strict=True)
@@ -63,11 +66,30 @@ def _rows(group: Group, n_unweighted: int) -> str:
     return ", ".join(parts)
 
 
-def _method(estimates: Estimates, model: Density) -> str:
+def _components(estimates: Estimates, mixture: Any) -> Facts:
+    columns, facts = estimates.columns, []
+    for weight, mean, covariance in zip(mixture.weights_, mixture.means_, mixture.covariances_, strict=True):
+        deviations = np.sqrt(covariance.diagonal())
+        centre = " and ".join(spell(columns, at, mean[at], deviations[at] / 10) for at in range(columns.size))
+        fact = f"mean {centre}, standard deviation {_lengths(estimates, deviations)}"
+        fact += f", correlation {covariance[0, 1] / deviations.prod():.2f}" if columns.size > 1 else ""
+        facts.append((f"  {100 * weight:.3g}%", fact))
+    return facts
+
+
+def _lengths(estimates: Estimates, lengths: Floats) -> str:
+    units = [" days" * (column.kind is Kind.DATE) for column in estimates.columns.schema.columns]
+    return " and ".join(f"{length:.4g}{unit}" for length, unit in zip(lengths, units, strict=True))
+
+
+def _method(estimates: Estimates, model: Any) -> str:
+    if estimates.method is Method.MIXTURE:
+        ending = ", chosen by BIC" * (estimates.settings.components is None) + "; not converged" * (
+            not model.converged_
+        )
+        return f"mixture of {counted(model.n_components_, 'Gaussian')}{ending}"
     if isinstance(model, KDE):
-        units = [" days" * (column.kind is Kind.DATE) for column in estimates.columns.schema.columns]
-        widths = " and ".join(f"{width:.4g}{unit}" for width, unit in zip(model.bandwidth_, units, strict=True))
-        return f"kde, {model.kernel} kernel, bandwidth {widths}"
+        return f"kde, {model.kernel} kernel, bandwidth {_lengths(estimates, model.bandwidth_)}"
     if isinstance(model, Histogram):
         sizes = [len(edges) - 1 for edges in model.edges_]
         return "histogram, " + "".join(f"{size:,} x " for size in sizes[:-1]) + counted(sizes[-1], "bin")
@@ -76,17 +98,17 @@ def _method(estimates: Estimates, model: Density) -> str:
 
 def _hints(estimates: Estimates, group: Group) -> list[str]:
     """Where smoothing misleads: at a value that many rows share, and below zero if no row can be there."""
-    if estimates.columns.size > 1 or group.rows is None or not isinstance(group.model, KDE | Histogram):
+    if estimates.columns.size > 1 or group.rows is None or group.model is None or isinstance(group.model, Empirical):
         return []
     hints, distinct = [], Distinct.of(group.rows.points[:, 0], group.rows.weight)
     commonest = int(distinct.weight.argmax())
     if (share := distinct.weight[commonest] / group.rows.total) > _SPIKE and group.rows.size >= 20:
         value = spell(estimates.columns, 0, distinct.values[commonest])
         hints.append(f"{share:.0%} of the rows are exactly {value}; near it, --method ecdf gives truer probabilities")
-    if isinstance(group.model, KDE) and estimates.settings.lower is None and group.rows.low[0] >= 0:
-        share = group.model.cdf(0.0)
+    if not isinstance(group.model, Histogram) and estimates.settings.lower is None and group.rows.low[0] >= 0:
+        share, remedy = group.model.cdf(0.0), "--lower 0" if isinstance(group.model, KDE) else "--method kde --lower 0"
         if share >= _SPILL:
-            hints.append(f"the estimate puts {share:.1%} below 0, which --lower 0 prevents")
+            hints.append(f"the estimate puts {share:.1%} below 0, which {remedy} prevents")
     return hints
 
 

@@ -61,15 +61,15 @@ class Smoother:
     def log_density(self, queries: Floats) -> Floats:
         return self._log_sums(queries, None) - (math.log(self._total) + self._log_scale)
 
-    def leave_one_out(self) -> Floats:
-        """The log-density at each row of the others. Of a row with a count, one copy is left out."""
-        own = np.arange(len(self.rows.points))
+    def leave_one_out(self, own: Indices | None = None) -> Floats:
+        """The log-density at each row, or at those listed, of the others. Of a row with a count, one copy is left out."""
+        own = np.arange(len(self.rows.points)) if own is None else own
         if self._weight is None or self.rows.are_counts:
             others = np.full(len(own), (self.rows.total - 1) / self._unit)
         else:
             before, after = np.cumsum(self._weight), np.cumsum(self._weight[::-1])[::-1]
-            others = np.append(0, before[:-1]) + np.append(after[1:], 0)
-        return self._log_sums(self.rows.points, own) - np.log(others) - self._log_scale
+            others = (np.append(0, before[:-1]) + np.append(after[1:], 0))[own]
+        return self._log_sums(self.rows.points.take(own, 0), own) - np.log(others) - self._log_scale
 
     def _log_sums(self, queries: Floats, own: Indices | None) -> Floats:
         if (mirrors := self._mirrors) is None:

@@ -17,36 +17,52 @@ from oddsmith.kernels.threads import map_in_order, serial_blas
 
 ADAPTIVE = "adaptive"
 RULES = ("auto", "silverman", "scott", "sj", "cv", ADAPTIVE)
+_FEWEST_ROWS = 1.001
 _ROWS_FOR_THREADS = 20_000
 _WIDEST = 1.15  # times the normal reference, which is about what likelihood prefers for normal data
 
 
 def choose_factor(
-    bandwidth: Any, rows: Rows, shape: Shape, bounds: tuple[Floats, Floats] | None, names: Sequence[str]
+    bandwidth: Any,
+    rows: Rows,
+    shape: Shape,
+    bounds: tuple[Floats, Floats] | None,
+    names: Sequence[str],
+    spare: Floats | None,
 ) -> Floats:
+    """`spare` has the width of any column in which the rows have no spread. Without it, that is an error."""
     if not isinstance(bandwidth, str):
         return factor_of(bandwidth, len(names))
     if bandwidth not in RULES:
         raise InputError(f"there is no bandwidth rule {bandwidth!r}; the rules are {listed(RULES)}")
+    varied = [at for at in range(len(names)) if spare is None or (rows.has_spread(at) and rows.size >= _FEWEST_ROWS)]
+    if spare is not None and len(varied) < len(names):
+        factor = spare * shape.widths_per_gaussian()
+        if varied:
+            limits = None if bounds is None else (bounds[0][varied], bounds[1][varied])
+            factor[varied] = choose_factor(
+                bandwidth, rows.keep_columns(varied), shape, limits, [names[at] for at in varied], None
+            )
+        return factor
     for position, name in enumerate(names):
         if not rows.has_spread(position):
             cause = "there is only 1 sample" if len(rows.points) == 1 else "it is constant"
             raise InputError(f"{cause}, so no rule can choose a bandwidth; give one as a number", column=name)
-    if rows.size < 1.001:
+    if rows.size < _FEWEST_ROWS:
         raise InputError("one row has nearly all the weight, so no rule can choose a bandwidth; give one as a number")
     if bandwidth in ("silverman", "scott", ADAPTIVE):
         deviations, n_columns = np.array([rows.deviation(position) for position in range(len(names))]), len(names)
         if bandwidth == ADAPTIVE:
             return deviations
         rate = (
-            _normal_reference(rows.size, n_columns) if bandwidth == "silverman" else rows.size ** (-1 / (n_columns + 4))
+            normal_reference(rows.size, n_columns) if bandwidth == "silverman" else rows.size ** (-1 / (n_columns + 4))
         )
         return deviations * (rate * shape.widths_per_gaussian())
     with serial_blas:
         return _from_values(bandwidth, rows, bounds) * shape.widths_per_gaussian()
 
 
-def _normal_reference(size: float, n_columns: int) -> float:
+def normal_reference(size: float, n_columns: int) -> float:
     """The best bandwidth for normal data, in standard deviations."""
     return float((4 / ((n_columns + 2) * size)) ** (1 / (n_columns + 4)))
 
@@ -61,8 +77,8 @@ def _from_values(rule: str, rows: Rows, bounds: tuple[Floats, Floats] | None) ->
     widths, least, scales = np.array(map_in_order(choose, n_columns, len(rows.points) > _ROWS_FOR_THREADS)).T
     if n_columns == 1:
         return widths
-    reference = _normal_reference(rows.size, n_columns)
-    widths = widths * (reference / _normal_reference(rows.size, 1))
+    reference = normal_reference(rows.size, n_columns)
+    widths = widths * (reference / normal_reference(rows.size, 1))
     if rule == "sj":
         return widths
     widths = widened(rows, widths, _WIDEST * reference * scales)

@@ -1,0 +1,26 @@
+"""The picture that `fit` draws."""
+
+import io
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from oddsmith.cli.training import Training
+from oddsmith.data.spelling import printable
+from oddsmith.errors import InputError
+from oddsmith.report.regions import plot_decision_regions
+
+
+def picture(model: Any, training: Training, kind: str) -> bytes:
+    used = len(model.schema_.columns) - len(model.schema_.left_out)
+    if used != 2:
+        raise InputError(f"--plot needs a model of two columns, not {used}; leave the others out with --ignore")
+    features, labels = training.features, training.labels
+    if training.weight is not None:
+        features, labels = features.filter(training.weight > 0), labels[training.weight > 0]
+    figure, content = Figure((7, 5), dpi=120, layout="constrained"), io.BytesIO()
+    if legend := plot_decision_regions(model, features, labels, figure.subplots()).get_legend():
+        legend.set_title(printable(training.roles.target))
+        legend.get_title().set_parse_math(False)
+    figure.savefig(content, format=kind)
+    return content.getvalue()

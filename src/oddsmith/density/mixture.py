@@ -1,0 +1,186 @@
+"""Gaussian mixtures."""
+
+import math
+import warnings
+from numbers import Integral, Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.data.target import read_weights, rows_per_weight
+from oddsmith.density.base import generator_of
+from oddsmith.density.normal.em import Form
+from oddsmith.density.normal.family import NormalFamily, Training
+from oddsmith.density.normal.gaussians import Gaussians
+from oddsmith.density.normal.search import Problem
+from oddsmith.errors import InputError
+from oddsmith.kernels.posterior import LIKELIEST, PROBABILITIES
+from oddsmith.optimize.fixed_point import Limits
+
+MOST_COMPONENTS = 1_000
+
+
+class GaussianMixture(NormalFamily):
+    """A mixture of Gaussians, by accelerated EM. A row with some values missing counts for those that it has.
+
+    Parameters
+    ----------
+    n_components : "auto" or a count
+        "auto" chooses by BIC, up to `max_components`.
+    covariance_type : "full", "tied", "diag" or "spherical"
+    n_init : int
+        How many starts to try. The most promising is run to its optimum.
+    tol : float
+        EM stops when the mean log-likelihood is estimated to be this near the optimum's.
+    max_iter : int
+        The most passes over the rows in that run.
+    random_state : a seed, a NumPy generator or None
+        For the starts.
+
+    Attributes
+    ----------
+    n_components_, weights_, means_, covariances_
+        In scikit-learn's shapes, the heaviest component first.
+    log_likelihood_, history_
+        The weighted sum over the training rows: at the end, and after each step.
+    converged_, n_iter_
+        How the run ended, and its passes over the rows.
+    """
+
+    history_: Floats
+    converged_: bool
+    n_iter_: int
+
+    def __init__(
+        self,
+        n_components: int | Literal["auto"] = "auto",
+        covariance_type: str = "full",
+        *,
+        n_init: int = 6,
+        max_components: int = 20,
+        tol: float = 1e-10,
+        max_iter: int = 10_000,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.n_init = n_init
+        self.max_components = max_components
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _count(self, name: str, most: float = math.inf) -> int:
+        value = getattr(self, name)
+        if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+            kind = '"auto" or a whole number' if name == "n_components" else "a whole number"
+            span = "1 or more" if most == math.inf else f"from 1 to {most:,}"
+            raise InputError(f"{name} must be {kind}, {span}, but is {value!r}")
+        return int(value)
+
+    def _estimate(self, training: Training, form: Form) -> Gaussians:
+        if not isinstance(self.tol, Real) or not self.tol >= 0:
+            raise InputError(f"tol must be a number, 0 or more, but is {self.tol!r}")
+        n_rows = training.total if training.counted else training.source.n_rows
+        limits, random = Limits(self.tol, self._count("max_iter")), generator_of(self.random_state)
+        problem = Problem(
+            training.source,
+            n_rows,
+            training.counted,
+            training.size,
+            training.deviation,
+            form,
+            self._count("n_init", 1_000),
+            limits,
+            training.least,
+        )
+        if isinstance(self.n_components, str) and self.n_components == "auto":
+            fit = problem.choose(self._count("max_components", MOST_COMPONENTS), random)
+        else:
+            count = self._count("n_components", MOST_COMPONENTS)
+            if count > n_rows and self._spare_widths is None:
+                raise InputError(f"{count:,} components need as many rows, but n_samples={n_rows:,.0f}")
+            fit = problem.fit(int(min(count, n_rows)), random)
+        if not fit.converged:
+            message = f"EM had not converged after max_iter={self.max_iter:,} passes"
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        self.history_, self.n_iter_, self.converged_ = (
+            training.total * np.array(fit.history),
+            fit.n_visits,
+            fit.converged,
+        )
+        return fit.model.heaviest_first()
+
+    @property
+    def n_components_(self) -> int:
+        return len(self._fitted_gaussians().means)
+
+    @property
+    def weights_(self) -> Floats:
+        return np.exp(self._fitted_gaussians().log_weights)
+
+    @property
+    def means_(self) -> Floats:
+        return self._fitted_gaussians().means.copy()
+
+    @property
+    def covariances_(self) -> Floats:
+        covariances = self._fitted_gaussians().covariances.copy()
+        if self._form is Form.TIED:
+            return covariances[0]
+        return covariances[:, 0] if self._form is Form.SPHERICAL else covariances
+
+    @property
+    def log_likelihood_(self) -> float:
+        self._require_fit()
+        return float(self.history_[-1])
+
+    def _posterior(self, X: Any, output: int) -> Floats:
+        return self._by_bayes_rule(self._fitted().queries(X, type(self).__name__)[0], output)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each component's responsibility for each row, from the values that the row has."""
+        return self._posterior(X, PROBABILITIES)
+
+    def predict(self, X: Any) -> Array:
+        """Each row's likeliest component."""
+        return self._posterior(X, LIKELIEST)[:, 0].view(np.int64)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        return self.fit(X, y, sample_weight).predict(X)
+
+    def _criterion(self, X: Any, sample_weight: Any, is_bayesian: bool) -> float:
+        queries = self._fitted().queries(X, type(self).__name__)[0]
+        known = ~np.isnan(queries).all(axis=1)
+        if not known.any():
+            raise InputError("there are no rows to score")
+        weight = read_weights(1.0 if sample_weight is None else sample_weight, len(queries))
+        assert weight is not None
+        weight = weight[known] * rows_per_weight(weight[known])
+        likelihood = np.einsum("i,i", self._logpdf(queries[known]), weight)
+        price = math.log(weight.sum()) if is_bayesian else 2.0
+        return float(price * self._form.n_parameters(self.n_components_, self.n_features_in_) - 2 * likelihood)
+
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
+        """The Bayesian information criterion. Lower is better."""
+        return self._criterion(X, sample_weight, is_bayesian=True)
+
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
+        return self._criterion(X, sample_weight, is_bayesian=False)
+
+    def _settled(self) -> Self:
+        return clone(self).set_params(n_components=self.n_components_)
+
+    def _become_marginal(self, whole: Self, positions: list[int]) -> None:
+        super()._become_marginal(whole, positions)
+        self.history_, self.n_iter_, self.converged_ = whole.history_, whole.n_iter_, whole.converged_
+
+    def _fit_state(self) -> dict[str, Any]:
+        return super()._fit_state() | {"history": self.history_, "n_iter": self.n_iter_, "converged": self.converged_}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.history_, self.n_iter_, self.converged_ = state["history"], int(state["n_iter"]), bool(state["converged"])

@@ -1,0 +1,1 @@
+"""Several Gaussians at once: their densities, their moments, and EM."""

@@ -1,0 +1,141 @@
+"""What `Gaussian` and `GaussianMixture` share: everything but how they are fitted."""
+
+import warnings
+from abc import abstractmethod
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from oddsmith.arrays import Floats
+from oddsmith.data.profile import profile_of
+from oddsmith.data.schema import Features
+from oddsmith.data.source import MemorySource
+from oddsmith.data.target import are_counts, rows_per_weight
+from oddsmith.density.base import Density
+from oddsmith.density.columns import Columns
+from oddsmith.density.normal.em import Form
+from oddsmith.density.normal.gaussians import Gaussians, diagonals
+from oddsmith.density.posterior import Rule
+from oddsmith.density.smoothing import shapes
+from oddsmith.density.smoothing.boxes import box_weights
+from oddsmith.density.smoothing.tails import invert
+from oddsmith.errors import InputError, listed
+from oddsmith.kernels.posterior import LOG_TOTAL
+from oddsmith.kernels.threads import serial_blas
+
+_OF_A_CONSTANT = 1e-3  # A standard deviation, as in scikit-learn.
+
+
+class Training(NamedTuple):
+    source: MemorySource
+    total: float  # of the weights
+    size: float  # how many rows' worth they are
+    counted: bool
+    mean: Floats
+    deviation: Floats  # above zero, even for a constant
+    least: Floats  # a standard deviation that the rows are too few or too alike to go below, or 0
+    has_gaps: bool
+
+
+class NormalFamily(Density):
+    _takes_gaps = True
+    _gaussians: Gaussians
+    _form: Form
+    covariance_type: str
+
+    @abstractmethod
+    def _estimate(self, training: Training, form: Form) -> Gaussians: ...
+
+    def _fit(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[int, int]:
+        columns.require_numbers("a Gaussian")
+        if self.covariance_type not in list(Form):
+            raise InputError(f"covariance_type must be one of {listed(map(str, Form))}, not {self.covariance_type!r}")
+        form = Form(self.covariance_type)
+        with serial_blas:
+            training, n_missing = self._training(columns, features, weight)
+            self._gaussians, self._form = self._estimate(training, form), form
+        return training.source.n_rows, n_missing
+
+    def _training(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[Training, int]:
+        source = MemorySource(features, np.zeros(features.n_rows, np.uint32), weight)
+        profile, n_missing = profile_of(source, columns.schema, 1), 0
+        total = float(profile.class_weights[0])
+        kept = None if weight is None or weight.all() else weight > 0
+        if profile.missing.all():
+            known = np.logical_or.reduce([column == column for column in features.columns])
+            n_missing = int(np.count_nonzero(~known if kept is None else kept & ~known))
+            kept = None if not n_missing and kept is None else known if kept is None else known & kept
+        if kept is not None:
+            if not kept.any():
+                raise InputError("there are no rows to fit: each has a missing value (NaN) or no weight")
+            rest = features.take(np.flatnonzero(kept))
+            return self._training(columns, rest, None if weight is None else weight[kept])[0], n_missing
+        size, constant = total * rows_per_weight(weight), profile.deviation == 0
+        if (spare := self._spare_widths) is not None:
+            least = np.where(constant | (size <= columns.size + 1), spare, 0)
+        else:
+            least = constant * np.maximum(_OF_A_CONSTANT, 1e-9 * np.abs(profile.mean))
+            _complain_of_constants(columns, constant, profile.missing >= total)
+        deviation = np.maximum(profile.deviation, least)
+        return Training(
+            source, total, size, are_counts(weight), profile.mean, deviation, least, profile.missing.any()
+        ), 0
+
+    def _fitted_gaussians(self) -> Gaussians:
+        self._require_fit()
+        return self._gaussians
+
+    def _by_bayes_rule(self, queries: Floats, output: int) -> Floats:
+        gaussians = self._gaussians
+        log_densities = partial(gaussians.unweighted.of_block, schema=self.schema_, relative=output != LOG_TOTAL)
+        rule = Rule(log_densities, gaussians.row_cost, gaussians.log_weights)
+        return rule.apply(MemorySource(Features(len(queries), queries, [])), output)
+
+    def _logpdf(self, queries: Floats) -> Floats:
+        return self._by_bayes_rule(queries, LOG_TOTAL)[:, 0]
+
+    def _probabilities(self, lower: Floats, upper: Floats) -> Floats:
+        gaussians, shape = self._gaussians, shapes.Gaussian(lower.shape[1])
+        shares = np.zeros(len(lower))
+        for mean, root, weight in zip(
+            gaussians.means, gaussians.for_each(gaussians.roots), np.exp(gaussians.log_weights), strict=True
+        ):
+            shares += weight * box_weights(
+                mean[None], None, shape, root if root.ndim > 1 else np.diag(root), lower, upper
+            )
+        return np.minimum(shares, 1)
+
+    def _quantile(self, shares: Floats) -> Floats:
+        gaussians, values = self._gaussians, ndtri(shares)
+        deviations = gaussians.for_each(diagonals(gaussians.roots))
+        if len(deviations) == 1:
+            return gaussians.means[0] + deviations[0] * values
+        if (inner := np.isfinite(values)).any():
+            ends = gaussians.means + deviations * (values[inner] + np.array([-0.01, 0.01])[:, None, None])
+            bracket = np.nextafter(ends[0].min(axis=0), -np.inf), np.nextafter(ends[1].max(axis=0), np.inf)
+            values[inner] = invert(self._probabilities, shares[inner], bracket, deviations.min())
+        return values
+
+    def _draw(self, count: int, random: np.random.Generator) -> Floats:
+        weights = np.exp(self._gaussians.log_weights)
+        return self._gaussians.draw(random.choice(len(weights), count, p=weights / weights.sum()), random)
+
+    def _become_marginal(self, whole: Self, positions: list[int]) -> None:
+        self._gaussians, self._form = whole._gaussians.keep_columns(positions), whole._form
+
+    def _fit_state(self) -> dict[str, Any]:
+        return {"gaussians": self._gaussians.to_state(), "form": self._form.value}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._gaussians, self._form = Gaussians.from_state(state["gaussians"], self._columns.size), Form(state["form"])
+
+
+def _complain_of_constants(columns: Columns, constant: Floats, empty: Floats) -> None:
+    names = np.array(columns.schema.names, object)
+    for name in names[empty][:1]:
+        raise InputError("it has no values", column=name)
+    if constant.any():
+        message = f"no spread in {listed(names[constant])}, so the density there takes a nominal width"
+        warnings.warn(message, stacklevel=6)

@@ -1,0 +1,35 @@
+"""From densities and priors to probabilities: a classifier's answer, and a mixture's responsibilities."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import NOTHING, Floats
+from oddsmith.data.block import Block
+from oddsmith.data.source import Source
+from oddsmith.kernels.likelihood import WORK_ROWS
+from oddsmith.kernels.posterior import LIKELIEST, LOG_TOTAL, ROWS, Curves, bayes_rule
+
+UNCALIBRATED = NOTHING, NOTHING, np.empty((0, 0)), NOTHING
+
+
+class Rule(NamedTuple):
+    """`log_densities` gives (classes, rows) for a block, and `row_cost` is its rough nanoseconds a row."""
+
+    log_densities: Callable[[Block], Floats]
+    row_cost: float
+    log_priors: Floats
+    curves: Curves = UNCALIBRATED
+
+    def apply(self, source: Source, output: int) -> Floats:
+        """One of the outputs of `bayes_rule`, with a row for each row."""
+        n_classes = len(self.log_priors)
+
+        def fill(block: Block, out: Floats) -> None:
+            scratch = np.empty((WORK_ROWS + n_classes) * min(ROWS, len(out)))
+            for part in block.parts(n_classes):
+                logs, rest = self.log_densities(part), out[part.first_row - block.first_row :]
+                bayes_rule(logs, self.log_priors, self.curves, output, scratch, rest)
+
+        return source.map(fill, 1 if output in (LIKELIEST, LOG_TOTAL) else n_classes, self.row_cost)

@@ -1,0 +1,1 @@
+"""Classifiers by Bayes' rule over a density for each class."""

@@ -1,0 +1,98 @@
+"""One KDE bandwidth for all classes, chosen by leave-one-out log loss."""
+
+import math
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.density.distinct import Distinct
+from oddsmith.density.smoothing.sums import GaussianSums
+from oddsmith.density.widths.rules import normal_reference
+from oddsmith.generative.class_rows import ClassRows
+
+_MOST_POINTS, _MOST_QUERIES, _MOST_COLUMNS_TO_TUNE = 3_000, 1_500, 64
+_NARROWEST, _WIDEST = 1e-3, 3.0  # in standard deviations
+_WORTH_A_MOVE = 0.1  # nats, over all the queries
+_COLUMN_STEPS = 3.0, 1 / 3
+_ROWS_FOR_ALL_VALUES = 50
+
+
+class _Trial:
+    """The loss of a sample's rows, each under the others."""
+
+    def __init__(self, rows: ClassRows) -> None:
+        n_rows, totals = rows.training.n_rows, rows.training.totals
+        rates = np.minimum(np.maximum(_MOST_POINTS / n_rows.sum(), _MOST_POINTS / (2 * len(n_rows) * n_rows)), 1)
+        chosen, weight = rows.spread(rates)
+        chosen, weight = chosen[rows.usable[chosen]], weight[rows.usable[chosen]]
+        self.points, target = rows.points[chosen], rows.target[chosen].astype(np.intp)
+        self._shares, self._starts = totals / totals.sum(), np.searchsorted(target, np.arange(len(totals) + 1))
+        self._weight = weight / np.bincount(target, weight)[target]
+        self.mass = self._weight * self._shares[target]
+        self.share_taken = len(chosen) / n_rows.sum()
+        asked, whole = np.diff(self._starts)[target] > 1, ~np.isnan(rows.numbers[chosen]).any(axis=1)
+        # An imputed value knows its row's class.
+        asked = np.flatnonzero(asked & whole if np.count_nonzero(asked & whole) >= _ROWS_FOR_ALL_VALUES else asked)
+        self._asked = asked[:: math.ceil(len(asked) / _MOST_QUERIES) or 1]
+        self._queries, self._target = self.points[self._asked], target[self._asked]
+        self._importance = self.mass[self._asked] * len(self._asked) / (self.mass[self._asked].sum() or 1)
+
+    def losses(self, widths: Floats) -> Floats:
+        logs = np.full((len(self._shares), len(self._queries)), -np.inf)
+        for k, (start, stop) in enumerate(zip(self._starts, self._starts[1:], strict=False)):
+            if stop > start and len(self._queries):
+                sums, mine = (
+                    GaussianSums(self.points[start:stop], self._weight[start:stop], widths, 1e-6),
+                    self._target == k,
+                )
+                logs[k, ~mine] = sums.log_sums(self._queries[~mine])
+                logs[k, mine] = sums.log_sums(self._queries[mine], None, self._asked[mine] - start)
+                logs[k, mine] -= np.log(np.maximum(1 - self._weight[self._asked[mine]], 1e-16))
+        chances = np.exp(logs - logs.max(axis=0)) * self._shares[:, None]
+        right = chances[self._target, np.arange(len(self._target))] / chances.sum(axis=0)
+        # A little of the priors bounds the loss, so that one far row cannot choose the bandwidth.
+        return -self._importance * np.log(right + self._shares[self._target] / (len(right) + 1))
+
+
+def choose_bandwidth(rows: ClassRows) -> Floats:
+    """A Gaussian kernel's widths: the best multiple of the columns' scales, then each column moved if that clearly pays."""
+    trial, scale = _Trial(rows), rows.scale
+    varied = np.flatnonzero(rows.training.deviation > 0)
+    widths = scale.copy()
+    for j in varied:
+        column = Distinct.of(trial.points[:, j], trial.mass)
+        widths[j] = min(scale[j], column.quartile_scale(len(trial.points)) or scale[j])
+    widths *= normal_reference(len(trial.points), len(varied))
+    losses = trial.losses(widths)
+
+    def walk(factors: Floats, patience: int, is_noisy: bool = False) -> bool:
+        """Go on multiplying the widths while the loss falls. Returns whether they moved."""
+        nonlocal widths, losses
+        start, candidate, misses = widths, widths, 0
+        while misses < patience:
+            last, candidate = (
+                candidate,
+                np.clip(candidate * factors, np.minimum(_NARROWEST * start, start), _WIDEST * scale),
+            )
+            if np.allclose(candidate, last, rtol=1e-6, atol=0):
+                break
+            gains = losses - (found := trial.losses(candidate))
+            noise = math.sqrt(gains @ gains) / 2 + 1 if is_noisy else 0
+            if gains.sum() > _WORTH_A_MOVE + noise:
+                widths, losses, misses = candidate, found, 0
+            else:
+                misses += 1
+        return widths is not start
+
+    def together(*steps: float) -> None:
+        for step in steps:
+            factors = np.where(rows.training.deviation > 0, step, 1)
+            _ = walk(1 / factors, 1 + (step >= 2)) or walk(factors, 1 + (step >= 2))
+
+    together(2, 2**0.5)
+    for j in varied if 1 < len(varied) <= _MOST_COLUMNS_TO_TUNE else []:
+        for step in _COLUMN_STEPS:
+            if walk(np.where(np.arange(len(scale)) == j, step, 1), 1, is_noisy=True):
+                break
+    together(2**0.5, 2**0.25)
+    return widths * min(trial.share_taken, 1) ** (1 / (len(varied) + 4))

@@ -1,0 +1,272 @@
+"""What every generative classifier does with its densities: Bayes' rule, priors, calibration and sampling."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.data.block import Block
+from oddsmith.data.estimator import TableEstimator
+from oddsmith.data.labelled import Labelled, classes_from_state, state_of_classes
+from oddsmith.data.profile import Profile
+from oddsmith.data.schema import Kind, Schema
+from oddsmith.data.source import MemorySource
+from oddsmith.data.table import as_table
+from oddsmith.data.target import find_class
+from oddsmith.decision.event import find_event
+from oddsmith.density.base import generator_of, sample_size
+from oddsmith.density.columns import Columns
+from oddsmith.density.posterior import UNCALIBRATED, Rule
+from oddsmith.density.saved import parameters_from, plain_parameters
+from oddsmith.errors import InputError, listed
+from oddsmith.generative.calibration import calibrate, curves_from_state, sampling_rates, state_of_curves
+from oddsmith.generative.levels import Levels
+from oddsmith.generative.training import HeldOut, Layout, Measurements, Training
+from oddsmith.kernels.posterior import LIKELIEST, LOG_PROBABILITIES, LOG_TOTAL, PROBABILITIES, Curves
+from oddsmith.kernels.threads import serial_blas
+
+Holder = Callable[[Floats], HeldOut]  # From the share of each class's rows to hold out.
+
+
+class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
+    """Class priors, times a density of the numeric columns, times a PMF for each categorical one.
+
+    Parameters
+    ----------
+    calibrate : bool
+        Correct the probabilities by held-out predictions. False is plain Bayes' rule.
+    priors : a share for each class in sorted order, or a dict, optional
+        By default, the classes' shares of the training rows.
+    smoothing : float
+        A count added to every level of a categorical column, in every class.
+    positive, base_rate
+        The event, and its true share, as in `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_, event_, priors_
+    pmfs_
+        For each categorical or boolean column's name, its levels and their probabilities as (classes, levels).
+    numeric_names_
+        The columns that the density covers.
+    schema_, profile_
+        As in `LogisticRegression`.
+    """
+
+    calibrate: bool
+    priors: Any
+    smoothing: Any
+    positive: Any
+    base_rate: float | None
+    _measurements: Any
+
+    @abstractmethod
+    def _fit_measurements(self, training: Training) -> tuple[Measurements, Holder]: ...
+
+    @abstractmethod
+    def _restore_measurements(self, state: dict[str, Any], schema: Schema, n_classes: int) -> Measurements: ...
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to an array or a pandas, Polars or Arrow table. Whole-number weights equal repeated rows."""
+        if not isinstance(self.calibrate, bool | np.bool_):
+            raise InputError(f"calibrate must be True or False, but is {self.calibrate!r}")
+        table = Labelled.of(X, y, sample_weight)
+        with serial_blas:
+            training = Training(table)
+            priors, event = _settle(table.classes, training.totals, self.priors, self.positive, self.base_rate)
+            levels = Levels.fit(training, self.smoothing)
+            measurements, hold_out = self._fit_measurements(training)
+            curves = _calibration(training, levels, hold_out) if self.calibrate else UNCALIBRATED
+        self._adopt(training.layout, training.profile, table.classes, levels, measurements, curves)
+        return self._adopt_priors(priors, event)
+
+    def _adopt(
+        self,
+        layout: Layout,
+        profile: Profile,
+        classes: Array,
+        levels: Levels,
+        measurements: Measurements,
+        curves: Curves,
+    ) -> None:
+        self._layout, self._levels, self._measurements, self._curves = layout, levels, measurements, curves
+        self.schema_, self.profile_, self.classes_ = layout.given, profile, classes
+        self.n_features_in_ = len(layout.given.columns)
+
+    def _adopt_priors(self, priors: Floats, event: int | None) -> Self:
+        self._priors, self._event = priors, event
+        self._log_priors = np.log(priors, out=np.full(len(priors), -np.inf), where=priors > 0)
+        self.event_ = None if event is None else self.classes_.tolist()[event]
+        return self
+
+    def _change(self, priors: Any, positive: Any, base_rate: float | None) -> Self:
+        self._require_fit()
+        self._adopt_priors(*_settle(self.classes_, self.profile_.class_weights, priors, positive, base_rate))
+        return self.set_params(priors=priors, positive=positive, base_rate=base_rate)
+
+    def set_priors(self, priors: Any) -> Self:
+        """Change a fitted model's priors without refitting, and drop any base rate. None is the training shares."""
+        return self._change(priors, self.positive, None)
+
+    def set_base_rate(self, base_rate: float | None, positive: Any = None) -> Self:
+        """Change the event's prior, and perhaps the event. The other classes keep their relative shares."""
+        return self._change(self.priors, self.positive if positive is None else positive, base_rate)
+
+    @property
+    def priors_(self) -> Floats:
+        self._require_fit()
+        return self._priors.copy()
+
+    @priors_.setter
+    def priors_(self, priors: Any) -> None:
+        self.set_priors(priors)
+
+    @property
+    def numeric_names_(self) -> Array:
+        self._require_fit()
+        return np.array([column.name for column in self._layout.schema.numeric], object)
+
+    @property
+    def pmfs_(self) -> dict[str, tuple[tuple[str, ...], Floats]]:
+        self._require_fit()
+        columns = enumerate(self._layout.schema.categorical)
+        return {column.name: (column.levels, self._levels.probabilities(at)) for at, column in columns}
+
+    def _source(self, X: Any) -> MemorySource:
+        self._require_fit()
+        return MemorySource(self._layout.encode(self.schema_.encode(as_table(X), type(self).__name__)))
+
+    def _log_densities(self, block: Block, relative: bool = False) -> Floats:
+        logs = self._measurements.log_densities(block, relative)
+        self._levels.add_to(logs, block.codes)
+        return logs
+
+    def _posterior(self, X: Any, output: int) -> Floats:
+        source, relative = self._source(X), output != LOG_TOTAL
+        curves = self._curves if relative else UNCALIBRATED
+        rule = Rule(
+            lambda block: self._log_densities(block, relative), self._measurements.row_cost, self._log_priors, curves
+        )
+        return rule.apply(source, output)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each of `classes_`. Columns are matched by name."""
+        return self._posterior(X, PROBABILITIES)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        return self._posterior(X, LOG_PROBABILITIES)
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class. Where mistakes differ in cost, use `oddsmith.decide` instead."""
+        likeliest = self._posterior(X, LIKELIEST)[:, 0].view(np.int64)
+        return self.classes_.take(likeliest, mode="clip")
+
+    def decision_function(self, X: Any) -> Floats:
+        """Log-probabilities or, as in scikit-learn, the log-odds of the second of two classes."""
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+
+    def predict_joint_log_proba(self, X: Any) -> Floats:
+        """log p(x, y) for each class, over the values that each row has. Calibration plays no part."""
+
+        def fill(block: Block, out: Floats) -> None:
+            np.add(self._log_densities(block).T, self._log_priors, out=out)
+
+        return self._source(X).map(fill, len(self.classes_), self._measurements.row_cost)
+
+    def score_samples(self, X: Any) -> Floats:
+        """log p(x): the lower, the less a row is like any class."""
+        return self._posterior(X, LOG_TOTAL)[:, 0]
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Array, Array]:
+        """Random rows and their classes. A column that the model left out is NaN."""
+        self._require_fit()
+        schema, random = self._layout.schema, generator_of(random_state)
+        which = random.choice(len(self.classes_), sample_size(n_samples, len(schema.columns)), p=self._priors)
+        points = np.full((len(which), len(schema.columns)), np.nan)
+        drawn = [*self._measurements.draw(which, random).T, *self._levels.draw(which, random)]
+        for column, values in zip(schema.numeric + schema.categorical, drawn, strict=True):
+            points[:, schema.names.index(column.name)] = values
+        given = [
+            column._replace(kind=Kind.NUMBER) if column in schema.left_out else column
+            for column in self.schema_.columns
+        ]
+        return Columns(Schema(given, schema.named), flat=False).rows(points), self.classes_.take(which)
+
+    def _to_state(self) -> dict[str, Any]:
+        self._require_fit()
+        return state_of_classes(self.classes_) | {
+            "parameters": plain_parameters(self),
+            "schema": self.schema_.to_state(),
+            "profile": self.profile_._asdict(),
+            "priors": self._priors,
+            "event": self._event,
+            "levels": self._levels.to_state(),
+            "numbers": self._measurements.to_state(),
+            "calibration": state_of_curves(self._curves),
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        model, layout = cls(**parameters_from(state["parameters"])), Layout(Schema.from_state(state["schema"]))
+        profile, classes = Profile(**state["profile"]), classes_from_state(state)
+        profile.check(layout.given, count := len(classes))
+        if state["priors"].shape != (count,) or state["priors"].min() < 0 or not np.isclose(state["priors"].sum(), 1):
+            raise ValueError("the priors do not match the classes")
+        levels, curves = (
+            Levels.from_state(state["levels"], layout.schema, count),
+            curves_from_state(state["calibration"], count),
+        )
+        model._adopt(
+            layout,
+            profile,
+            classes,
+            levels,
+            model._restore_measurements(state["numbers"], layout.schema, count),
+            curves,
+        )
+        return model._adopt_priors(state["priors"], state["event"])
+
+
+def _calibration(training: Training, levels: Levels, hold_out: Holder) -> Curves:
+    rates, totals = sampling_rates(training), training.totals
+    codes, target, weight, logs = hold_out(rates)
+    levels.add_held_out(logs, codes, target, weight * (training.sizes / totals)[target])
+    # Each class's rows stand for its whole share. A class of one row has nothing to be held out from.
+    stands_for = totals / np.bincount(target, weight, len(totals)) * (training.sizes.sum() / totals.sum())
+    return calibrate(logs, target, weight * (stands_for * (training.n_rows > 1))[target], totals / totals.sum())
+
+
+def _settle(
+    classes: Array, totals: Floats, given: Any, positive: Any, base_rate: float | None
+) -> tuple[Floats, int | None]:
+    """The priors, and the event's position."""
+    priors, event = _read_priors(given, classes, totals), find_event(classes, totals, positive, base_rate)
+    if base_rate is not None:
+        priors[event] = 0
+        if not priors.any():
+            raise InputError("a base rate needs another class with a prior above zero")
+        priors *= (1 - base_rate) / priors.sum()
+        priors[event] = base_rate
+    return priors, event
+
+
+def _read_priors(given: Any, classes: Array, totals: Floats) -> Floats:
+    if given is None:
+        return totals / totals.sum()
+    shares = given
+    if isinstance(given, Mapping) or hasattr(given, "to_dict"):
+        by_position = {find_class(classes, label): share for label, share in given.items()}
+        shares = [by_position.get(position, np.nan) for position in range(len(classes))]
+    try:
+        priors = np.array(shares, np.float64)
+    except (TypeError, ValueError):
+        priors = np.empty(0)
+    if priors.shape != classes.shape or not (priors.min() >= 0 and abs(priors.sum() - 1) < 1e-3):
+        raise InputError(
+            f"priors must be a share for each of {listed(classes.tolist())}, adding up to 1, but are {given!r}"
+        )
+    return priors / priors.sum()

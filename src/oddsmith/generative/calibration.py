@@ -1,0 +1,150 @@
+"""Calibration: how far behind the leader a class really is, as a rising curve of how far Bayes' rule puts it.
+
+Plain Bayes' rule gives log-odds in the thousands wherever a density is misspecified, so no one temperature serves.
+The curve is piecewise linear on knots that widen, and each class has an offset. Two classes get a curve each.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.density.posterior import UNCALIBRATED
+from oddsmith.generative.training import Training
+from oddsmith.kernels.posterior import Curves
+from oddsmith.optimize.minimize import minimize
+from oddsmith.optimize.objective import Curvature, Solve
+
+_KNOTS = np.array([0, 1, 2, 4, 8, 16, 32, 128, 1e3, 3e4, 1e9])
+_WIDTHS = np.diff(_KNOTS)
+# The prior on the log of each stretch's rise: its centre, and the deviation of what all share, of what neighbours
+# share, and of what is a curve's own.
+_USUAL_RISES = np.array([1, 1, 1.5, 1.5, 1, 0.7, 0.5, 0.3, 0.2, 0.1])
+_COMMON, _SMOOTH, _OWN, _NEIGHBOURLY = 1.5, 0.7, 0.5, 0.6
+_OFFSET_DEVIATION = 1.0
+_NODES_A_STRETCH = 16
+_TOLERANCE = 1e-10
+
+_ALL_ROWS, _SAMPLED_ROWS, _RARE_ROWS = 40_000, 12_000, 500
+_MOST_SCORES, _LEAST_ROWS = 300_000, 1_000
+_MOST_CELLS = 4_000_000
+
+
+def sampling_rates(training: Training) -> Floats:
+    """The share of each class's rows to calibrate on."""
+    n_rows, n_classes = training.n_rows, len(training.classes)
+    total = n_rows.sum()
+    wanted = total if total <= _ALL_ROWS else _SAMPLED_ROWS
+    if n_classes == 2:  # The rare class's probability is decided by the few common rows that resemble it.
+        affordable = max(total / 8, _MOST_CELLS / (1 + len(training.layout.schema.columns)))
+        wanted = max(wanted, min(total * _RARE_ROWS / n_rows.min(), affordable, _MOST_CELLS))
+    wanted = min(wanted, max(_MOST_SCORES / n_classes, _LEAST_ROWS)) if n_classes > 2 else wanted
+    return np.minimum(np.maximum(wanted / total, min(wanted, _SAMPLED_ROWS) / (2 * n_classes * n_rows)), 1)
+
+
+def calibrate(logs: Floats, target: Array, weight: Floats, shares: Floats) -> Curves:
+    """From held-out log-densities, as (classes, rows). `weight` is in rows' worth, and `shares` are the priors."""
+    n_classes, useful = len(logs), (logs.max(axis=0) > logs.min(axis=0)) & (weight > 0)
+    if not useful.all():
+        logs, target, weight = logs[:, useful], target[useful], weight[useful]
+    scores = logs + np.log(shares)[:, None]
+    behind = np.minimum(scores.max(axis=0) - scores, _KNOTS[-1])
+    if n_classes == 2:
+        behind, labels = _binned(behind[0] - behind[1], target, weight)
+    else:
+        labels = weight * (target == np.arange(n_classes)[:, None])
+    # As if half a row of each class were any row, so that no probability outruns the rows behind it.
+    doubt = 0.5 / (np.bincount(target, minlength=n_classes) + 1)
+    labels = labels * (1 - doubt[:, None]) + shares[:, None] * (doubt @ labels)
+    loss = _Loss(behind, labels)
+    point = minimize(loss, loss.centre, _TOLERANCE).point
+    slopes = np.exp(point[:-n_classes]).reshape(-1, len(_WIDTHS)) / _WIDTHS
+    return np.log(shares), _KNOTS, np.resize(slopes, (n_classes, len(_WIDTHS))), point[-n_classes:]
+
+
+def _binned(log_odds: Floats, target: Array, weight: Floats) -> tuple[Floats, Floats]:
+    """Two classes' rows, each shared between the nearest two of a few hundred log-odds."""
+    knots, last = np.concatenate([-_KNOTS[:0:-1], _KNOTS]), 2 * len(_WIDTHS) * _NODES_A_STRETCH
+    marks = np.arange(len(knots)) * float(_NODES_A_STRETCH)
+    places = np.interp(log_odds, knots, marks)
+    below = np.minimum(places.astype(np.intp), last - 1)
+    upper, cells = weight * (places - below), below + (last + 1) * target.astype(np.intp)
+    labels = (np.bincount(cells, weight - upper, 2 * last + 2) + np.bincount(cells + 1, upper, 2 * last + 2)).reshape(
+        2, -1
+    )
+    used = np.flatnonzero(labels.any(axis=0))
+    return np.maximum(np.outer([1, -1], np.interp(used, marks, knots)), 0), labels[:, used]
+
+
+@cache
+def _prior_precision(n_curves: int) -> Floats:
+    apart = np.abs(np.subtract.outer(*[np.arange(len(_WIDTHS))] * 2))
+    shared, own = _COMMON**2 + _SMOOTH**2 * _NEIGHBOURLY**apart, _OWN**2 * _NEIGHBOURLY**apart
+    return np.linalg.inv(np.tile(shared, (n_curves, n_curves)) + np.kron(np.eye(n_curves), own))
+
+
+class _Loss:
+    """Log loss and prior, of the logs of the rises followed by the offsets. `labels` holds weights, as `behind` is."""
+
+    def __init__(self, behind: Floats, labels: Floats) -> None:
+        n_classes, n_curves = len(behind), 2 if len(behind) == 2 else 1
+        # How much of each stretch a class has fallen through: (stretches, classes, rows).
+        fallen = behind - _KNOTS[:-1, None, None]
+        np.clip(np.multiply(fallen, 1 / _WIDTHS[:, None, None], out=fallen), 0, 1, out=fallen)
+        self._fallen = np.concatenate([fallen * side[:, None] for side in np.eye(2)]) if n_curves == 2 else fallen
+        self._flat, self._n_rises = self._fallen.reshape(len(self._fallen), labels.size), len(self._fallen)
+        self._labels, self._weight = labels, labels.sum(axis=0)
+        self.centre = np.concatenate([*[np.log(_USUAL_RISES)] * n_curves, np.zeros(n_classes)])
+        self._precision = np.eye(len(self.centre)) / _OFFSET_DEVIATION**2
+        self._precision[: self._n_rises, : self._n_rises] = _prior_precision(n_curves)
+        self.curvatures = [Curvature(self._curvature, 2.0, exact=True)]
+        self._at = self._chances = self._slopes = self.centre * np.nan
+
+    def evaluate(self, point: Floats) -> tuple[float, Floats]:
+        rises, pull = np.exp(np.minimum(point[: self._n_rises], 50)), self._precision @ (point - self.centre)
+        scores = point[self._n_rises :, None] - (rises @ self._flat).reshape(self._labels.shape)
+        scores -= scores.max(axis=0)
+        chances = np.exp(scores)
+        totals = chances.sum(axis=0)
+        chances /= totals
+        excess = chances * self._weight - self._labels
+        self._at, self._chances, self._slopes = point, chances, -rises * (self._flat @ excess.ravel())
+        loss = np.log(totals) @ self._weight - scores.ravel() @ self._labels.ravel() + pull @ (point - self.centre) / 2
+        return float(loss) + 1, np.concatenate([self._slopes, excess.sum(axis=1)]) + pull
+
+    def _curvature(self, point: Floats) -> Solve:
+        """The Hessian, less any part that is not positive."""
+        if point is not self._at:
+            self.evaluate(point)
+        count, chances, hessian = self._n_rises, self._chances, np.zeros(self._precision.shape)
+        masses, rises = chances * self._weight, -np.exp(point[:count])
+        means = np.concatenate([np.einsum("mcn,cn->mn", self._fallen, chances), chances])
+        weighted = self._fallen * masses
+        hessian[:count, :count] = weighted.reshape(self._flat.shape) @ self._flat.T
+        hessian[:count, count:] = weighted.sum(axis=2)
+        hessian[count:, count:] = np.diag(masses.sum(axis=1))
+        scale = np.concatenate([rises, np.ones(len(chances))])
+        hessian = (hessian - (means * self._weight) @ means.T) * scale * scale[:, None] + self._precision
+        hessian[range(count), range(count)] += np.maximum(self._slopes, 0)
+        root = dpotrf(hessian + np.diag(1e-13 * self._weight.sum() * scale**2))[0]
+        return lambda vector: dpotrs(root, vector)[0]
+
+
+def state_of_curves(curves: Curves) -> dict[str, Any] | None:
+    return dict(zip(("log_shares", "knots", "slopes", "offsets"), curves, strict=True)) if curves[0].size else None
+
+
+def curves_from_state(state: dict[str, Any] | None, n_classes: int) -> Curves:
+    if state is None:
+        return UNCALIBRATED
+    log_shares, knots, slopes, offsets = (state[name] for name in ("log_shares", "knots", "slopes", "offsets"))
+    # Kernels trust these shapes.
+    if (
+        knots.ndim != 1
+        or slopes.shape != (n_classes, len(knots) - 1)
+        or {log_shares.shape, offsets.shape} != {(n_classes,)}
+    ):
+        raise ValueError("the calibration does not match the classes")
+    return log_shares, knots, slopes, offsets

@@ -1,0 +1,106 @@
+"""A table as a generative classifier sees it: measurements, which get a density, and labels, which get a PMF."""
+
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats, Indices
+from oddsmith.data.block import Block
+from oddsmith.data.labelled import Labelled
+from oddsmith.data.levels import FIRST_LEVEL, MISSING
+from oddsmith.data.profile import profile_of
+from oddsmith.data.schema import Features, Kind, Schema
+from oddsmith.data.source import MemorySource
+from oddsmith.data.target import are_counts
+
+
+class Layout:
+    """`schema` is the given one with its booleans as categories."""
+
+    def __init__(self, given: Schema) -> None:
+        self.given = self.schema = given
+        self.is_measured = np.array([column.kind is not Kind.BOOLEAN for column in given.numeric], bool)
+        self._has_booleans = not self.is_measured.all()
+        if self._has_booleans:
+            as_labels = {"kind": Kind.CATEGORY, "levels": ("false", "true")}
+            columns = [
+                column._replace(**as_labels) if column.kind is Kind.BOOLEAN else column for column in given.columns
+            ]  # type: ignore[arg-type]
+            self.schema = Schema(columns, given.named)
+
+    def encode(self, features: Features) -> Features:
+        if not self._has_booleans:
+            return features
+        columns = self.given.numeric + self.given.categorical
+        values = dict(zip((column.name for column in columns), features.columns + features.codes, strict=True))
+        for column in self.given.numeric:
+            if column.kind is Kind.BOOLEAN:
+                truth = values[column.name]
+                values[column.name] = np.where(truth != truth, MISSING, FIRST_LEVEL + (truth > 0.5)).astype(np.uint8)
+        numbers, codes = (
+            [values[column.name] for column in part] for part in (self.schema.numeric, self.schema.categorical)
+        )
+        return Features(features.n_rows, numbers, codes)
+
+
+class Training:
+    """`mean`, `deviation` and `has_gaps` are of the measurements, over all classes."""
+
+    def __init__(self, table: Labelled) -> None:
+        self.classes, self.target, self.weight = table.classes, table.target, table.weight
+        self.layout = layout = Layout(table.schema)
+        self.source = MemorySource(table.features, table.target, table.weight)
+        self.profile = profile = profile_of(self.source, table.schema, len(table.classes))
+        self.features = layout.encode(table.features)
+        if self.features is not table.features:
+            self.source = MemorySource(self.features, table.target, table.weight)
+        self.mean, self.deviation = profile.mean[layout.is_measured], profile.deviation[layout.is_measured]
+        self.has_gaps = bool(profile.missing[layout.is_measured].any())
+        self.totals, self.counted = profile.class_weights, are_counts(table.weight)
+
+    @cached_property
+    def n_rows(self) -> Floats:
+        """Of each class, with counts expanded."""
+        if self.weight is None or self.counted:
+            return self.totals
+        return np.bincount(self.target, self.weight > 0, len(self.classes))
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """How many rows' worth each class is: under sampling weights, its effective number."""
+        if self.weight is None or self.counted:
+            return self.totals
+        return 1 / np.bincount(self.target, (self.weight / self.totals[self.target]) ** 2, len(self.classes))
+
+    def most_taken(self, rates: Floats) -> int:
+        """A bound on the rows in an even share of each class's."""
+        return int(rates @ self.n_rows) + 2 * len(rates)
+
+
+class HeldOut(NamedTuple):
+    """Rows, each with the weight that was left out, and their log-densities under fits without them."""
+
+    codes: Array
+    target: Array
+    weight: Floats
+    logs: Floats  # (classes, rows)
+
+    @classmethod
+    def of(cls, sample: MemorySource, logs: Floats) -> "HeldOut":
+        codes, target, weight = sample.labels()
+        return cls(codes, target, weight if weight.size else np.ones(len(target)), logs)
+
+
+class Measurements(Protocol):
+    """A density over the numeric columns for each class."""
+
+    row_cost: float
+
+    def log_densities(self, block: Block, relative: bool) -> Floats:
+        """As (classes, rows), with missing values marginalised. If `relative`, a row's may be off by one amount."""
+
+    def draw(self, which: Indices, random: np.random.Generator) -> Floats:
+        """A row from each class listed."""
+
+    def to_state(self) -> dict[str, object]: ...

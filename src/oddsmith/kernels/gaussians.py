@@ -1,0 +1,213 @@
+"""Log-densities of several Gaussians, and the weighted moments that fit them, in one pass over a block.
+
+There are K means, and G covariances that each serve a run of K / G of them. Missing values are marginalised.
+"""
+
+import math
+
+import numpy as np
+from numba import types
+
+from oddsmith.arrays import Codes, Floats, Indices
+from oddsmith.kernels.elementary import log1p_nonnegative
+from oddsmith.kernels.gaps import HALF_LOG_TWO_PI, fill_gaps, find_gaps, skip_gaps
+from oddsmith.kernels.jit import NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, writes
+from oddsmith.kernels.lanes import WIDTH, aligned_zeros
+from oddsmith.kernels.likelihood import REST, SCALE, TOP, WORK_ROWS, exponentiate
+from oddsmith.kernels.memory import is_row_major, matrix_in, prefetch, vector_in
+from oddsmith.kernels.panels import STEP, add_moments, fill_panel, padded, write_log_heights, write_products
+
+_NEGLIGIBLE = 1e-200  # A smaller weight would only make slow subnormal numbers.
+_ROWS_AHEAD = 24
+NO_CENTRE = 1.2345e-300  # Stands until a class has a value in the column, which then becomes its centre.
+
+# The means; the inverse Cholesky factors, with padded rows, or else one row of inverse deviations; the precisions, if
+# not diagonal; the log of each Gaussian's weight; and the log of its weighted density at its mean.
+Model = tuple[Floats, Floats, Floats, Floats, Floats]
+_MODEL = types.Tuple(tuple(reads(types.float64, ndim) for ndim in (2, 3, 3, 1, 1)))
+# Each Gaussian's weight; the weight that is missing in each column and not made up for; sums of deviations; sums of
+# their products, padded, or else one row of squares; and the log-likelihood.
+Sums = tuple[Floats, Floats, Floats, Floats, Floats]
+_SUMS = types.Tuple(tuple(writes(types.float64, ndim) for ndim in (1, 2, 2, 3, 1)))
+# Two panels; floats for each row and Gaussian; floats for the gaps of one row; the gaps; and lists of rows.
+Scratch = tuple[Floats, Floats, Floats, Floats, Indices, Indices]
+_SCRATCH = types.Tuple((*(writes(types.float64, ndim) for ndim in (2, 2, 1, 1)), *[writes(types.int64, 2)] * 2))
+# With one covariance, each log-density is that of a Gaussian at a centre plus a linear function: the centre, the
+# slopes with padded rows, and the intercepts. Otherwise these are empty.
+Linear = tuple[Floats, Floats, Floats]
+_LINEAR = types.Tuple(tuple(reads(types.float64, ndim) for ndim in (1, 2, 1)))
+
+
+def scratch_for(shape: tuple[int, ...], n_gaussians: int, is_full: bool, n_lists: int = 1) -> Scratch:
+    n_rows, n_columns = shape
+    rows = min(256 if n_columns <= 16 else 128 if n_columns <= 1024 or is_full else 16, -(-n_rows // STEP) * STEP)
+    stride, width = rows + WIDTH, padded(n_columns)  # Columns a power of two apart would share cache sets.
+    floats = aligned_zeros(2 * width * stride + (padded(n_gaussians) + WORK_ROWS + 2) * rows)
+    panels = floats[: 2 * width * stride].reshape(2, width, stride)
+    work = np.empty(n_columns * (2 + n_columns * is_full))
+    gaps, lists = np.empty((rows, n_columns + 1), np.int64), np.empty((n_lists, rows + 1), np.int64)
+    return panels[0], panels[1], floats[panels.size :], work, gaps, lists
+
+
+@scalar
+def _spare(scratch: Scratch, which: int) -> Floats:
+    """The first two vectors of floats. Those for the Gaussians follow."""
+    return vector_in(scratch[2], which * scratch[4].shape[0], scratch[4].shape[0])
+
+
+@helper
+def _load(numbers: Floats, rows: Indices, count: int, consecutive: bool, scratch: Scratch) -> tuple[int, bool, bool]:
+    """Fill the panel, repeating the last row. Returns its size, and whether it is plain, and has no infinity."""
+    size = (count + STEP - 1) // STEP * STEP
+    for i in range(count, size):
+        rows[i] = rows[count - 1]
+    if fill_panel(numbers, rows, size, consecutive and size == count, scratch[0]):
+        return size, True, True
+    return size, False, find_gaps(scratch[0], size, numbers.shape[1], scratch[4])
+
+
+@helper
+def _load_run(numbers: Floats, start: int, count: int, scratch: Scratch) -> tuple[int, bool, bool]:
+    rows = scratch[5][0]
+    for i in range(count):
+        rows[i] = start + i
+    return _load(numbers, rows, count, count > 0, scratch)
+
+
+@helper
+def _score(model: Model, k: int, size: int, plain: bool, scratch: Scratch, out: Floats) -> None:
+    means, whiten, precision, log_weights, peaks = model
+    panel, _, _, work, gaps, _ = scratch
+    g, left_out, none = k * whiten.shape[0] // peaks.size, _spare(scratch, 0), vector_in(work, 0, 0)
+    if not plain and precision.size:
+        fill_gaps(panel, size, gaps, means[k], precision[g], left_out, none, panel, work)
+    elif not plain:
+        for j in range(means.shape[1]):
+            work[j] = HALF_LOG_TWO_PI - math.log(whiten[g, 0, j])
+        skip_gaps(panel, size, gaps, means[k], work, left_out, none)
+    write_log_heights(panel, size, means[k], whiten[g], peaks[k], out)
+    for i in range(0 if plain else size):
+        out[i] = log_weights[k] if gaps[i, 0] == means.shape[1] else out[i] + left_out[i]
+
+
+@helper
+def _add(centres: Floats, precision: Floats, k: int, size: int, plain: bool, scratch: Scratch, sums: Sums) -> None:
+    """Add the panel to a Gaussian's sums, with the weights in the second spare vector."""
+    panel, scaled, _, work, gaps, _ = scratch
+    weights, missing, first, second, _ = sums
+    g, roots, total = k * second.shape[0] // weights.size, _spare(scratch, 1), 0.0
+    for i in range(size):
+        total += roots[i]
+        roots[i] = math.sqrt(roots[i])
+    weights[k] += total
+    if not plain and precision.size:
+        fill_gaps(panel, size, gaps, centres[k], precision[g], _spare(scratch, 0), roots, second[g], work)
+    elif not plain:
+        skip_gaps(panel, size, gaps, centres[k], missing[k], _spare(scratch, 0), roots)
+    add_moments(panel, size, centres[k], roots, scaled, first[k], second[g])
+
+
+@kernel((NUMBERS, _MODEL, _LINEAR, types.boolean, _SCRATCH, writes(types.float64, 2)))
+def log_densities(numbers: Floats, model: Model, linear: Linear, relative: bool, scratch: Scratch, out: Floats) -> bool:
+    """Fill `out`, which is (Gaussians, rows). If `relative`, a row's may all be off by one amount.
+
+    False if a value is infinite.
+    """
+    (centre, slopes, intercepts), rows, finite = linear, scratch[4].shape[0], True
+    logs, common = vector_in(scratch[2], 2 * rows, scratch[2].size - 2 * rows), _spare(scratch, 1)
+    for start in range(0, numbers.shape[0], rows):
+        count = min(rows, numbers.shape[0] - start)
+        size, plain, also_finite = _load_run(numbers, start, count, scratch)
+        finite &= also_finite
+        if plain and slopes.size:
+            write_products(scratch[0], size, centre, slopes, logs)
+            if not relative:
+                write_log_heights(scratch[0], size, centre, model[1][0], 0.0, common)
+        for k in range(out.shape[0]):
+            row = vector_in(out, k * out.shape[1] + start, count)
+            if plain and slopes.size:
+                products, intercept = vector_in(logs, k * size, count), intercepts[k]
+                for i in range(count):
+                    row[i] = products[i] + intercept + (0.0 if relative else common[i])
+            else:
+                _score(model, k, size, plain, scratch, logs)
+                for i in range(count):
+                    row[i] = logs[i]
+    return finite
+
+
+@kernel((NUMBERS, WEIGHT, _MODEL, _SCRATCH, _SUMS))
+def add_mixture_sums(numbers: Floats, weight: Floats, model: Model, scratch: Scratch, sums: Sums) -> None:
+    """EM's sums about the means, for as many mixtures, end to end, as there are log-likelihoods."""
+    rows, likelihoods, shares = scratch[4].shape[0], sums[4], _spare(scratch, 1)
+    n_components = sums[0].size // likelihoods.size
+    for start in range(0, numbers.shape[0], rows):
+        count = min(rows, numbers.shape[0] - start)
+        size, plain, _ = _load_run(numbers, start, count, scratch)
+        work = matrix_in(scratch[2], 2 * rows, WORK_ROWS, size)
+        logs = matrix_in(scratch[2], (2 + WORK_ROWS) * rows, n_components, size)
+        weights = vector_in(weight, start, count)
+        for mixture in range(likelihoods.size):
+            for k in range(n_components):
+                _score(model, mixture * n_components + k, size, plain, scratch, logs[k])
+            exponentiate(logs, work)
+            total = 0.0
+            for i in range(count):
+                times = weights[i] if weight.size else 1.0
+                total += times * (work[TOP, i] + log1p_nonnegative(work[REST, i]))
+                work[SCALE, i] *= times
+            for i in range(count, size):
+                work[SCALE, i] = 0.0
+            likelihoods[mixture] += total
+            for k in range(n_components):
+                for i in range(size):
+                    shares[i] = logs[k, i] * work[SCALE, i] if logs[k, i] > _NEGLIGIBLE else 0.0
+                _add(model[0], model[2], mixture * n_components + k, size, plain, scratch, sums)
+
+
+@scalar
+def _weight_of(weight: Floats, row: int) -> float:
+    return weight[np.uint64(row)] if weight.size else 1.0
+
+
+@helper
+def _add_class(
+    numbers: Floats, weight: Floats, model: Model, centres: Floats, k: int, scratch: Scratch, sums: Sums
+) -> None:
+    listed, shares, panel = scratch[5][k], _spare(scratch, 1), scratch[0]
+    count, rows = listed[0], listed[1:]
+    size, plain, _ = _load(numbers, rows, count, count < 0, scratch)
+    for i in range(size):
+        shares[i] = 0.0 if i >= count else _weight_of(weight, rows[i])
+    if model[4].size:
+        logs, total = vector_in(scratch[2], 2 * shares.size, size), 0.0
+        _score(model, k, size, plain, scratch, logs)
+        for i in range(count):
+            total += shares[i] * logs[i]
+        sums[4][0] += total
+    for j in range(centres.shape[1]):
+        if centres[k, j] == NO_CENTRE:
+            for i in range(count):
+                if panel[j, i] == panel[j, i]:
+                    centres[k, j] = panel[j, i]
+                    break
+    _add(centres, model[2], k, size, plain, scratch, sums)
+    listed[0] = 0
+
+
+@kernel((NUMBERS, TARGET, WEIGHT, _MODEL, writes(types.float64, 2), _SCRATCH, _SUMS))
+def add_class_sums(
+    numbers: Floats, target: Codes, weight: Floats, model: Model, centres: Floats, scratch: Scratch, sums: Sums
+) -> None:
+    """Each class's sums about its centre. A model that is not empty fills the gaps, and has the centres as means."""
+    lists, row_bytes = scratch[5], 8 * numbers.shape[1] * int(is_row_major(numbers))
+    for k in range(lists.shape[0]):
+        lists[k, 0] = 0
+    for i in range(target.size + lists.shape[0]):
+        k = np.int64(target[i]) if i < target.size else i - target.size
+        if i < target.size and _weight_of(weight, i) > 0.0:
+            prefetch(numbers, (i + _ROWS_AHEAD) * numbers.strides[0], min(row_bytes, 1024))
+            lists[k, 0] += 1
+            lists[k, lists[k, 0]] = i
+        if lists[k, 0] == lists.shape[1] - 1 or (i >= target.size and lists[k, 0]):
+            _add_class(numbers, weight, model, centres, k, scratch, sums)
