@@ -10,7 +10,11 @@ from rich.text import Text
 from oddsmith.cli.console import counted
 from oddsmith.cli.training import Training
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
+from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.schema import Kind
+from oddsmith.data.source import MemorySource
+from oddsmith.data.table import as_table
+from oddsmith.data.target import read_classes
 from oddsmith.discriminative.logistic import LogisticRegression
 
 _CLASSES_SHOWN = 30
@@ -25,13 +29,14 @@ def print_assumptions(model: Any, training: Training, why_event: str, output: Pa
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 10_000
-    facts = {"Rows": _rows(training), "Target": f"{training.roles.target}: {_classes(model, training)}"}
+    profile = _profile(model, training)
+    facts = {"Rows": _rows(training), "Target": f"{training.roles.target}: {_classes(model, profile, training)}"}
     if model.event_ is not None:
         facts["Event"] = f"{model.event_} ({why_event})"
     if model.base_rate is not None:
         facts["Base rate"] = f"probabilities are corrected to an event rate of {100 * model.base_rate:.4g}%"
     if training.roles.weight is not None:
-        facts["Weights"] = f"{training.roles.weight}, summing to {model.profile_.class_weights.sum():,.10g}"
+        facts["Weights"] = f"{training.roles.weight}, summing to {profile.class_weights.sum():,.10g}"
     facts["Model"] = _model(model)
     facts["Saved"] = str(output) if output else "no; pass -o FILE to keep the model"
     if plot is not None:
@@ -42,8 +47,16 @@ def print_assumptions(model: Any, training: Training, why_event: str, output: Pa
     for heading, fact in facts.items():
         overview.add_row(heading, Text(fact))
     with console.capture() as capture:
-        console.print(overview, "", _columns(model, training))
+        console.print(overview, "", _columns(model, profile, training))
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+def _profile(model: Any, training: Training) -> Profile:
+    if isinstance(model, LogisticRegression):
+        return model.profile_
+    features = model.schema_.encode(as_table(training.features), type(model).__name__)
+    target = read_classes(training.labels, features.n_rows, training.weight)[1]
+    return profile_of(MemorySource(features, target, training.weight), model.schema_, len(model.classes_))
 
 
 def _model(model: Any) -> str:
@@ -79,8 +92,8 @@ def _rows(training: Training) -> str:
     return f"{used:,} used, {skipped:,} skipped" + (f" ({detail})" if skipped else "")
 
 
-def _classes(model: Any, training: Training) -> str:
-    shares = model.profile_.class_weights / model.profile_.class_weights.sum()
+def _classes(model: Any, profile: Profile, training: Training) -> str:
+    shares = profile.class_weights / profile.class_weights.sum()
     parts = [
         f"{label} ({counted(rows, 'row')}, {100 * share:.3g}%)"
         for label, rows, share in zip(model.classes_.tolist(), training.class_rows, shares, strict=True)
@@ -88,8 +101,8 @@ def _classes(model: Any, training: Training) -> str:
     return _some(parts)
 
 
-def _columns(model: Any, training: Training) -> Table:
-    schema, profile = model.schema_, model.profile_
+def _columns(model: Any, profile: Profile, training: Training) -> Table:
+    schema = model.schema_
 
     def missing(weight: float, treatment: str) -> list[str]:
         share = weight / profile.class_weights.sum()

@@ -11,7 +11,7 @@ from oddsmith.data.source import Source, add_in_place
 from oddsmith.errors import InputError
 from oddsmith.kernels.moments import N_MOMENTS, add_profile, merge_moments
 
-_ROUNDING = 2 * np.finfo(float).eps
+ROUNDING = 2 * np.finfo(float).eps
 _SMALLEST_UNIT = 1e-140  # Squares of smaller deviations underflow.
 
 
@@ -52,7 +52,7 @@ def profile_of(source: Source, schema: Schema, n_classes: int) -> Profile:
     (_, missing, mean, squares, span), weights = source.fold(add, merge, row_cost, 8 * n_codes)
     class_weights = weights[n_codes:]
     deviation = np.sqrt(squares / class_weights.sum())
-    constant = deviation <= _ROUNDING * np.abs(mean)
+    constant = deviation <= ROUNDING * np.abs(mean)
     if constant.any():
         if (tiny := np.flatnonzero(constant & (mean != 0) & (np.abs(mean) < _SMALLEST_UNIT))).size:
             raise InputError("its numbers are too small to work with", column=schema.numeric[tiny[0]].name)

@@ -98,8 +98,10 @@ def _factorize_labels(labels: Array) -> tuple[Array, list[Any]]:
         if labels.dtype.kind != "f" or (is_high | (labels == low)).all():
             return is_high.view(np.uint8), [low, high]
     if labels.dtype.kind == "i" and high - low < MAX_CLASSES:
-        codes = np.subtract(labels, low, dtype=np.int64)
-        if np.bincount(codes).all():
+        codes = np.subtract(labels, low, dtype=np.int64) if low else labels
+        if any(
+            np.bincount(some, minlength=high - low + 1).all() for some in (codes[:: 1 + len(codes) // 2_000], codes)
+        ):
             return codes, list(range(low, high + 1))
     distinct = np.unique(labels)
     return np.searchsorted(distinct, labels), distinct.tolist()

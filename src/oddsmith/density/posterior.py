@@ -8,8 +8,7 @@ import numpy as np
 from oddsmith.arrays import NOTHING, Floats
 from oddsmith.data.block import Block
 from oddsmith.data.source import Source
-from oddsmith.kernels.likelihood import WORK_ROWS
-from oddsmith.kernels.posterior import LIKELIEST, LOG_TOTAL, ROWS, Curves, bayes_rule
+from oddsmith.kernels.posterior import LIKELIEST, LOG_TOTAL, Curves, bayes_rule, scratch_for
 
 UNCALIBRATED = NOTHING, NOTHING, np.empty((0, 0)), NOTHING
 
@@ -27,7 +26,7 @@ class Rule(NamedTuple):
         n_classes = len(self.log_priors)
 
         def fill(block: Block, out: Floats) -> None:
-            scratch = np.empty((WORK_ROWS + n_classes) * min(ROWS, len(out)))
+            scratch = scratch_for(n_classes, len(out))
             for part in block.parts(n_classes):
                 logs, rest = self.log_densities(part), out[part.first_row - block.first_row :]
                 bayes_rule(logs, self.log_priors, self.curves, output, scratch, rest)

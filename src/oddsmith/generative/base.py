@@ -11,7 +11,6 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.data.block import Block
 from oddsmith.data.estimator import TableEstimator
 from oddsmith.data.labelled import Labelled, classes_from_state, state_of_classes
-from oddsmith.data.profile import Profile
 from oddsmith.data.schema import Kind, Schema
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
@@ -19,6 +18,7 @@ from oddsmith.data.target import find_class
 from oddsmith.decision.event import find_event
 from oddsmith.density.base import generator_of, sample_size
 from oddsmith.density.columns import Columns
+from oddsmith.density.normal.em import Form
 from oddsmith.density.posterior import UNCALIBRATED, Rule
 from oddsmith.density.saved import parameters_from, plain_parameters
 from oddsmith.errors import InputError, listed
@@ -52,10 +52,11 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
         For each categorical or boolean column's name, its levels and their probabilities as (classes, levels).
     numeric_names_
         The columns that the density covers.
-    schema_, profile_
-        As in `LogisticRegression`.
+    schema_, class_weights_
+        Each column's kind and levels, and each class's weight in the training rows.
     """
 
+    _form = Form.DIAGONAL  # of the moments that a fit starts from
     calibrate: bool
     priors: Any
     smoothing: Any
@@ -75,25 +76,25 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
             raise InputError(f"calibrate must be True or False, but is {self.calibrate!r}")
         table = Labelled.of(X, y, sample_weight)
         with serial_blas:
-            training = Training(table)
+            training = Training(table, self._form)
             priors, event = _settle(table.classes, training.totals, self.priors, self.positive, self.base_rate)
             levels = Levels.fit(training, self.smoothing)
             measurements, hold_out = self._fit_measurements(training)
             curves = _calibration(training, levels, hold_out) if self.calibrate else UNCALIBRATED
-        self._adopt(training.layout, training.profile, table.classes, levels, measurements, curves)
+        self._adopt(training.layout, training.totals, table.classes, levels, measurements, curves)
         return self._adopt_priors(priors, event)
 
     def _adopt(
         self,
         layout: Layout,
-        profile: Profile,
+        totals: Floats,
         classes: Array,
         levels: Levels,
         measurements: Measurements,
         curves: Curves,
     ) -> None:
         self._layout, self._levels, self._measurements, self._curves = layout, levels, measurements, curves
-        self.schema_, self.profile_, self.classes_ = layout.given, profile, classes
+        self.schema_, self.class_weights_, self.classes_ = layout.given, totals, classes
         self.n_features_in_ = len(layout.given.columns)
 
     def _adopt_priors(self, priors: Floats, event: int | None) -> Self:
@@ -104,7 +105,7 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
 
     def _change(self, priors: Any, positive: Any, base_rate: float | None) -> Self:
         self._require_fit()
-        self._adopt_priors(*_settle(self.classes_, self.profile_.class_weights, priors, positive, base_rate))
+        self._adopt_priors(*_settle(self.classes_, self.class_weights_, priors, positive, base_rate))
         return self.set_params(priors=priors, positive=positive, base_rate=base_rate)
 
     def set_priors(self, priors: Any) -> Self:
@@ -201,7 +202,7 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
         return state_of_classes(self.classes_) | {
             "parameters": plain_parameters(self),
             "schema": self.schema_.to_state(),
-            "profile": self.profile_._asdict(),
+            "class_weights": self.class_weights_,
             "priors": self._priors,
             "event": self._event,
             "levels": self._levels.to_state(),
@@ -212,8 +213,9 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         model, layout = cls(**parameters_from(state["parameters"])), Layout(Schema.from_state(state["schema"]))
-        profile, classes = Profile(**state["profile"]), classes_from_state(state)
-        profile.check(layout.given, count := len(classes))
+        totals, classes = state["class_weights"], classes_from_state(state)
+        if totals.shape != (count := len(classes),) or count < 2 or totals.min() <= 0:
+            raise ValueError("the weights do not match the classes")
         if state["priors"].shape != (count,) or state["priors"].min() < 0 or not np.isclose(state["priors"].sum(), 1):
             raise ValueError("the priors do not match the classes")
         levels, curves = (
@@ -222,7 +224,7 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
         )
         model._adopt(
             layout,
-            profile,
+            totals,
             classes,
             levels,
             model._restore_measurements(state["numbers"], layout.schema, count),

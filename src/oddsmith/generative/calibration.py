@@ -10,21 +10,24 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import NOTHING, Array, Floats
 from oddsmith.density.posterior import UNCALIBRATED
 from oddsmith.generative.training import Training
-from oddsmith.kernels.posterior import Curves
+from oddsmith.kernels.posterior import Curves, add_expectations, scratch_for
 from oddsmith.optimize.minimize import minimize
 from oddsmith.optimize.objective import Curvature, Solve
 
 _KNOTS = np.array([0, 1, 2, 4, 8, 16, 32, 128, 1e3, 3e4, 1e9])
 _WIDTHS = np.diff(_KNOTS)
+# How much of a stretch has been passed, from the lesser of the distance and each knot after the first.
+_STRETCHES = (np.eye(len(_WIDTHS)) - np.eye(len(_WIDTHS), k=-1)) / _WIDTHS[:, None]
 # The prior on the log of each stretch's rise: its centre, and the deviation of what all share, of what neighbours
 # share, and of what is a curve's own.
 _USUAL_RISES = np.array([1, 1, 1.5, 1.5, 1, 0.7, 0.5, 0.3, 0.2, 0.1])
 _COMMON, _SMOOTH, _OWN, _NEIGHBOURLY = 1.5, 0.7, 0.5, 0.6
 _OFFSET_DEVIATION = 1.0
 _NODES_A_STRETCH = 16
+_SCORES_FOR_A_HESSIAN = 6_000
 _TOLERANCE = 1e-10
 
 _ALL_ROWS, _SAMPLED_ROWS, _RARE_ROWS = 40_000, 12_000, 500
@@ -58,10 +61,9 @@ def calibrate(logs: Floats, target: Array, weight: Floats, shares: Floats) -> Cu
     # As if half a row of each class were any row, so that no probability outruns the rows behind it.
     doubt = 0.5 / (np.bincount(target, minlength=n_classes) + 1)
     labels = labels * (1 - doubt[:, None]) + shares[:, None] * (doubt @ labels)
-    loss = _Loss(behind, labels)
+    loss = _Loss(np.ascontiguousarray(behind), labels)
     point = minimize(loss, loss.centre, _TOLERANCE).point
-    slopes = np.exp(point[:-n_classes]).reshape(-1, len(_WIDTHS)) / _WIDTHS
-    return np.log(shares), _KNOTS, np.resize(slopes, (n_classes, len(_WIDTHS))), point[-n_classes:]
+    return np.log(shares), *loss.curves(point)[1:]
 
 
 def _binned(log_odds: Floats, target: Array, weight: Floats) -> tuple[Floats, Floats]:
@@ -89,62 +91,75 @@ class _Loss:
     """Log loss and prior, of the logs of the rises followed by the offsets. `labels` holds weights, as `behind` is."""
 
     def __init__(self, behind: Floats, labels: Floats) -> None:
-        n_classes, n_curves = len(behind), 2 if len(behind) == 2 else 1
-        # How much of each stretch a class has fallen through: (stretches, classes, rows).
-        fallen = behind - _KNOTS[:-1, None, None]
-        np.clip(np.multiply(fallen, 1 / _WIDTHS[:, None, None], out=fallen), 0, 1, out=fallen)
-        self._fallen = np.concatenate([fallen * side[:, None] for side in np.eye(2)]) if n_curves == 2 else fallen
-        self._flat, self._n_rises = self._fallen.reshape(len(self._fallen), labels.size), len(self._fallen)
-        self._labels, self._weight = labels, labels.sum(axis=0)
-        self.centre = np.concatenate([*[np.log(_USUAL_RISES)] * n_curves, np.zeros(n_classes)])
+        self._n_classes, self._n_curves = len(behind), 2 if len(behind) == 2 else 1
+        self._behind, self._weight, self._n_rises = behind, labels.sum(axis=0), self._n_curves * len(_WIDTHS)
+        self._observed = np.column_stack(
+            [*(np.einsum("cn,cn->c", labels, np.minimum(behind, knot)) for knot in _KNOTS[1:]), labels.sum(axis=1)]
+        )
+        self.centre = np.concatenate([*[np.log(_USUAL_RISES)] * self._n_curves, np.zeros(len(behind))])
         self._precision = np.eye(len(self.centre)) / _OFFSET_DEVIATION**2
-        self._precision[: self._n_rises, : self._n_rises] = _prior_precision(n_curves)
-        self.curvatures = [Curvature(self._curvature, 2.0, exact=True)]
-        self._at = self._chances = self._slopes = self.centre * np.nan
+        self._precision[: self._n_rises, : self._n_rises] = _prior_precision(self._n_curves)
+        self._stride = 1 + behind.size // _SCORES_FOR_A_HESSIAN
+        self.curvatures = [Curvature(self._curvature, 3.0, exact=self._stride == 1)]
+        self._scratch, self._slopes = scratch_for(*behind.shape), np.zeros(self._n_rises)
+
+    def _rises(self, point: Floats) -> Floats:
+        return np.exp(np.minimum(point[: self._n_rises], 50)).reshape(self._n_curves, -1)
+
+    def curves(self, point: Floats) -> Curves:
+        weights = (self._rises(point) @ _STRETCHES).repeat(self._n_classes // self._n_curves, axis=0)
+        return NOTHING, _KNOTS[1:], weights, point[self._n_rises :]
 
     def evaluate(self, point: Floats) -> tuple[float, Floats]:
-        rises, pull = np.exp(np.minimum(point[: self._n_rises], 50)), self._precision @ (point - self.centre)
-        scores = point[self._n_rises :, None] - (rises @ self._flat).reshape(self._labels.shape)
-        scores -= scores.max(axis=0)
-        chances = np.exp(scores)
-        totals = chances.sum(axis=0)
-        chances /= totals
-        excess = chances * self._weight - self._labels
-        self._at, self._chances, self._slopes = point, chances, -rises * (self._flat @ excess.ravel())
-        loss = np.log(totals) @ self._weight - scores.ravel() @ self._labels.ravel() + pull @ (point - self.centre) / 2
-        return float(loss) + 1, np.concatenate([self._slopes, excess.sum(axis=1)]) + pull
+        curves, excess, pull = self.curves(point), -self._observed, self._precision @ (point - self.centre)
+        value = np.vdot(curves[2], self._observed[:, :-1]) - curves[3] @ self._observed[:, -1]
+        value += add_expectations(self._behind, self._weight, curves, self._scratch, excess)
+        by_curve = excess[:, :-1].reshape(self._n_curves, -1, len(_WIDTHS)).sum(axis=1)
+        self._slopes = -(self._rises(point) * (by_curve @ _STRETCHES.T)).ravel()
+        return float(value + pull @ (point - self.centre) / 2) + 1, np.concatenate([self._slopes, excess[:, -1]]) + pull
 
     def _curvature(self, point: Floats) -> Solve:
-        """The Hessian, less any part that is not positive."""
-        if point is not self._at:
-            self.evaluate(point)
-        count, chances, hessian = self._n_rises, self._chances, np.zeros(self._precision.shape)
-        masses, rises = chances * self._weight, -np.exp(point[:count])
-        means = np.concatenate([np.einsum("mcn,cn->mn", self._fallen, chances), chances])
-        weighted = self._fallen * masses
-        hessian[:count, :count] = weighted.reshape(self._flat.shape) @ self._flat.T
+        """The Hessian on some of the rows, less any part that is not positive."""
+        behind, weight, count = (
+            self._behind[:, :: self._stride],
+            self._weight[:: self._stride] * self._stride,
+            self._n_rises,
+        )
+        # How much of each stretch a class has fallen through: (stretches, classes, rows).
+        fallen = np.clip((behind - _KNOTS[:-1, None, None]) / _WIDTHS[:, None, None], 0, 1)
+        fallen = np.concatenate([fallen * side[:, None] for side in np.eye(2)]) if self._n_curves == 2 else fallen
+        flat, rises = fallen.reshape(count, behind.size), self._rises(point).ravel()
+        scores = point[count:, None] - (rises @ flat).reshape(behind.shape)
+        chances = np.exp(scores - scores.max(axis=0))
+        chances /= chances.sum(axis=0)
+        means, hessian = (
+            np.concatenate([np.einsum("mcn,cn->mn", fallen, chances), chances]),
+            np.zeros(self._precision.shape),
+        )
+        weighted = fallen * (chances * weight)
+        hessian[:count, :count] = weighted.reshape(flat.shape) @ flat.T
         hessian[:count, count:] = weighted.sum(axis=2)
-        hessian[count:, count:] = np.diag(masses.sum(axis=1))
-        scale = np.concatenate([rises, np.ones(len(chances))])
-        hessian = (hessian - (means * self._weight) @ means.T) * scale * scale[:, None] + self._precision
+        hessian[count:, count:] = np.diag(chances @ weight)
+        scale = np.concatenate([-rises, np.ones(len(chances))])
+        hessian = (hessian - (means * weight) @ means.T) * scale * scale[:, None] + self._precision
         hessian[range(count), range(count)] += np.maximum(self._slopes, 0)
-        root = dpotrf(hessian + np.diag(1e-13 * self._weight.sum() * scale**2))[0]
+        root = dpotrf(hessian + np.diag(1e-13 * weight.sum() * scale**2))[0]
         return lambda vector: dpotrs(root, vector)[0]
 
 
 def state_of_curves(curves: Curves) -> dict[str, Any] | None:
-    return dict(zip(("log_shares", "knots", "slopes", "offsets"), curves, strict=True)) if curves[0].size else None
+    return dict(zip(("log_shares", "knots", "weights", "offsets"), curves, strict=True)) if curves[0].size else None
 
 
 def curves_from_state(state: dict[str, Any] | None, n_classes: int) -> Curves:
     if state is None:
         return UNCALIBRATED
-    log_shares, knots, slopes, offsets = (state[name] for name in ("log_shares", "knots", "slopes", "offsets"))
+    log_shares, knots, weights, offsets = (state[name] for name in ("log_shares", "knots", "weights", "offsets"))
     # Kernels trust these shapes.
     if (
         knots.ndim != 1
-        or slopes.shape != (n_classes, len(knots) - 1)
+        or weights.shape != (n_classes, len(knots))
         or {log_shares.shape, offsets.shape} != {(n_classes,)}
     ):
         raise ValueError("the calibration does not match the classes")
-    return log_shares, knots, slopes, offsets
+    return log_shares, knots, weights, offsets

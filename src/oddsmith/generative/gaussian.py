@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.data.schema import Schema
 from oddsmith.density.normal.em import Form
-from oddsmith.density.normal.gaussians import check_size, diagonals
+from oddsmith.density.normal.gaussians import diagonals
 from oddsmith.errors import InputError
 from oddsmith.generative.base import GenerativeClassifier, Holder
 from oddsmith.generative.class_gaussians import ClassGaussians
@@ -33,7 +33,6 @@ class GaussianClassifier(GenerativeClassifier):
         For each class, over `numeric_names_`.
     """
 
-    _form: Form
     _measurements: ClassGaussians
 
     def __init__(
@@ -59,8 +58,7 @@ class GaussianClassifier(GenerativeClassifier):
         share, form, n_classes = read_shrinkage(self.shrinkage), self._form, len(training.classes)
         if not isinstance(self.ddof, Integral) or self.ddof not in (0, 1):
             raise InputError(f"ddof must be 0 or 1, but is {self.ddof!r}")
-        check_size(form.is_full * form.n_covariances(n_classes), len(training.mean), "use NaiveBayes, or fewer columns")
-        shrunk = shrink(training, form if len(training.mean) else Form.DIAGONAL, share, self.ddof)
+        shrunk = shrink(training, form, share, self.ddof)
         model = ClassGaussians.of(training, shrunk)
 
         def hold_out(rates: Floats) -> HeldOut:

@@ -44,9 +44,7 @@ def read_shrinkage(shrinkage: Any) -> float | None:
 
 def shrink(training: Training, form: Form, share: float | None, ddof: int) -> Shrunk:
     """`share` is how much to borrow, or None to go by the number of rows."""
-    shape = n_classes, n_columns = len(training.classes), len(training.mean)
-    n_covariances, refills = form.n_covariances(n_classes), training.has_gaps and form.is_full
-    moments = Moments.of_classes(training.source, shape, n_covariances, form.is_full and not refills)
+    moments, n_columns = training.moments, len(training.mean)
     observed, worth = moments.observed, (training.sizes / training.totals)[:, None]
     means, squares = np.where(observed > 1e-299, moments.means, training.mean), diagonals(moments.scatter)
     variances = squares.sum(axis=0) / observed.sum(axis=0)
@@ -54,12 +52,12 @@ def shrink(training: Training, form: Form, share: float | None, ddof: int) -> Sh
     others = np.where(training.deviation > 0, training.deviation**2 / training.sizes.sum(), 1.0)
     variances = np.where((variances > 1e-28 * training.deviation**2) & (training.deviation > 0), variances, others)
     strength = 1 + n_columns / 2 if form.is_full else 2.0
-    if refills:
+    if training.has_gaps and form.is_full:
         start = (squares + variances / moments.pooled(worth)) / (moments.pooled(observed) + 1 / moments.pooled(worth))
         rows = moments.pooled(training.totals) / moments.pooled(training.sizes) * (strength if share != 0 else 0)
         moments = _completed(training, means, start, variances, rows)
         means = moments.means
-    weights = moments.observed[:, :1] if form.is_full else observed
+    weights = moments.weights[:, None] if form.is_full else observed
     divisors, sizes = weights - ddof / worth, weights * worth
     pooled_divisor, pooled_size = np.maximum(divisors, 0).sum(axis=0), sizes.sum(axis=0)
     to_diagonal = strength / (strength + pooled_size) if form.is_full else np.zeros(1)

@@ -13,6 +13,12 @@ from oddsmith.data.profile import profile_of
 from oddsmith.data.schema import Features, Kind, Schema
 from oddsmith.data.source import MemorySource
 from oddsmith.data.target import are_counts
+from oddsmith.density.normal.em import Form
+from oddsmith.density.normal.gaussians import check_size
+from oddsmith.density.normal.moments import Moments
+from oddsmith.errors import InputError
+
+_LARGEST_DEVIATION = 1e140
 
 
 class Layout:
@@ -20,8 +26,7 @@ class Layout:
 
     def __init__(self, given: Schema) -> None:
         self.given = self.schema = given
-        self.is_measured = np.array([column.kind is not Kind.BOOLEAN for column in given.numeric], bool)
-        self._has_booleans = not self.is_measured.all()
+        self._has_booleans = any(column.kind is Kind.BOOLEAN for column in given.numeric)
         if self._has_booleans:
             as_labels = {"kind": Kind.CATEGORY, "levels": ("false", "true")}
             columns = [
@@ -45,19 +50,26 @@ class Layout:
 
 
 class Training:
-    """`mean`, `deviation` and `has_gaps` are of the measurements, over all classes."""
+    """`moments` are each class's, in the given form. `mean` and `deviation` are over all classes."""
 
-    def __init__(self, table: Labelled) -> None:
+    def __init__(self, table: Labelled, form: Form) -> None:
         self.classes, self.target, self.weight = table.classes, table.target, table.weight
-        self.layout = layout = Layout(table.schema)
-        self.source = MemorySource(table.features, table.target, table.weight)
-        self.profile = profile = profile_of(self.source, table.schema, len(table.classes))
-        self.features = layout.encode(table.features)
-        if self.features is not table.features:
-            self.source = MemorySource(self.features, table.target, table.weight)
-        self.mean, self.deviation = profile.mean[layout.is_measured], profile.deviation[layout.is_measured]
-        self.has_gaps = bool(profile.missing[layout.is_measured].any())
-        self.totals, self.counted = profile.class_weights, are_counts(table.weight)
+        self.layout, self.counted = Layout(table.schema), are_counts(table.weight)
+        self.source = MemorySource(self.layout.encode(table.features), table.target, table.weight)
+        shape = len(self.classes), len(self.layout.schema.numeric)
+        check_size(form.is_full * form.n_covariances(shape[0]), shape[1], "use NaiveBayes, or fewer columns")
+        with np.errstate(all="ignore"):
+            self.moments = moments = Moments.of_classes(self.source, shape, form.n_covariances(shape[0]), form.is_full)
+            self.totals, self.has_gaps = moments.weights, bool(moments.missing.any())
+            self.mean, self.deviation = moments.overall()
+        if not np.isfinite(self.totals.sum()):
+            raise InputError("the weights are too large to add up", column="sample_weight")
+        if not ((self.deviation > 0) & (self.deviation < _LARGEST_DEVIATION)).all():
+            profile_of(self.source, self.layout.schema, shape[0])  # It names a number that is out of range.
+            for position in np.flatnonzero(~(self.deviation < _LARGEST_DEVIATION))[:1]:
+                raise InputError(
+                    "its numbers are too large to work with", column=self.layout.schema.numeric[position].name
+                )
 
     @cached_property
     def n_rows(self) -> Floats:

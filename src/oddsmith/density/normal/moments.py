@@ -8,8 +8,9 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
+from oddsmith.data.profile import ROUNDING
 from oddsmith.data.source import Source, add_in_place
-from oddsmith.density.normal.gaussians import NO_MODEL, Gaussians
+from oddsmith.density.normal.gaussians import NO_MODEL, Gaussians, diagonals
 from oddsmith.kernels import gaussians as kernels
 from oddsmith.kernels.panels import padded
 
@@ -131,3 +132,12 @@ class Moments:
         """The weight behind each entry of `scatter`, in a shape that broadcasts to it."""
         observed = self.pooled(self.observed)
         return observed[:, :1, None] if self.is_full else observed
+
+    def overall(self) -> tuple[Floats, Floats]:
+        """Each column's mean and standard deviation over all groups. A constant's is exactly zero."""
+        observed, total = np.where(self.observed > _LEAST_WEIGHT, self.observed, 0), self.observed.sum(axis=0)
+        anchor = self.means[observed.argmax(axis=0), np.arange(len(total))]
+        mean = anchor + (observed * (self.means - anchor)).sum(axis=0) / total
+        squares = diagonals(self.scatter).sum(axis=0) + (observed * (self.means - mean) ** 2).sum(axis=0)
+        deviation = np.sqrt(squares / total)
+        return np.where(observed.any(axis=0), mean, 0), np.where(deviation <= ROUNDING * np.abs(mean), 0, deviation)
