@@ -14,7 +14,7 @@ from oddsmith.kernels.gaps import HALF_LOG_TWO_PI, fill_gaps, find_gaps, skip_ga
 from oddsmith.kernels.jit import NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, writes
 from oddsmith.kernels.lanes import WIDTH, aligned_zeros
 from oddsmith.kernels.likelihood import REST, SCALE, TOP, WORK_ROWS, exponentiate
-from oddsmith.kernels.memory import is_row_major, matrix_in, prefetch, vector_in
+from oddsmith.kernels.memory import borrowed, is_row_major, matrix_in, prefetch, vector_in
 from oddsmith.kernels.panels import STEP, add_moments, fill_panel, padded, write_log_heights, write_products
 
 _NEGLIGIBLE = 1e-200  # A smaller weight would only make slow subnormal numbers.
@@ -45,7 +45,7 @@ def scratch_for(shape: tuple[int, ...], n_gaussians: int, is_full: bool, n_lists
     floats = aligned_zeros(2 * width * stride + (padded(n_gaussians) + WORK_ROWS + 2) * rows)
     panels = floats[: 2 * width * stride].reshape(2, width, stride)
     work = np.empty(n_columns * (2 + n_columns * is_full))
-    gaps, lists = np.empty((rows, n_columns + 1), np.int64), np.empty((n_lists, rows + 1), np.int64)
+    gaps, lists = np.empty((rows, n_columns + 1), np.int64), np.zeros((n_lists, rows + 1), np.int64)
     return panels[0], panels[1], floats[panels.size :], work, gaps, lists
 
 
@@ -55,23 +55,48 @@ def _spare(scratch: Scratch, which: int) -> Floats:
     return vector_in(scratch[2], which * scratch[4].shape[0], scratch[4].shape[0])
 
 
+@scalar
+def _weight_of(weight: Floats, row: int) -> float:
+    return weight[np.uint64(row)] if weight.size else 1.0
+
+
 @helper
-def _load(numbers: Floats, rows: Indices, count: int, consecutive: bool, scratch: Scratch) -> tuple[int, bool, bool]:
+def _list_rows(numbers: Floats, target: Codes, weight: Floats, position: int, lists: Indices) -> tuple[int, int]:
+    """List the next panel's rows: a run or, if there is a target, rows of one class. A list starts with its length.
+
+    Returns the position to go on from, and which list is ready, or -1.
+    """
+    n_rows, most = numbers.shape[0], lists.shape[1] - 1
+    if target.size == 0:
+        lists[0, 0] = min(most, n_rows - position)
+        for i in range(most):
+            lists[0, 1 + i] = position + i
+        return position + most, 0 if position < n_rows else -1
+    row_bytes = min(8 * numbers.shape[1] * int(is_row_major(numbers)), 1024)
+    for i in range(position, n_rows):
+        if _weight_of(weight, i) > 0.0:
+            prefetch(numbers, (i + _ROWS_AHEAD) * numbers.strides[0], row_bytes)
+            k = target[np.uint64(i)]
+            lists[k, 0] += 1
+            lists[k, np.uint64(lists[k, 0])] = i
+            if lists[k, 0] == most:
+                return i + 1, np.int64(k)
+    for k in range(max(position - n_rows, 0), lists.shape[0]):
+        if lists[k, 0]:
+            return n_rows + k + 1, k
+    return position, -1
+
+
+@helper
+def _load(numbers: Floats, listed: Indices, is_run: bool, scratch: Scratch) -> tuple[int, bool, bool]:
     """Fill the panel, repeating the last row. Returns its size, and whether it is plain, and has no infinity."""
+    count, rows = listed[0], listed[1:]
     size = (count + STEP - 1) // STEP * STEP
     for i in range(count, size):
         rows[i] = rows[count - 1]
-    if fill_panel(numbers, rows, size, consecutive and size == count, scratch[0]):
+    if fill_panel(numbers, rows, size, is_run and size == count, scratch[0]):
         return size, True, True
     return size, False, find_gaps(scratch[0], size, numbers.shape[1], scratch[4])
-
-
-@helper
-def _load_run(numbers: Floats, start: int, count: int, scratch: Scratch) -> tuple[int, bool, bool]:
-    rows = scratch[5][0]
-    for i in range(count):
-        rows[i] = start + i
-    return _load(numbers, rows, count, count > 0, scratch)
 
 
 @helper
@@ -91,10 +116,10 @@ def _score(model: Model, k: int, size: int, plain: bool, scratch: Scratch, out: 
 
 
 @helper
-def _add(centres: Floats, precision: Floats, k: int, size: int, plain: bool, scratch: Scratch, sums: Sums) -> None:
+def _add(model: Model, k: int, size: int, plain: bool, scratch: Scratch, sums: Sums) -> None:
     """Add the panel to a Gaussian's sums, with the weights in the second spare vector."""
     panel, scaled, _, work, gaps, _ = scratch
-    weights, missing, first, second, _ = sums
+    (weights, missing, first, second, _), centres, precision = sums, model[0], model[2]
     g, roots, total = k * second.shape[0] // weights.size, _spare(scratch, 1), 0.0
     for i in range(size):
         total += roots[i]
@@ -113,11 +138,14 @@ def log_densities(numbers: Floats, model: Model, linear: Linear, relative: bool,
 
     False if a value is infinite.
     """
-    (centre, slopes, intercepts), rows, finite = linear, scratch[4].shape[0], True
+    (centre, slopes, intercepts), model, scratch = borrowed(linear), borrowed(model), borrowed(scratch)
+    rows, listed, finite = scratch[4].shape[0], scratch[5][0], True
     logs, common = vector_in(scratch[2], 2 * rows, scratch[2].size - 2 * rows), _spare(scratch, 1)
     for start in range(0, numbers.shape[0], rows):
-        count = min(rows, numbers.shape[0] - start)
-        size, plain, also_finite = _load_run(numbers, start, count, scratch)
+        listed[0] = count = min(rows, numbers.shape[0] - start)
+        for i in range(count):
+            listed[1 + i] = start + i
+        size, plain, also_finite = _load(numbers, listed, count > 0, scratch)
         finite &= also_finite
         if plain and slopes.size:
             write_products(scratch[0], size, centre, slopes, logs)
@@ -136,78 +164,44 @@ def log_densities(numbers: Floats, model: Model, linear: Linear, relative: bool,
     return finite
 
 
-@kernel((NUMBERS, WEIGHT, _MODEL, _SCRATCH, _SUMS))
-def add_mixture_sums(numbers: Floats, weight: Floats, model: Model, scratch: Scratch, sums: Sums) -> None:
-    """EM's sums about the means, for as many mixtures, end to end, as there are log-likelihoods."""
-    rows, likelihoods, shares = scratch[4].shape[0], sums[4], _spare(scratch, 1)
-    n_components = sums[0].size // likelihoods.size
-    for start in range(0, numbers.shape[0], rows):
-        count = min(rows, numbers.shape[0] - start)
-        size, plain, _ = _load_run(numbers, start, count, scratch)
-        work = matrix_in(scratch[2], 2 * rows, WORK_ROWS, size)
-        logs = matrix_in(scratch[2], (2 + WORK_ROWS) * rows, n_components, size)
-        weights = vector_in(weight, start, count)
-        for mixture in range(likelihoods.size):
-            for k in range(n_components):
-                _score(model, mixture * n_components + k, size, plain, scratch, logs[k])
-            exponentiate(logs, work)
-            total = 0.0
-            for i in range(count):
-                times = weights[i] if weight.size else 1.0
-                total += times * (work[TOP, i] + log1p_nonnegative(work[REST, i]))
-                work[SCALE, i] *= times
-            for i in range(count, size):
-                work[SCALE, i] = 0.0
-            likelihoods[mixture] += total
-            for k in range(n_components):
-                for i in range(size):
-                    shares[i] = logs[k, i] * work[SCALE, i] if logs[k, i] > _NEGLIGIBLE else 0.0
-                _add(model[0], model[2], mixture * n_components + k, size, plain, scratch, sums)
-
-
-@scalar
-def _weight_of(weight: Floats, row: int) -> float:
-    return weight[np.uint64(row)] if weight.size else 1.0
-
-
-@helper
-def _add_class(
-    numbers: Floats, weight: Floats, model: Model, centres: Floats, k: int, scratch: Scratch, sums: Sums
-) -> None:
-    listed, shares, panel = scratch[5][k], _spare(scratch, 1), scratch[0]
-    count, rows = listed[0], listed[1:]
-    size, plain, _ = _load(numbers, rows, count, count < 0, scratch)
-    for i in range(size):
-        shares[i] = 0.0 if i >= count else _weight_of(weight, rows[i])
-    if model[4].size:
-        logs, total = vector_in(scratch[2], 2 * shares.size, size), 0.0
-        _score(model, k, size, plain, scratch, logs)
-        for i in range(count):
-            total += shares[i] * logs[i]
-        sums[4][0] += total
-    for j in range(centres.shape[1]):
-        if centres[k, j] == NO_CENTRE:
-            for i in range(count):
-                if panel[j, i] == panel[j, i]:
-                    centres[k, j] = panel[j, i]
-                    break
-    _add(centres, model[2], k, size, plain, scratch, sums)
-    listed[0] = 0
-
-
 @kernel((NUMBERS, TARGET, WEIGHT, _MODEL, writes(types.float64, 2), _SCRATCH, _SUMS))
-def add_class_sums(
+def add_sums(
     numbers: Floats, target: Codes, weight: Floats, model: Model, centres: Floats, scratch: Scratch, sums: Sums
 ) -> None:
-    """Each class's sums about its centre. A model that is not empty fills the gaps, and has the centres as means."""
-    lists, row_bytes = scratch[5], 8 * numbers.shape[1] * int(is_row_major(numbers))
-    for k in range(lists.shape[0]):
-        lists[k, 0] = 0
-    for i in range(target.size + lists.shape[0]):
-        k = np.int64(target[i]) if i < target.size else i - target.size
-        if i < target.size and _weight_of(weight, i) > 0.0:
-            prefetch(numbers, (i + _ROWS_AHEAD) * numbers.strides[0], min(row_bytes, 1024))
-            lists[k, 0] += 1
-            lists[k, lists[k, 0]] = i
-        if lists[k, 0] == lists.shape[1] - 1 or (i >= target.size and lists[k, 0]):
-            _add_class(numbers, weight, model, centres, k, scratch, sums)
+    """Add each Gaussian's sums about its mean. `centres` is the model's means, to write to.
+
+    A row counts towards its class if there is a target; the model may then be nothing but its means. If not, it
+    counts by its responsibilities, in as many mixtures, end to end, as there are log-likelihoods.
+    """
+    model, scratch, sums = borrowed(model), borrowed(scratch), borrowed(sums)
+    panel, rows, lists, likelihoods, shares = scratch[0], scratch[4].shape[0], scratch[5], sums[4], _spare(scratch, 1)
+    n_components, is_scored = 1 if target.size else centres.shape[0] // likelihoods.size, model[4].size > 0
+    position, ready = _list_rows(numbers, target, weight, np.int64(0), lists)
+    while ready >= 0:
+        listed = lists[ready]
+        count, (size, plain, _) = listed[0], _load(numbers, listed, target.size == 0, scratch)
+        work = matrix_in(scratch[2], 2 * rows, WORK_ROWS, size)
+        logs = matrix_in(scratch[2], (2 + WORK_ROWS) * rows, n_components, size)
+        for j in range(0 if is_scored else centres.shape[1]):
+            for i in range(count):
+                if centres[ready, j] != NO_CENTRE:
+                    break
+                centres[ready, j] = panel[j, i] if panel[j, i] == panel[j, i] else NO_CENTRE
+        for mixture in range(likelihoods.size):
+            first, total = ready + mixture * n_components, 0.0
+            if is_scored:
+                for k in range(n_components):
+                    _score(model, first + k, size, plain, scratch, logs[k])
+                exponentiate(logs, work)
+            for i in range(size):
+                shares[i] = _weight_of(weight, listed[1 + i]) if i < count else 0.0
+            for i in range(size if is_scored else 0):
+                total += shares[i] * (work[TOP, i] + log1p_nonnegative(work[REST, i]))
+                work[SCALE, i] *= shares[i]
+            likelihoods[mixture] += total
+            for k in range(n_components):
+                for i in range(size if is_scored else 0):
+                    shares[i] = logs[k, i] * work[SCALE, i] if logs[k, i] > _NEGLIGIBLE else 0.0
+                _add(model, first + k, size, plain, scratch, sums)
+        listed[0] = 0
+        position, ready = _list_rows(numbers, target, weight, position, lists)

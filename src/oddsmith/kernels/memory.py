@@ -42,6 +42,21 @@ def _prefetch(typing_context: Any, pointer: Any) -> Any:
     return types.void(pointer), generate
 
 
+@intrinsic
+def borrowed(typing_context: Any, arrays: Any) -> Any:
+    """A tuple's arrays without their reference counts, over which threads would contend at every call."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        views = []
+        for kind, value in zip(arrays, cgutils.unpack_tuple(builder, arguments[0]), strict=True):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = array.meminfo.type(None)
+            views.append(array._getvalue())
+        return context.make_tuple(builder, arrays, views)
+
+    return arrays(arrays), generate
+
+
 @scalar
 def prefetch(array: Floats, byte_offset: int, n_bytes: int) -> None:
     """Start loading memory that is needed soon. It is only a hint, and harmless past the array's end."""

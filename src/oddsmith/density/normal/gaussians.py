@@ -19,7 +19,6 @@ from oddsmith.kernels.panels import padded
 MOST_COVARIANCES = 1 << 26  # numbers, over all the matrices
 _NO_MATRICES = np.empty((0, 0, 0))
 _NOT_LINEAR = NOTHING, np.empty((0, 0)), NOTHING
-NO_MODEL = np.empty((0, 0)), _NO_MATRICES, _NO_MATRICES, NOTHING, NOTHING
 
 
 def check_size(n_matrices: int, n_columns: int, remedy: str) -> None:

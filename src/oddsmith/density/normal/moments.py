@@ -6,15 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import NOTHING, Codes, Floats
 from oddsmith.data.block import Block
 from oddsmith.data.profile import ROUNDING
 from oddsmith.data.source import Source, add_in_place
-from oddsmith.density.normal.gaussians import NO_MODEL, Gaussians, diagonals
+from oddsmith.density.normal.gaussians import Gaussians, diagonals
 from oddsmith.kernels import gaussians as kernels
 from oddsmith.kernels.panels import padded
 
 _LEAST_WEIGHT = 1e-300
+_ONLY_MEANS = np.empty((0, 0, 0)), np.empty((0, 0, 0)), NOTHING, NOTHING
 
 
 @dataclass(eq=False)
@@ -44,12 +45,10 @@ class Moments:
             if total is None:
                 centres = np.full(shape, kernels.NO_CENTRE) if model is None else model.means
                 total = cls.zero(centres, n_covariances, is_full)
-            scratch = kernels.scratch_for(block.numbers.shape, 1, is_full, shape[0])
-            parts = NO_MODEL if model is None else model.model
-            kernels.add_class_sums(
-                block.numbers, block.target, block.weight, parts, total.centres, scratch, total._sums
+            parts = (total.centres, *_ONLY_MEANS) if model is None else model.model
+            return total._add(
+                block, block.target, parts, kernels.scratch_for(block.numbers.shape, 1, is_full, shape[0])
             )
-            return total
 
         size = n_covariances * shape[1] ** (1 + is_full)
         return source.fold(add, cls._merge, 5 + shape[1] / 2 + size / n_covariances / 60, 8 * size)
@@ -61,8 +60,7 @@ class Moments:
         def add(total: Self | None, block: Block) -> Self:
             total = total or cls.zero(model.means, len(model.covariances), model.is_full, n_mixtures)
             scratch = kernels.scratch_for(block.numbers.shape, len(model.means) // n_mixtures, model.is_full)
-            kernels.add_mixture_sums(block.numbers, block.weight, parts, scratch, total._sums)
-            return total
+            return total._add(block, block.target[:0], parts, scratch)
 
         parts = model.model
         return source.fold(add, cls._merge, 2 * model.row_cost, model.covariances.nbytes)
@@ -70,6 +68,10 @@ class Moments:
     @property
     def _sums(self) -> kernels.Sums:
         return self.weights, self.missing, self.first, self.second, self.likelihoods
+
+    def _add(self, block: Block, target: Codes, model: kernels.Model, scratch: kernels.Scratch) -> Self:
+        kernels.add_sums(block.numbers, target, block.weight, model, self.centres, scratch, self._sums)
+        return self
 
     def _merge(self, other: Self) -> Self:
         if other.centres is not self.centres:
