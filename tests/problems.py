@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
+from scipy.stats import multivariate_normal
 
 Y8 = np.array([0, 0, 1, 0, 1, 0, 1, 1])
 
@@ -84,3 +85,39 @@ def relative_gap(model, X, y, weight=None, penalty=None):
             step /= 2
         point, (value, chances) = point - step, trial
     return first / value - 1
+
+
+def card_fraud(n_rows, seed):
+    """The example of the Technion's course 046195: training rows and labels, then test rows and labels."""
+    random = np.random.RandomState(1)
+    groups = [(200, 54, 18), (25, 27, 7.2), (25, 81, 7.2)]
+    X = np.vstack([mean + deviation * random.standard_normal((count, 2)) for count, mean, deviation in groups])
+    y, order = (np.arange(250) >= 200).astype(int), np.arange(n_rows)
+    np.random.RandomState(seed).shuffle(order)
+    train, test = np.split(order, [int(0.8 * n_rows)])
+    return X[train], y[train], X[test], y[test]
+
+
+def gaussian_classes(seed, n_rows, n_columns, n_classes=2, apart=1.0):
+    """Rows from a Gaussian for each class, each with a covariance of its own; and the true posterior."""
+    random = np.random.default_rng(seed)
+    y, means = random.integers(n_classes, size=n_rows), random.normal(0, apart, (n_classes, n_columns))
+    y[:n_classes] = np.arange(n_classes)
+    roots = np.eye(n_columns) + random.normal(0, 0.5 / np.sqrt(n_columns), (n_classes, n_columns, n_columns))
+    X = means[y] + np.einsum("nij,nj->ni", roots[y], random.standard_normal((n_rows, n_columns)))
+    logs = [multivariate_normal(mean, root @ root.T).logpdf(X) for mean, root in zip(means, roots, strict=True)]
+    return X, y, np.exp(log_softmax(np.transpose(logs), axis=1))
+
+
+def with_gaps(X, share, seed=0):
+    return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)
+
+
+def marginal_logpdf(X, mean, covariance):
+    """Row by row, over the values that each has."""
+    return np.array(
+        [
+            multivariate_normal(mean[has], covariance[np.ix_(has, has)]).logpdf(row[has]) if has.any() else 0
+            for row, has in zip(X, ~np.isnan(X), strict=True)
+        ]
+    )

@@ -39,8 +39,18 @@ DENSITIES = {
     "kde two bounds": od.KDE(9.0, bounds=(0, 12)),
     "kde epanechnikov bounds": od.KDE(2.0, "epanechnikov", bounds=(0, 12)),
     "kde own bounds": od.KDE(1.5, lopsided, bounds=(0, None)),
+    "gaussian": od.Gaussian(),
+    "mixture": od.GaussianMixture(),
+    "mixture of two": od.GaussianMixture(2),
+    "mixture tied": od.GaussianMixture(2, "tied"),
+    "mixture diag": od.GaussianMixture(2, "diag"),
+    "mixture spherical": od.GaussianMixture(2, "spherical"),
+    "independent": od.Independent(),
+    "independent gaussian": od.Independent(od.Gaussian(), {0: od.Histogram()}),
 }
 UNIT_FREE = ["empirical", "smoothed", "histogram", "histogram fd", "histogram cv", "kde", "kde sj", "kde cv", "kde box"]
+UNIT_FREE += ["gaussian", "mixture", "mixture of two", "mixture tied", "mixture diag", "independent"]
+KINDS = [od.Empirical, od.Histogram, od.KDE, od.Gaussian, od.GaussianMixture, od.Independent]
 every_density = pytest.mark.parametrize("density", DENSITIES.values(), ids=list(DENSITIES))
 one_or_two_columns = pytest.mark.parametrize("n_columns", [1, 2])
 
@@ -183,9 +193,9 @@ def test_every_form_of_one_column_is_alike(density):
 
 @every_density
 def test_missing_rows_are_counted_and_missing_queries_are_nan(density):
-    X = rows(2)
+    X, other = rows(2), np.nan if density._takes_gaps else 1
     with pytest.warns(od.LeftOutWarning, match="2 of 42 rows"):
-        model = clone(density).fit(np.vstack([[np.nan, 1], X, [1, np.nan]]))
+        model = clone(density).fit(np.vstack([[np.nan, other], X, [other, np.nan]]))
     assert (model.n_observed_, model.n_missing_) == (40, 2)
     for method in ("pdf", "logpdf", "cdf", "sf"):
         found = getattr(model, method)([[np.nan, 1], X[0]])
@@ -201,13 +211,13 @@ def test_a_fit_keeps_nothing_of_the_callers(density):
     assert np.array_equal(model.cdf(rows(2)), expected)
 
 
-@pytest.mark.parametrize("kind", [od.Empirical, od.Histogram, od.KDE])
+@pytest.mark.parametrize("kind", KINDS)
 def test_bad_input_names_its_cause(kind):
     for X, weight, message in [
         ([], None, "no rows"),
         (np.empty((0, 2)), None, "no rows"),
         ([np.nan, np.nan], None, "no rows"),
-        ({"a": [1, 2, 3], "b": [1, np.inf, 3]}, None, "column 'b', row 1: the value is infinite"),
+        ({"a": [1, 2, 3], "b": [1, np.inf, 3]}, None, "column 'b', row 1: .*finite"),
         ([1, 2, 3], [1, -1, 1], "row 1: a weight must be"),
         ([1, 2, 3], [0, 0, 0], "every weight is zero"),
         ([1, 2, 3], [1, 1], "there are 3 rows"),
@@ -231,7 +241,7 @@ def test_bad_input_names_its_cause(kind):
             call()
 
 
-@pytest.mark.parametrize("kind", [od.Empirical, od.Histogram, od.KDE])
+@pytest.mark.parametrize("kind", KINDS)
 def test_dates_are_days(kind):
     days = np.random.default_rng(0).integers(19_000, 19_400, 200)
     of_dates, of_days = kind().fit(days.astype("datetime64[D]")), kind().fit(days)
@@ -247,9 +257,9 @@ def test_a_fit_is_close_to_the_truth():
         np.testing.assert_allclose(kind().fit(values).pdf(grid), stats.gamma(3).pdf(grid), atol=0.03)
 
 
-@pytest.mark.filterwarnings("ignore:a density has no y", "ignore::oddsmith.LeftOutWarning")
+@pytest.mark.filterwarnings("ignore:a density has no y", "ignore:no spread in", "ignore::oddsmith.LeftOutWarning")
 @parametrize_with_checks(
-    [od.Empirical(), od.Histogram(), od.KDE()],
+    [kind() for kind in KINDS],
     expected_failed_checks=lambda _: {"check_fit1d": "a 1-D array is one column"},
 )
 def test_scikit_learn_checks(estimator, check):

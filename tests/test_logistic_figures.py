@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from problems import Y8, dense
+from problems import Y8, card_fraud, dense
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
@@ -19,16 +19,11 @@ def mle(X, y, weight=None):
 
 
 def test_one_region_fraud_example():
-    """The card-fraud example of the Technion's course 046195."""
-    random = np.random.RandomState(1)
-    X = np.vstack([54 + 18 * random.randn(200, 2), 27 + 7.2 * random.randn(25, 2)])
-    y, order = np.repeat([0, 1], [200, 25]), np.arange(225)
-    np.random.RandomState(1).shuffle(order)
-    X, train, test = (X - 50) / 20, order[:180], order[180:]
-    model = mle(X[train], y[train])
+    X, y, test, labels = card_fraud(225, 1)
+    model = mle((X - 50) / 20, y)
     assert model.objective_ / 180 == pytest.approx(0.1463068, abs=5e-8)
     assert [*model.intercept_, *model.coef_[0]] == pytest.approx([-4.371716, -2.654178, -2.132625], abs=5e-7)
-    assert (model.predict(X[test]) != y[test]).sum() == 1
+    assert (model.predict((test - 50) / 20) != labels).sum() == 1
 
 
 def test_titanic_as_r_fits_it(tables):

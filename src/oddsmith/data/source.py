@@ -45,11 +45,8 @@ class Source(Protocol):
     def sample(self, class_rates: Floats) -> "Source":
         """Rows chosen with the chance of their class's rate times their weight, reweighted to stand for all."""
 
-    def spread(self, class_rates: Floats, most: int, counted: bool) -> "MemorySource":
-        """An even share of each class's rows, at most `most` in all.
-
-        If the weights are `counted`, a row is taken as the rows that it stands for, and the result has no weights.
-        """
+    def take(self, rows: Indices, weighted: bool = False) -> "MemorySource":
+        """The rows listed, in memory, with or without their weights."""
 
 
 class MemorySource:
@@ -132,18 +129,13 @@ class MemorySource:
         weight = np.maximum(self._weight[chosen] if self._weight.size else 1.0, (1 / class_rates)[target])
         return MemorySource(self._features_at(chosen), target, weight)
 
-    def spread(self, class_rates: Floats, most: int, counted: bool) -> "MemorySource":
-        chosen = evenly_spread(self._target, self._weight if self._weight.size else None, counted, class_rates, most)
-        weight = None if counted or not self._weight.size else self._weight[chosen]
-        return MemorySource(self._features_at(chosen), self._target[chosen], weight)
+    def take(self, rows: Indices, weighted: bool = False) -> "MemorySource":
+        weight = self._weight[rows] if weighted and self._weight.size else None
+        return MemorySource(self._features_at(rows), self._target[rows], weight)
 
     def whole(self) -> Block:
         """All the rows as one block."""
         return self._encoded(slice(0, self.n_rows))
-
-    def labels(self) -> tuple[Codes, Codes, Floats]:
-        """All the rows' codes, classes and weights."""
-        return _stack(self._codes, slice(0, self.n_rows), np.uint32), self._target, self._weight
 
     def _features_at(self, chosen: Array) -> Features:
         numbers: Array | list[Array]
@@ -159,7 +151,7 @@ class MemorySource:
 
 
 def evenly_spread(target: Codes, weight: Floats | None, counted: bool, class_rates: Floats, most: int) -> Indices:
-    """The rows that `Source.spread` takes."""
+    """An even share of each class's rows, at most `most` in all. If `counted`, a row may stand several times."""
     counts, chosen = NOTHING if weight is None else weight if counted else np.sign(weight), np.empty(most, np.int64)
     return chosen[: spread_rows(target, counts, 1 / class_rates, np.zeros((3, len(class_rates))), chosen)]
 

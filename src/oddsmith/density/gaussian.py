@@ -7,10 +7,11 @@ from sklearn.base import clone
 
 from oddsmith.arrays import Floats
 from oddsmith.density.normal.em import Form, fit_from, maximise
-from oddsmith.density.normal.family import NormalFamily, Training
+from oddsmith.density.normal.family import NormalFamily
 from oddsmith.density.normal.gaussians import Gaussians, check_size
 from oddsmith.density.normal.moments import Moments
 from oddsmith.density.normal.search import REMEDY
+from oddsmith.density.normal.training import Training
 from oddsmith.optimize.fixed_point import Limits
 
 _LEAST_IN_DEVIATIONS = 1e-5  # so that dependent columns have a finite density

@@ -10,12 +10,14 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.data.table import as_table
 from oddsmith.data.target import read_weights, rows_per_weight
 from oddsmith.density.base import generator_of
 from oddsmith.density.normal.em import Form
-from oddsmith.density.normal.family import NormalFamily, Training
+from oddsmith.density.normal.family import NormalFamily
 from oddsmith.density.normal.gaussians import Gaussians
 from oddsmith.density.normal.search import Problem
+from oddsmith.density.normal.training import Training
 from oddsmith.errors import InputError
 from oddsmith.kernels.posterior import LIKELIEST, PROBABILITIES
 from oddsmith.optimize.fixed_point import Limits
@@ -84,19 +86,9 @@ class GaussianMixture(NormalFamily):
     def _estimate(self, training: Training, form: Form) -> Gaussians:
         if not isinstance(self.tol, Real) or not self.tol >= 0:
             raise InputError(f"tol must be a number, 0 or more, but is {self.tol!r}")
-        n_rows = training.total if training.counted else training.source.n_rows
+        n_rows = training.n_rows
         limits, random = Limits(self.tol, self._count("max_iter")), generator_of(self.random_state)
-        problem = Problem(
-            training.source,
-            n_rows,
-            training.counted,
-            training.size,
-            training.deviation,
-            form,
-            self._count("n_init", 1_000),
-            limits,
-            training.least,
-        )
+        problem = Problem(training, form, self._count("n_init", 1_000), limits)
         if isinstance(self.n_components, str) and self.n_components == "auto":
             fit = problem.choose(self._count("max_components", MOST_COMPONENTS), random)
         else:
@@ -139,7 +131,10 @@ class GaussianMixture(NormalFamily):
         return float(self.history_[-1])
 
     def _posterior(self, X: Any, output: int) -> Floats:
-        return self._by_bayes_rule(self._fitted().queries(X, type(self).__name__)[0], output)
+        queries, shape = self._fitted().queries(X, type(self).__name__)
+        if shape == () and self.n_features_in_ > 1 and isinstance(X, np.ndarray):
+            as_table(X)  # As for any classifier, it says how to reshape one row.
+        return self._by_bayes_rule(queries, output)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each component's responsibility for each row, from the values that the row has."""

@@ -84,7 +84,7 @@ def _styled(defaults: dict[str, Any], style: dict[str, Any]) -> dict[str, Any]:
 def note_outliers(view: View, ax: "Axes", remarks: Sequence[str] = ()) -> None:
     note = "; ".join([*remarks, *["far outliers are not shown"] * view.is_cut])
     if note and not any(text.get_gid() == "beyond" for text in ax.texts):
-        ax.text(1, 1.01, note, transform=ax.transAxes, ha="right", size="small", gid="beyond")
+        ax.text(1, 1.01, note, transform=ax.transAxes, ha="right", size="small", gid="beyond", wrap=True)
 
 
 def _curve(model: Density, view: View, ax: "Axes", style: dict[str, Any], quantity: str) -> None:

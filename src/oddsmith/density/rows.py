@@ -124,15 +124,18 @@ def deviation(values: Floats, weight: Floats | None, size: float, low: float, hi
     return float((high - low) * math.sqrt(squares / total / (1 - 1 / size)))
 
 
-def canonical_order(points: Floats, scale: Floats, codes: Sequence[Array] | Array = ()) -> Indices:
-    """An order of rows that depends on neither their given order nor their units, which `scale` is in."""
+def canonical_order(
+    points: Floats, scale: Floats, codes: Sequence[Array] | Array = (), groups: Array | None = None
+) -> Indices:
+    """An order of rows, by any group first, that depends on neither their given order nor their units (`scale`)."""
     # Unrelated irrational factors leave only equal rows tied.
     factors = np.random.default_rng(0).uniform(1, 2, len(scale) + len(codes))
     offsets = np.fmax(points - np.fmin.reduce(points, axis=0), -0.618 * scale)  # A gap comes before any value.
     keys = np.einsum("ij,j", offsets, factors[: len(scale)] / scale)
     for column, factor in zip(codes, factors[len(scale) :], strict=True):
         keys += factor * column
-    return np.argsort(keys)
+    order = np.argsort(keys)
+    return order if groups is None else order[np.argsort(groups[order].astype(np.uint16), kind="stable")]
 
 
 def _scan(features: Features, copy: bool) -> tuple[Floats, Floats, bool]:

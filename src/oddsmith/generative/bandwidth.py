@@ -30,9 +30,9 @@ class _Trial:
         self._weight = weight / np.bincount(target, weight)[target]
         self.mass = self._weight * self._shares[target]
         self.share_taken = len(chosen) / n_rows.sum()
-        asked, whole = np.diff(self._starts)[target] > 1, ~np.isnan(rows.numbers[chosen]).any(axis=1)
+        fair, whole = np.diff(self._starts)[target] > 1, ~np.isnan(rows.numbers[chosen]).any(axis=1)
         # An imputed value knows its row's class.
-        asked = np.flatnonzero(asked & whole if np.count_nonzero(asked & whole) >= _ROWS_FOR_ALL_VALUES else asked)
+        asked = np.flatnonzero(fair & whole if np.count_nonzero(fair & whole) >= _ROWS_FOR_ALL_VALUES else fair)
         self._asked = asked[:: math.ceil(len(asked) / _MOST_QUERIES) or 1]
         self._queries, self._target = self.points[self._asked], target[self._asked]
         self._importance = self.mass[self._asked] * len(self._asked) / (self.mass[self._asked].sum() or 1)
@@ -55,8 +55,8 @@ class _Trial:
 
 
 def choose_bandwidth(rows: ClassRows) -> Floats:
-    """A Gaussian kernel's widths: the best multiple of the columns' scales, then each column moved if that clearly pays."""
-    trial, scale = _Trial(rows), rows.scale
+    """A Gaussian kernel's widths: the best multiple of the columns' scales, then each moved if that clearly pays."""
+    trial, scale = _Trial(rows), rows.training.scale
     varied = np.flatnonzero(rows.training.deviation > 0)
     widths = scale.copy()
     for j in varied:

@@ -237,8 +237,11 @@ def _calibration(training: Training, levels: Levels, hold_out: Holder) -> Curves
     rates, totals = sampling_rates(training), training.totals
     codes, target, weight, logs = hold_out(rates)
     levels.add_held_out(logs, codes, target, weight * (training.sizes / totals)[target])
+    taken = np.bincount(target, weight, len(totals))
     # Each class's rows stand for its whole share. A class of one row has nothing to be held out from.
-    stands_for = totals / np.bincount(target, weight, len(totals)) * (training.sizes.sum() / totals.sum())
+    stands_for = (
+        np.divide(totals, taken, out=np.zeros(len(totals)), where=taken > 0) * training.sizes.sum() / totals.sum()
+    )
     return calibrate(logs, target, weight * (stands_for * (training.n_rows > 1))[target], totals / totals.sum())
 
 

@@ -10,10 +10,12 @@ from oddsmith.data.schema import Schema
 from oddsmith.density.independent import Independent
 from oddsmith.density.kde import KDE
 from oddsmith.density.saved import is_ours
+from oddsmith.density.smoothing.smoother import Smoother
 from oddsmith.generative.bandwidth import choose_bandwidth
 from oddsmith.generative.base import GenerativeClassifier, Holder
 from oddsmith.generative.class_densities import AnyDensity, ClassDensities
 from oddsmith.generative.class_rows import ClassRows
+from oddsmith.generative.folds import by_folds
 from oddsmith.generative.own_density import OwnDensity
 from oddsmith.generative.training import Training
 
@@ -57,15 +59,23 @@ class BayesClassifier(GenerativeClassifier):
     def _fit_measurements(self, training: Training) -> tuple[ClassDensities, Holder]:
         given, schema = KDE() if self.density is None else self.density, training.layout.schema
         template: AnyDensity = clone(given) if is_ours(given) else OwnDensity(given)
-        rows, densities = ClassRows(training, template._takes_gaps), []
+        rows, densities = ClassRows(training, template._takes_gaps), list[AnyDensity]()
         if schema.numeric:
             if isinstance(template, KDE) and isinstance(template.bandwidth, str) and template.bandwidth == "auto":
                 template.bandwidth = choose_bandwidth(rows) * template._shape(len(schema.numeric)).widths_per_gaussian()
             if isinstance(template, Independent):
                 template = template._for_numbers_of(schema)
-            for k in range(len(training.classes)):
-                densities.append(rows.fit(clone(template) if is_ours(template) else OwnDensity(given), k))
-        return ClassDensities(schema, densities, len(training.classes)), partial(rows.hold_out, densities)
+            densities = [clone(template) if is_ours(template) else OwnDensity(given) for _ in training.classes]
+        model = rows.fit(densities)
+        estimates = [getattr(density, "_estimate", None) for density in densities]
+        smoothers = [estimate for estimate in estimates if isinstance(estimate, Smoother)]
+        if len(smoothers) == len(densities) and not training.has_gaps:
+            return model, partial(rows.leave_one_out, smoothers)
+
+        def refit(part: Training) -> ClassDensities:
+            return ClassRows(part, template._takes_gaps).fit([density._settled() for density in densities])
+
+        return model, partial(by_folds, training, refit)
 
     def _restore_measurements(self, state: dict[str, Any], schema: Schema, n_classes: int) -> ClassDensities:
         return ClassDensities.from_state(state, schema, n_classes)

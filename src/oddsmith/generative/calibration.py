@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from oddsmith.arrays import NOTHING, Array, Floats
 from oddsmith.density.posterior import UNCALIBRATED
 from oddsmith.generative.training import Training
-from oddsmith.kernels.posterior import Curves, add_expectations, scratch_for
+from oddsmith.kernels.posterior import EQUAL, Curves, add_expectations, scratch_for
 from oddsmith.optimize.minimize import minimize
 from oddsmith.optimize.objective import Curvature, Solve
 
@@ -49,7 +49,7 @@ def sampling_rates(training: Training) -> Floats:
 
 def calibrate(logs: Floats, target: Array, weight: Floats, shares: Floats) -> Curves:
     """From held-out log-densities, as (classes, rows). `weight` is in rows' worth, and `shares` are the priors."""
-    n_classes, useful = len(logs), (logs.max(axis=0) > logs.min(axis=0)) & (weight > 0)
+    n_classes, useful = len(logs), (logs.max(axis=0) > logs.min(axis=0) + EQUAL) & (weight > 0)
     if not useful.all():
         logs, target, weight = logs[:, useful], target[useful], weight[useful]
     scores = logs + np.log(shares)[:, None]
@@ -66,7 +66,7 @@ def calibrate(logs: Floats, target: Array, weight: Floats, shares: Floats) -> Cu
     return np.log(shares), *loss.curves(point)[1:]
 
 
-def _binned(log_odds: Floats, target: Array, weight: Floats) -> tuple[Floats, Floats]:
+def _binned(log_odds: Floats, target: Array, weight: Floats) -> tuple[Floats, Array]:
     """Two classes' rows, each shared between the nearest two of a few hundred log-odds."""
     knots, last = np.concatenate([-_KNOTS[:0:-1], _KNOTS]), 2 * len(_WIDTHS) * _NODES_A_STRETCH
     marks = np.arange(len(knots)) * float(_NODES_A_STRETCH)

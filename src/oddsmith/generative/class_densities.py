@@ -1,6 +1,5 @@
 """Any density, for each class."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +16,8 @@ AnyDensity = Density | OwnDensity
 _LARGEST_LOG = 1e300
 
 
-def marginal_logs(
-    density: AnyDensity, numbers: Floats, score: Callable[[Any, Floats, Indices], Floats] | None = None
-) -> Floats:
-    """Log-densities over the values that each row has. `score` takes a marginal, some rows and their positions."""
+def _marginal_logs(density: AnyDensity, numbers: Floats) -> Floats:
+    """Log-densities over the values that each row has."""
     logs = np.zeros(len(numbers))
     if density._takes_gaps:
         if (rows := np.flatnonzero((numbers == numbers).any(axis=1))).size:
@@ -29,8 +26,7 @@ def marginal_logs(
     for known, rows in patterns(numbers):
         if known.any():
             marginal = density if known.all() else density.marginal(np.flatnonzero(known).tolist())
-            queries = np.ascontiguousarray(numbers[rows][:, known])
-            logs[rows] = marginal._logpdf(queries) if score is None else score(marginal, queries, rows)
+            logs[rows] = marginal._logpdf(np.ascontiguousarray(numbers[rows][:, known]))
     return np.minimum(logs, _LARGEST_LOG)
 
 
@@ -47,7 +43,7 @@ class ClassDensities:
             raise unusable_number(self._schema, block)
         logs = np.zeros((self._n_classes, len(block.numbers)))
         for k, density in enumerate(self.densities if len(block.numbers) else []):
-            logs[k] = marginal_logs(density, block.numbers)
+            logs[k] = _marginal_logs(density, block.numbers)
         return logs
 
     def draw(self, which: Indices, random: np.random.Generator) -> Floats:

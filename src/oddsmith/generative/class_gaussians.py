@@ -1,6 +1,5 @@
 """A Gaussian for each class."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,6 @@ from oddsmith.data.block import Block
 from oddsmith.data.schema import Schema
 from oddsmith.density.normal.em import at_least
 from oddsmith.density.normal.gaussians import Gaussians, diagonals
-from oddsmith.errors import listed
 from oddsmith.generative.gaps import conditional_means
 from oddsmith.generative.shrinkage import FLOOR, Shrunk
 from oddsmith.generative.training import Training
@@ -29,19 +27,20 @@ class ClassGaussians:
         self.row_cost = self.gaussians.row_cost
 
     @classmethod
-    def of(cls, training: Training, shrunk: Shrunk) -> Self:
+    def of(cls, training: Training, shrunk: Shrunk) -> tuple[Self, Array]:
+        """The model, and which covariances had no shrinkage to keep them from being singular."""
         means, covariances, varied = shrunk.means, shrunk.covariances, training.deviation > 0
         used = np.flatnonzero(varied)
         if covariances.ndim == 3 and len(used) > 1 and shrunk.shares.min() < _DEPENDENT:
             used = _independent(means, covariances, shrunk.variances, used)
-        cells = (slice(None), *np.ix_(*[used] * (covariances.ndim - 1))) if len(used) < len(varied) else ...
+        cells: Any = (slice(None), *np.ix_(*[used] * (covariances.ndim - 1))) if len(used) < len(varied) else ...
         covariances = covariances * varied if not varied.all() else covariances
+        singular: Any = np.zeros(len(covariances), bool)
         if len(used):
-            given = covariances[cells]
-            covariances[cells] = floored = at_least(given, FLOOR * shrunk.variances[used])
-            if floored is not given and shrunk.shares.min() < _DEPENDENT:
-                _warn_of_singular(training.classes, (diagonals(floored) > diagonals(given)).any(axis=1))
-        return cls(training.layout.schema, means, covariances, used)
+            floored = at_least(covariances[cells], FLOOR * shrunk.variances[used])
+            singular = (diagonals(floored) > diagonals(covariances[cells])).any(axis=1)
+            covariances[cells] = floored
+        return cls(training.layout.schema, means, covariances, used), singular
 
     def evidence(self, numbers: Floats) -> Floats:
         return numbers if self.gaussians is self.whole else numbers[:, self.used]
@@ -84,14 +83,3 @@ def _independent(means: Floats, covariances: Floats, variances: Floats, varied: 
     weights = (1 - 1e-6 * np.arange(len(scale)) / len(scale)) / np.sqrt(products.diagonal())
     _, pivots, rank, _ = dpstrf(products * weights * weights[:, None], _DEPENDENT)
     return varied[np.sort(pivots[:rank] - 1)]
-
-
-def _warn_of_singular(classes: Array, singular: Array) -> None:
-    if singular.any():
-        whose = (
-            "the pooled covariance"
-            if len(singular) == 1
-            else f"the covariance of class {listed(classes[singular].tolist())}"
-        )
-        message = f'{whose} is singular, so probabilities are all but 0 or 1; shrinkage="auto" gives a sound fit'
-        warnings.warn(message, stacklevel=5)

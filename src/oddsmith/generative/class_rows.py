@@ -1,4 +1,4 @@
-"""Each class's rows in memory: densities fitted to them, and fitted again with some held out."""
+"""Each class's rows in memory, and densities fitted to them."""
 
 import math
 from functools import cached_property
@@ -7,20 +7,16 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.data.schema import Features, Schema
-from oddsmith.data.source import evenly_spread
 from oddsmith.density.columns import Columns
-from oddsmith.density.kde import KDE
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.gaussians import Gaussians, check_size
 from oddsmith.density.rows import canonical_order
 from oddsmith.density.smoothing.smoother import Smoother
 from oddsmith.errors import InputError
-from oddsmith.generative.class_densities import AnyDensity, marginal_logs
+from oddsmith.generative.class_densities import AnyDensity, ClassDensities
 from oddsmith.generative.gaps import imputed
 from oddsmith.generative.shrinkage import shrink
 from oddsmith.generative.training import HeldOut, Training
-
-_FOLDS = 5
 
 
 class ClassRows:
@@ -31,10 +27,8 @@ class ClassRows:
 
     def __init__(self, training: Training, takes_gaps: bool) -> None:
         self.training, schema, block = training, training.layout.schema, training.source.whole()
-        self.scale = np.where(training.deviation > 0, training.deviation, 1)
-        order = canonical_order(block.numbers, self.scale, block.codes)
-        order = order if training.weight is None else order[training.weight[order] > 0]
-        order = order[np.argsort(block.target[order].astype(np.uint16), kind="stable")]
+        order = canonical_order(block.numbers, training.scale, block.codes, block.target)
+        self._order = order = order if training.weight is None else order[training.weight[order] > 0]
         self.numbers, self._codes, self.target = block.numbers[order], block.codes[:, order], block.target[order]
         self.weight = None if training.weight is None else training.weight[order]
         self.starts = np.searchsorted(self.target, np.arange(len(training.classes) + 1))
@@ -73,64 +67,36 @@ class ClassRows:
     def spread(self, rates: Floats) -> tuple[Indices, Floats]:
         """An even share of each class's rows, a row once for each count taken; and the weight that each takes."""
         training = self.training
-        chosen = evenly_spread(self.target, self.weight, training.counted, rates, training.most_taken(rates))
+        chosen = training.evenly_spread(rates, self._order)
         return chosen, np.ones(len(chosen)) if training.counted or self.weight is None else self.weight[chosen]
 
-    def fit(self, density: AnyDensity, k: int, weight: Floats | None = None) -> AnyDensity:
-        """`weight` stands in for the rows' own."""
-        rows, weight = self._members(k), self.weight if weight is None else weight
-        rows = rows if weight is None else rows[weight[rows] > 0]
-        # A constant column gets the same width in every class, so that it is no evidence.
-        density._spare_widths = self.scale / np.where(
-            self.training.deviation > 0, math.sqrt(self.training.sizes[k] + 1), 1
-        )
-        try:
-            features = Features(len(rows), self.points[rows], [])
-            return density._fit_encoded(self._columns, features, None if weight is None else weight[rows])
-        except InputError as error:
-            problem = f"{error.args[0]} (in class {self.training.classes.tolist()[k]!r})"
-            raise InputError(problem, column=error.column) from None
+    def fit(self, densities: list[AnyDensity]) -> ClassDensities:
+        """Fit each density to its class."""
+        training = self.training
+        for k, density in enumerate(densities):
+            rows, spreads = self._members(k), training.deviation / math.sqrt(training.sizes[k] + 1)
+            density._spare_widths = np.where(spreads > 0, spreads, 1)  # So a constant column is no evidence.
+            features, weight = (
+                Features(len(rows), self.points[rows], []),
+                None if self.weight is None else self.weight[rows],
+            )
+            try:
+                density._fit_encoded(self._columns, features, weight)
+            except InputError as error:
+                problem = f"{error.args[0]} (in class {training.classes.tolist()[k]!r})"
+                row = None if error.row is None else int(self._order[rows[error.row]])
+                raise InputError(problem, column=error.column, row=row) from None
+        return ClassDensities(training.layout.schema, densities, len(training.classes))
 
-    def hold_out(self, densities: list[AnyDensity], rates: Floats) -> HeldOut:
+    def leave_one_out(self, smoothers: list[Smoother], rates: Floats) -> HeldOut:
+        """Under KDEs of rows that have no gaps."""
         chosen, own = self.spread(rates)
         logs = np.zeros((len(self._classes), len(chosen)))
-        for k, density in enumerate(densities):
-            if isinstance(density, KDE) and isinstance(density._estimate, Smoother):
-                logs[k] = self._one_at_a_time(density, k, chosen)
-            else:
-                logs[k] = self._by_folds(density, k, chosen, own, math.ceil(_FOLDS * rates.max()))
+        for k, smoother in enumerate(smoothers):
+            mine = (self.target[chosen] == k) & (self.training.n_rows[k] > 1)
+            logs[k, ~mine] = smoother.log_density(self.points[chosen[~mine]])
+            logs[k, mine] = smoother.leave_one_out(chosen[mine] - self.starts[k])
         return HeldOut(self._codes[:, chosen], self.target[chosen], own, logs)
-
-    def _one_at_a_time(self, density: KDE, k: int, chosen: Indices) -> Floats:
-        members, logs = self._members(k), np.empty(len(chosen))
-        counts = len(members) if self.weight is None or not self.training.counted else self.weight[members].sum()
-        mine = (self.target[chosen] == k) & self.usable[chosen] & (counts > 1)
-        own = np.searchsorted(members, chosen[mine])
-
-        def without_own(marginal: KDE, queries: Floats, rows: Indices) -> Floats:
-            return marginal._smoother.leave_one_out(own[rows])
-
-        logs[~mine] = marginal_logs(density, self.numbers[chosen[~mine]])
-        logs[mine] = marginal_logs(density, self.numbers[chosen[mine]], without_own)
-        return logs
-
-    def _by_folds(self, density: AnyDensity, k: int, chosen: Indices, own: Floats, n_folds: int) -> Floats:
-        logs, members = np.empty(len(chosen)), self._members(k)
-        for fold in range(min(n_folds, len(chosen))):
-            held, weight = (
-                slice(fold, None, n_folds),
-                np.ones(len(self.target)) if self.weight is None else self.weight.copy(),
-            )
-            np.subtract.at(weight, chosen[held], own[held])
-            left = self._left(members, weight)
-            refitted = self.fit(density._settled(), k, weight) if left.min() > 1 else density
-            logs[held] = marginal_logs(refitted, self.numbers[chosen[held]])
-        return logs
-
-    def _left(self, members: Indices, weight: Floats) -> Floats:
-        """How many rows still have a value in each column."""
-        counts = weight[members] if self.training.counted else np.sign(weight[members])
-        return counts @ (self.points[members] == self.points[members])
 
 
 def _values(column: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """QDA, LDA and naive Bayes: a Gaussian for each class."""
 
+import warnings
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal
 
@@ -9,12 +11,13 @@ from oddsmith.arrays import Floats
 from oddsmith.data.schema import Schema
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.gaussians import diagonals
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, listed
 from oddsmith.generative.base import GenerativeClassifier, Holder
 from oddsmith.generative.class_gaussians import ClassGaussians
-from oddsmith.generative.leave_one_out import LeaveOneOut
+from oddsmith.generative.folds import by_folds
+from oddsmith.generative.leave_one_out import leave_one_out
 from oddsmith.generative.shrinkage import read_shrinkage, shrink
-from oddsmith.generative.training import HeldOut, Training
+from oddsmith.generative.training import Training
 
 
 class GaussianClassifier(GenerativeClassifier):
@@ -55,21 +58,22 @@ class GaussianClassifier(GenerativeClassifier):
         self.base_rate = base_rate
 
     def _fit_measurements(self, training: Training) -> tuple[ClassGaussians, Holder]:
-        share, form, n_classes = read_shrinkage(self.shrinkage), self._form, len(training.classes)
+        share = read_shrinkage(self.shrinkage)
         if not isinstance(self.ddof, Integral) or self.ddof not in (0, 1):
             raise InputError(f"ddof must be 0 or 1, but is {self.ddof!r}")
-        shrunk = shrink(training, form, share, self.ddof)
-        model = ClassGaussians.of(training, shrunk)
+        shrunk = shrink(training, self._form, share, self.ddof)
+        model, singular = ClassGaussians.of(training, shrunk)
+        if singular.any():
+            whose = "the classes" if self._form is Form.TIED else f"class {listed(training.classes[singular].tolist())}"
+            problem = f"the covariance of {whose} is singular, so Bayes' rule gives all but 0 or 1"
+            warnings.warn(f'{problem}; shrinkage="auto" gives a sound fit', stacklevel=3)
+        if not (training.has_gaps and self._form.is_full):
+            return model, partial(leave_one_out, training, model, shrunk)
 
-        def hold_out(rates: Floats) -> HeldOut:
-            sample = training.source.spread(rates, training.most_taken(rates), training.counted)
-            logs = np.zeros((n_classes, sample.n_rows))
-            if len(model.used):
-                scorer = LeaveOneOut(model, shrunk, training.has_gaps)
-                logs[:] = sample.map(scorer.fill, n_classes, scorer.row_cost).T
-            return HeldOut.of(sample, logs)
+        def refit(part: Training) -> ClassGaussians:  # EM spreads a row's sway to other rows, past any downdate.
+            return ClassGaussians.of(part, shrink(part, self._form, share, self.ddof))[0]
 
-        return model, hold_out
+        return model, partial(by_folds, training, refit)
 
     def _restore_measurements(self, state: dict[str, Any], schema: Schema, n_classes: int) -> ClassGaussians:
         return ClassGaussians.from_state(state, schema, n_classes)

@@ -32,7 +32,7 @@ class Levels:
 
     @classmethod
     def fit(cls, training: Training, smoothing: Any) -> Self:
-        if not isinstance(smoothing, Real) or not 0 <= smoothing < math.inf:
+        if not isinstance(smoothing, Real) or not 0 <= float(smoothing) < math.inf:
             raise InputError(f"smoothing must be a count of 0 or more, but is {smoothing!r}")
         schema, starts = training.layout.schema, training.layout.schema.code_starts
         shape = len(training.classes), int(starts[-1])

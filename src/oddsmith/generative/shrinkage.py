@@ -37,7 +37,7 @@ class Shrunk(NamedTuple):
 def read_shrinkage(shrinkage: Any) -> float | None:
     if isinstance(shrinkage, str) and shrinkage == "auto":
         return None
-    if not isinstance(shrinkage, Real) or not 0 <= shrinkage <= 1:
+    if not isinstance(shrinkage, Real) or not 0 <= float(shrinkage) <= 1:
         raise InputError(f'shrinkage must be "auto" or a number from 0 to 1, but is {shrinkage!r}')
     return float(shrinkage)
 

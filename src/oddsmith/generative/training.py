@@ -10,8 +10,8 @@ from oddsmith.data.block import Block
 from oddsmith.data.labelled import Labelled
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import profile_of
-from oddsmith.data.schema import Features, Kind, Schema
-from oddsmith.data.source import MemorySource
+from oddsmith.data.schema import Column, Features, Kind, Schema
+from oddsmith.data.source import MemorySource, evenly_spread
 from oddsmith.data.target import are_counts
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.gaussians import check_size
@@ -28,10 +28,10 @@ class Layout:
         self.given = self.schema = given
         self._has_booleans = any(column.kind is Kind.BOOLEAN for column in given.numeric)
         if self._has_booleans:
-            as_labels = {"kind": Kind.CATEGORY, "levels": ("false", "true")}
             columns = [
-                column._replace(**as_labels) if column.kind is Kind.BOOLEAN else column for column in given.columns
-            ]  # type: ignore[arg-type]
+                Column(column.name, Kind.CATEGORY, ("false", "true")) if column.kind is Kind.BOOLEAN else column
+                for column in given.columns
+            ]
             self.schema = Schema(columns, given.named)
 
     def encode(self, features: Features) -> Features:
@@ -53,6 +53,7 @@ class Training:
     """`moments` are each class's, in the given form. `mean` and `deviation` are over all classes."""
 
     def __init__(self, table: Labelled, form: Form) -> None:
+        self._table, self._form = table, form
         self.classes, self.target, self.weight = table.classes, table.target, table.weight
         self.layout, self.counted = Layout(table.schema), are_counts(table.weight)
         self.source = MemorySource(self.layout.encode(table.features), table.target, table.weight)
@@ -72,7 +73,7 @@ class Training:
                 )
 
     @cached_property
-    def n_rows(self) -> Floats:
+    def n_rows(self) -> Array:
         """Of each class, with counts expanded."""
         if self.weight is None or self.counted:
             return self.totals
@@ -85,9 +86,18 @@ class Training:
             return self.totals
         return 1 / np.bincount(self.target, (self.weight / self.totals[self.target]) ** 2, len(self.classes))
 
-    def most_taken(self, rates: Floats) -> int:
-        """A bound on the rows in an even share of each class's."""
-        return int(rates @ self.n_rows) + 2 * len(rates)
+    @property
+    def scale(self) -> Floats:
+        """Each column's unit."""
+        return np.where(self.deviation > 0, self.deviation, 1)
+
+    def reweighted(self, weight: Floats) -> "Training":
+        return Training(self._table._replace(weight=weight), self._form)
+
+    def evenly_spread(self, rates: Floats, order: Indices | slice = slice(None)) -> Indices:
+        """An even share of each class's rows, as positions in `order`. A row stands once for each count taken."""
+        weight, most = None if self.weight is None else self.weight[order], int(rates @ self.n_rows) + 2 * len(rates)
+        return evenly_spread(self.target[order], weight, self.counted, rates, most)
 
 
 class HeldOut(NamedTuple):
@@ -97,11 +107,6 @@ class HeldOut(NamedTuple):
     target: Array
     weight: Floats
     logs: Floats  # (classes, rows)
-
-    @classmethod
-    def of(cls, sample: MemorySource, logs: Floats) -> "HeldOut":
-        codes, target, weight = sample.labels()
-        return cls(codes, target, weight if weight.size else np.ones(len(target)), logs)
 
 
 class Measurements(Protocol):

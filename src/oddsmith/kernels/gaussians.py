@@ -4,6 +4,7 @@ There are K means, and G covariances that each serve a run of K / G of them. Mis
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -76,11 +77,11 @@ def _list_rows(numbers: Floats, target: Codes, weight: Floats, position: int, li
     for i in range(position, n_rows):
         if _weight_of(weight, i) > 0.0:
             prefetch(numbers, (i + _ROWS_AHEAD) * numbers.strides[0], row_bytes)
-            k = target[np.uint64(i)]
+            k = int(target[np.uint64(i)])
             lists[k, 0] += 1
             lists[k, np.uint64(lists[k, 0])] = i
             if lists[k, 0] == most:
-                return i + 1, np.int64(k)
+                return i + 1, k
     for k in range(max(position - n_rows, 0), lists.shape[0]):
         if lists[k, 0]:
             return n_rows + k + 1, k
@@ -176,8 +177,11 @@ def add_sums(
     model, scratch, sums = borrowed(model), borrowed(scratch), borrowed(sums)
     panel, rows, lists, likelihoods, shares = scratch[0], scratch[4].shape[0], scratch[5], sums[4], _spare(scratch, 1)
     n_components, is_scored = 1 if target.size else centres.shape[0] // likelihoods.size, model[4].size > 0
-    position, ready = _list_rows(numbers, target, weight, np.int64(0), lists)
-    while ready >= 0:
+    position: Any = np.int64(0)  # A literal would have the helper compiled twice.
+    while True:
+        position, ready = _list_rows(numbers, target, weight, position, lists)
+        if ready < 0:
+            return
         listed = lists[ready]
         count, (size, plain, _) = listed[0], _load(numbers, listed, target.size == 0, scratch)
         work = matrix_in(scratch[2], 2 * rows, WORK_ROWS, size)
@@ -204,4 +208,3 @@ def add_sums(
                     shares[i] = logs[k, i] * work[SCALE, i] if logs[k, i] > _NEGLIGIBLE else 0.0
                 _add(model, first + k, size, plain, scratch, sums)
         listed[0] = 0
-        position, ready = _list_rows(numbers, target, weight, position, lists)

@@ -33,6 +33,7 @@ from oddsmith.kernels.memory import matrix_in, vector_in
 
 # The likeliest class is written as an integer's bits.
 PROBABILITIES, LOG_PROBABILITIES, LIKELIEST, LOG_TOTAL = range(4)
+EQUAL = 1e-11  # Log-densities this near differ by rounding alone.
 _ROWS = 256
 
 # Empty, or: the log-priors under which it was fitted; rising knots; for each class, the weight of the lesser of each
@@ -81,7 +82,7 @@ def _score(scores: Floats, log_priors: Floats, curves: Curves, tops: Floats) -> 
             score = load(scores, k * size + i)
             if log_shares.size:  # Equal densities are no evidence, and stay so.
                 share = peek(log_shares, k)
-                score = if_equal(top, bottom, 0.0, _calibrated(leader - (score + share), curves, k) - share)
+                score = if_less(EQUAL, top - bottom, _calibrated(leader - (score + share), curves, k) - share, 0.0)
             score += peek(log_priors, k)
             best = greater(score, best)
             store(scores, k * size + i, score)
@@ -107,7 +108,7 @@ def bayes_rule(logs: Floats, log_priors: Floats, curves: Curves, output: int, sc
         _copy_rows(logs, start, count, scores)
         _score(scores, log_priors, curves, work)
         first = vector_in(out, start * out.shape[1], count)
-        if output == PROBABILITIES or output == LOG_PROBABILITIES:
+        if output <= LOG_PROBABILITIES:
             rows = matrix_in(scratch, (WORK_ROWS + n_classes) * size, size, n_classes) if count < size else out[start:]
             if output == PROBABILITIES:
                 write_probabilities(scores, work, rows)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POINTS_ON_A_SIDE, _MOST_DOTS, _MOST_IN_A_LEGEND, _MOST_LEVELS = 300, 4_000, 20, 40
+_MANY_CLASSES = 6
 _CONTOUR_SHARES = 0.5, 0.9  # of a class's rows, inside each of its contours
 
 
@@ -43,22 +44,25 @@ def plot_decision_regions(model: Any, X: Any, y: Any, ax: "Axes | None" = None) 
     ax, colours, view = new_axis_unless(ax), _colours(len(classes)), _view(columns, points)
     label_axes(columns, ax)
     axes = tuple(np.linspace(view.low, view.high, _POINTS_ON_A_SIDE).T)
-    plane = _as_input(model, columns, grid_points(axes))
+    plane = _as_input(model, X, columns, grid_points(axes))
     _shade(ax, axes, _chances(model, plane), colours)
-    complete = ~np.isnan(points).any(axis=1)
+    complete = ~np.isnan(points[:, 0]) & ~np.isnan(points[:, 1])
     members = [rows[complete[rows]] for rows in members]
     shown = [rows[:: 1 + len(rows) * len(classes) // _MOST_DOTS] for rows in members]
-    if hasattr(model, "predict_joint_log_proba") and not _are_labels(columns).any():
+    shares = _CONTOUR_SHARES[: 1 if len(classes) > _MANY_CLASSES else 2]
+    has_contours = hasattr(model, "predict_joint_log_proba") and not _are_labels(columns).any()
+    if has_contours:
         on_plane = model.predict_joint_log_proba(plane)
         for k, rows in enumerate(shown):
             if len(rows):
-                at_rows = model.predict_joint_log_proba(_as_input(model, columns, points[rows]))[:, k]
-                _contour(ax, axes, on_plane[:, k], at_rows, colours[k])
+                at_rows = model.predict_joint_log_proba(_as_input(model, X, columns, points[rows]))[:, k]
+                _contour(ax, axes, on_plane[:, k], at_rows, shares, colours[k])
     _scatter(ax, columns, points, shown, colours)
     ax.set(xlim=(view.low[0], view.high[0]), ylim=(view.low[1], view.high[1]))
     _legend(ax, classes, colours)
-    remarks = ["a sample of the rows"] * (sum(map(len, shown)) < complete.sum())
-    remarks += [f"{(~complete).sum():,} with a missing value are not shown"] * (not complete.all())
+    remarks = [f"dashes hold {' and '.join(f'{share:.0%}' for share in shares)} of a class"] * has_contours
+    remarks += ["a sample of the rows"] * (sum(map(len, shown)) < int(complete.sum()))
+    remarks += [f"{(~complete).sum():,} incomplete rows not shown"] * (not complete.all())
     note_outliers(view, ax, remarks)
     return ax
 
@@ -104,18 +108,14 @@ def _view(columns: Columns, points: Floats) -> View:
     return View(low, high, is_cut)
 
 
-def _as_input(model: Any, columns: Columns, points: Floats) -> Any:
+def _as_input(model: Any, X: Any, columns: Columns, points: Floats) -> Any:
     """Points as the model was given its rows."""
     points, names = np.where(_are_labels(columns), points.round(), points), columns.schema.names
     values = {name: columns.values(position, points[:, position]) for position, name in enumerate(names)}
     if hasattr(model, "schema_"):
         return {name: values.get(name, np.zeros(len(points))) for name in model.schema_.names}
     if hasattr(model, "feature_names_in_"):
-        import polars as pl
-
-        return pl.DataFrame(
-            {name: column.tolist() if column.dtype == object else column for name, column in values.items()}
-        )
+        return type(X)({name: column.tolist() if column.dtype == object else column for name, column in values.items()})
     return columns.rows(points)
 
 
@@ -141,9 +141,11 @@ def _shade(ax: "Axes", axes: tuple[Floats, ...], chances: Floats, colours: Float
         ax.contour(*axes, lead.reshape(shape).T, [0], colors="0.2", linewidths=1)
 
 
-def _contour(ax: "Axes", axes: tuple[Floats, ...], on_plane: Floats, at_rows: Floats, colour: Floats) -> None:
+def _contour(
+    ax: "Axes", axes: tuple[Floats, ...], on_plane: Floats, at_rows: Floats, shares: tuple[float, ...], colour: Floats
+) -> None:
     if np.isfinite(at_rows).any():
-        levels = np.unique(np.quantile(at_rows[np.isfinite(at_rows)], 1 - np.array(_CONTOUR_SHARES))) - 1e-9
+        levels = np.unique(np.quantile(at_rows[np.isfinite(at_rows)], 1 - np.array(shares))) - 1e-9
         heights = np.maximum(on_plane, levels[0] - 20).reshape(len(axes[0]), -1).T
         ax.contour(*axes, heights, levels, colors=[0.8 * colour], linewidths=0.9, linestyles="dashed")
 
@@ -152,9 +154,8 @@ def _scatter(ax: "Axes", columns: Columns, points: Floats, shown: list[Array], c
     size, random = np.clip(8_000 / sum(map(len, shown)), 5, 22), np.random.default_rng(0)
     for k in np.argsort([-len(rows) for rows in shown], kind="stable"):  # The rarest on top.
         jitter = random.uniform(-0.3, 0.3, (len(shown[k]), 2)) * _are_labels(columns)
-        ax.scatter(
-            *(points[shown[k]] + jitter).T, s=size, color=colours[k], edgecolors="white", linewidths=0.3, zorder=3
-        )
+        across, up = (points[shown[k]] + jitter).T
+        ax.scatter(across, up, s=size, color=colours[k], edgecolors="white", linewidths=0.3, zorder=3)
     for position in np.flatnonzero(_are_labels(columns)):
         levels = columns.schema.columns[position].levels or ("false", "true")
         (ax.xaxis, ax.yaxis)[position].set_ticks(
@@ -166,6 +167,10 @@ def _legend(ax: "Axes", classes: list[Any], colours: Floats) -> None:
     handles = [Line2D([], [], linestyle="", marker="o", color=colour) for colour in colours]
     names = [" " + shortened(printable(label_of(label))) for label in classes]  # Matplotlib hides a leading underscore.
     if len(classes) <= 2 * _MOST_IN_A_LEGEND:
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + len(classes) // _MOST_IN_A_LEGEND}
+        place: dict[str, Any] = {
+            "loc": "upper left",
+            "bbox_to_anchor": (1, 1),
+            "ncols": 1 + len(classes) // _MOST_IN_A_LEGEND,
+        }
         for text in ax.legend(handles, names, frameon=False, fontsize="small", handletextpad=0, **place).get_texts():
             text.set_parse_math(False)

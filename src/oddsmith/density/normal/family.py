@@ -1,22 +1,20 @@
 """What `Gaussian` and `GaussianMixture` share: everything but how they are fitted."""
 
-import warnings
 from abc import abstractmethod
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from oddsmith.arrays import Floats
-from oddsmith.data.profile import profile_of
 from oddsmith.data.schema import Features
 from oddsmith.data.source import MemorySource
-from oddsmith.data.target import are_counts, rows_per_weight
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.gaussians import Gaussians, diagonals
+from oddsmith.density.normal.training import Training
 from oddsmith.density.posterior import Rule
 from oddsmith.density.smoothing import shapes
 from oddsmith.density.smoothing.boxes import box_weights
@@ -24,19 +22,6 @@ from oddsmith.density.smoothing.tails import invert
 from oddsmith.errors import InputError, listed
 from oddsmith.kernels.posterior import LOG_TOTAL
 from oddsmith.kernels.threads import serial_blas
-
-_OF_A_CONSTANT = 1e-3  # A standard deviation, as in scikit-learn.
-
-
-class Training(NamedTuple):
-    source: MemorySource
-    total: float  # of the weights
-    size: float  # how many rows' worth they are
-    counted: bool
-    mean: Floats
-    deviation: Floats  # above zero, even for a constant
-    least: Floats  # a standard deviation that the rows are too few or too alike to go below, or 0
-    has_gaps: bool
 
 
 class NormalFamily(Density):
@@ -54,34 +39,9 @@ class NormalFamily(Density):
             raise InputError(f"covariance_type must be one of {listed(map(str, Form))}, not {self.covariance_type!r}")
         form = Form(self.covariance_type)
         with serial_blas:
-            training, n_missing = self._training(columns, features, weight)
+            training = Training.of(columns.schema, features, weight, self._spare_widths)
             self._gaussians, self._form = self._estimate(training, form), form
-        return training.source.n_rows, n_missing
-
-    def _training(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[Training, int]:
-        source = MemorySource(features, np.zeros(features.n_rows, np.uint32), weight)
-        profile, n_missing = profile_of(source, columns.schema, 1), 0
-        total = float(profile.class_weights[0])
-        kept = None if weight is None or weight.all() else weight > 0
-        if profile.missing.all():
-            known = np.logical_or.reduce([column == column for column in features.columns])
-            n_missing = int(np.count_nonzero(~known if kept is None else kept & ~known))
-            kept = None if not n_missing and kept is None else known if kept is None else known & kept
-        if kept is not None:
-            if not kept.any():
-                raise InputError("there are no rows to fit: each has a missing value (NaN) or no weight")
-            rest = features.take(np.flatnonzero(kept))
-            return self._training(columns, rest, None if weight is None else weight[kept])[0], n_missing
-        size, constant = total * rows_per_weight(weight), profile.deviation == 0
-        if (spare := self._spare_widths) is not None:
-            least = np.where(constant | (size <= columns.size + 1), spare, 0)
-        else:
-            least = constant * np.maximum(_OF_A_CONSTANT, 1e-9 * np.abs(profile.mean))
-            _complain_of_constants(columns, constant, profile.missing >= total)
-        deviation = np.maximum(profile.deviation, least)
-        return Training(
-            source, total, size, are_counts(weight), profile.mean, deviation, least, profile.missing.any()
-        ), 0
+        return training.source.n_rows, training.n_missing
 
     def _fitted_gaussians(self) -> Gaussians:
         self._require_fit()
@@ -130,12 +90,3 @@ class NormalFamily(Density):
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._gaussians, self._form = Gaussians.from_state(state["gaussians"], self._columns.size), Form(state["form"])
-
-
-def _complain_of_constants(columns: Columns, constant: Floats, empty: Floats) -> None:
-    names = np.array(columns.schema.names, object)
-    for name in names[empty][:1]:
-        raise InputError("it has no values", column=name)
-    if constant.any():
-        message = f"no spread in {listed(names[constant])}, so the density there takes a nominal width"
-        warnings.warn(message, stacklevel=6)

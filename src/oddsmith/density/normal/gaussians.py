@@ -17,6 +17,7 @@ from oddsmith.kernels.gaps import HALF_LOG_TWO_PI
 from oddsmith.kernels.panels import padded
 
 MOST_COVARIANCES = 1 << 26  # numbers, over all the matrices
+_FAR_APART = 1e5  # A squared distance between means past which the linear form would lose digits.
 _NO_MATRICES = np.empty((0, 0, 0))
 _NOT_LINEAR = NOTHING, np.empty((0, 0)), NOTHING
 
@@ -33,7 +34,7 @@ def diagonals(covariances: Floats) -> Floats:
     return covariances if covariances.ndim == 2 else covariances.diagonal(0, 1, 2)
 
 
-def inverse_triangles(roots: Floats) -> Floats:
+def inverse_triangles(roots: Array) -> Floats:
     """The inverses of lower-triangular matrices, with padded rows."""
     n_columns = roots.shape[1]
     inverses = np.zeros((len(roots), padded(n_columns), n_columns))
@@ -66,7 +67,7 @@ class Gaussians:
         return by_covariance if share == 1 else by_covariance.repeat(share, axis=0)
 
     @cached_property
-    def roots(self) -> Floats:
+    def roots(self) -> Array:
         """Cholesky factors, or standard deviations."""
         return np.linalg.cholesky(self.covariances) if self.is_full else np.sqrt(self.covariances)
 
@@ -97,7 +98,8 @@ class Gaussians:
         centre, whiten = np.median(self.means, axis=0), self.model[1][0]
         whitened = np.zeros((padded(len(self.means)), len(whiten)))
         whitened[: len(self.means)] = (self.means - centre) @ whiten.T
-        return centre, whitened @ whiten, self.model[4] - (whitened[: len(self.means)] ** 2).sum(axis=1) / 2
+        squares = (whitened[: len(self.means)] ** 2).sum(axis=1)
+        return (centre, whitened @ whiten, self.model[4] - squares / 2) if squares.max() < _FAR_APART else _NOT_LINEAR
 
     def log_densities(self, numbers: Floats, relative: bool = False) -> tuple[Floats, bool]:
         """Of a block's numbers, weighted, as (Gaussians, rows); and whether no number was infinite.

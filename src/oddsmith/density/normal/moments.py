@@ -33,7 +33,8 @@ class Moments:
     def zero(cls, centres: Floats, n_covariances: int, is_full: bool, n_mixtures: int = 1) -> Self:
         width = padded(centres.shape[1])
         second = np.zeros((n_covariances, max(width, 4) if is_full else 1, width))
-        return cls(centres, np.zeros(len(centres)), *np.zeros((2, *centres.shape)), second, np.zeros(n_mixtures))
+        missing, first = np.zeros((2, *centres.shape))
+        return cls(centres, np.zeros(len(centres)), missing, first, second, np.zeros(n_mixtures))
 
     @classmethod
     def of_classes(

@@ -7,11 +7,12 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.data.schema import Features
-from oddsmith.data.source import MemorySource, Source
+from oddsmith.data.source import MemorySource, evenly_spread
 from oddsmith.density.normal.em import Form, maximise
 from oddsmith.density.normal.floors import Spreads
 from oddsmith.density.normal.gaussians import Gaussians
 from oddsmith.density.normal.moments import Moments
+from oddsmith.density.normal.training import Training
 from oddsmith.density.rows import Rows, canonical_order
 
 _HARD = 1e-4  # A variance so small that each row goes to its nearest centre.
@@ -33,12 +34,14 @@ class Sample:
         self.source = MemorySource(Features(len(points), points, []), np.zeros(len(points), np.uint32), self._weight)
 
     @classmethod
-    def of(cls, source: Source, total: float, most: int, counted: bool, fallback: Floats, form: Form) -> Self:
-        """`total` is the count of the rows if they are `counted`, and otherwise their number."""
-        block = source.spread(np.array([min(most / total, 1)]), most + 1, counted).whole()
+    def of(cls, training: Training, most: int, form: Form) -> Self:
+        source, fallback, rate = training.source, training.deviation, np.array([min(most / training.n_rows, 1)])
+        chosen = evenly_spread(np.zeros(source.n_rows, np.uint32), training.weight, training.counted, rate, most + 1)
+        block = source.take(chosen, weighted=not training.counted).whole()
         unknown = np.full(len(fallback), np.inf)
         rows = Rows(block.numbers, block.weight if block.weight.size else None, -unknown, unknown)
         spreads = Spreads.of(rows, fallback)
+        spreads = spreads._replace(least=np.maximum(spreads.least, training.least))
         return cls(rows, spreads.as_one() if form is Form.SPHERICAL else spreads, form)
 
     def best_start(self, n_components: int, n_starts: int, random: np.random.Generator) -> Gaussians:
@@ -67,7 +70,7 @@ class Sample:
         return (shares * gains).reshape(n_mixtures, -1).sum(axis=1)
 
     def _clusters(self, n_components: int, n_starts: int, random: np.random.Generator) -> Gaussians:
-        """k-means in standardised columns. Starts take turns at a scale that outliers sway, and one that they do not."""
+        """k-means in standardised columns. Starts take turns at the standard deviation and a robust scale."""
         scales = np.array([self.spreads.deviation, self.spreads.scale])[np.arange(n_starts) % 2]
         means = self._centre + self._offsets[self._seeds(n_components, scales, random).ravel()]
         equal, narrow = np.zeros(len(means)), _HARD * scales**2

@@ -62,7 +62,7 @@ class Smoother:
         return self._log_sums(queries, None) - (math.log(self._total) + self._log_scale)
 
     def leave_one_out(self, own: Indices | None = None) -> Floats:
-        """The log-density at each row, or at those listed, of the others. Of a row with a count, one copy is left out."""
+        """The log-density of the others at each row, or those listed. Of a row with a count, one copy is left out."""
         own = np.arange(len(self.rows.points)) if own is None else own
         if self._weight is None or self.rows.are_counts:
             others = np.full(len(own), (self.rows.total - 1) / self._unit)

@@ -1,0 +1,39 @@
+"""Held-out predictions by refitting, for models that cannot leave one row out exactly."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.density.rows import canonical_order
+from oddsmith.generative.training import HeldOut, Measurements, Training
+
+_FOLDS = 5
+
+
+def by_folds(training: Training, refit: Callable[[Training], Measurements], rates: Floats) -> HeldOut:
+    """Each fold is about a fifth of the rows at most, so a small sample of many rows needs only one.
+
+    Rows are dealt to folds by class and value, a copy at a time, so neither their order nor counting them matters.
+    """
+    chosen = training.evenly_spread(rates)
+    block = training.source.take(chosen).whole()
+    order = canonical_order(block.numbers, training.scale, block.codes, block.target)
+    order = order[training.n_rows[block.target[order]] > 1]
+    chosen, n_folds = chosen[order], math.ceil(_FOLDS * rates.max())
+    own = np.ones(len(chosen)) if training.counted or training.weight is None else training.weight[chosen]
+    logs = np.zeros((len(training.classes), len(chosen)))
+    for fold in range(min(n_folds, len(chosen))):
+        held, weight = (
+            slice(fold, None, n_folds),
+            np.ones(len(training.target)) if training.weight is None else training.weight.copy(),
+        )
+        np.subtract.at(weight, chosen[held], own[held])
+        try:
+            model = refit(training.reweighted(weight))
+        except ValueError:  # The whole table fitted, so a class is just too small to spare a row.
+            own[held] = 0
+        else:
+            logs[:, held] = model.log_densities(training.source.take(chosen[held]).whole(), relative=True)
+    return HeldOut(block.codes[:, order], block.target[order], own, logs)
