@@ -192,3 +192,16 @@ def test_calibration_finds_no_signal_in_noise(model, gaps):
 @pytest.mark.filterwarnings("ignore::oddsmith.LeftOutWarning")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("model", [od.QDA(), od.BayesClassifier(od.Independent(od.Gaussian()))], ids=str)
+def test_a_frame_in_pieces_is_the_same_frame(model):
+    X, y, _ = gaussian_classes(0, 100_000, 2)
+    X = with_gaps(X, 0.05)
+    frame = pl.concat([pl.DataFrame(part) for part in np.array_split(X, 7)], rechunk=False)
+    np.testing.assert_allclose(
+        fitted(model, frame, y).predict_proba(frame), fitted(model, X, y).predict_proba(X), atol=1e-7
+    )
+    for density in (od.Gaussian(), od.Independent(od.Gaussian())):
+        with pytest.warns(od.LeftOutWarning, match=f"{np.isnan(X).all(axis=1).sum()} of"):
+            density.fit(frame)

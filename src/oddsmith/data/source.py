@@ -46,7 +46,7 @@ class Source(Protocol):
         """Rows chosen with the chance of their class's rate times their weight, reweighted to stand for all."""
 
     def take(self, rows: Indices, weighted: bool = False) -> "MemorySource":
-        """The rows listed, in memory, with or without their weights."""
+        """The rows listed in rising order, in memory, with or without their weights."""
 
 
 class MemorySource:

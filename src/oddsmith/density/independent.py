@@ -63,7 +63,9 @@ class Independent(Density):
 
     def _fit(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[int, int]:
         exceptions, parts, known = self._exceptions(columns), [], np.zeros(features.n_rows, bool)
-        for position, (column, values) in enumerate(zip(columns.schema.columns, features.columns, strict=True)):
+        for position, (column, values) in enumerate(
+            zip(columns.schema.columns, map(np.asarray, features.columns), strict=True)
+        ):
             part = clone(exceptions.get(position) or self._default(column.kind, values))
             part._spare_widths = None if self._spare_widths is None else self._spare_widths[[position]]
             alone = columns.keep([position])

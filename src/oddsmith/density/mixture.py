@@ -52,6 +52,7 @@ class GaussianMixture(NormalFamily):
         How the run ended, and its passes over the rows.
     """
 
+    _start: Gaussians | None = None  # A fit to nearly the same rows.
     history_: Floats
     converged_: bool
     n_iter_: int
@@ -89,7 +90,9 @@ class GaussianMixture(NormalFamily):
         n_rows = training.n_rows
         limits, random = Limits(self.tol, self._count("max_iter")), generator_of(self.random_state)
         problem = Problem(training, form, self._count("n_init", 1_000), limits)
-        if isinstance(self.n_components, str) and self.n_components == "auto":
+        if self._start is not None:
+            fit = problem.resume(self._start)
+        elif isinstance(self.n_components, str) and self.n_components == "auto":
             fit = problem.choose(self._count("max_components", MOST_COMPONENTS), random)
         else:
             count = self._count("n_components", MOST_COMPONENTS)
@@ -167,7 +170,9 @@ class GaussianMixture(NormalFamily):
         return self._criterion(X, sample_weight, is_bayesian=False)
 
     def _settled(self) -> Self:
-        return clone(self).set_params(n_components=self.n_components_)
+        settled = clone(self).set_params(n_components=self.n_components_)
+        settled._start = self._gaussians
+        return settled
 
     def _become_marginal(self, whole: Self, positions: list[int]) -> None:
         super()._become_marginal(whole, positions)

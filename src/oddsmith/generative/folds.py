@@ -35,5 +35,5 @@ def by_folds(training: Training, refit: Callable[[Training], Measurements], rate
         except ValueError:  # The whole table fitted, so a class is just too small to spare a row.
             own[held] = 0
         else:
-            logs[:, held] = model.log_densities(training.source.take(chosen[held]).whole(), relative=True)
+            logs[:, held] = model.log_densities(block._replace(numbers=block.numbers[order[held]]), relative=True)
     return HeldOut(block.codes[:, order], block.target[order], own, logs)

@@ -41,7 +41,7 @@ class Layout:
         values = dict(zip((column.name for column in columns), features.columns + features.codes, strict=True))
         for column in self.given.numeric:
             if column.kind is Kind.BOOLEAN:
-                truth = values[column.name]
+                truth = np.asarray(values[column.name])
                 values[column.name] = np.where(truth != truth, MISSING, FIRST_LEVEL + (truth > 0.5)).astype(np.uint8)
         numbers, codes = (
             [values[column.name] for column in part] for part in (self.schema.numeric, self.schema.categorical)

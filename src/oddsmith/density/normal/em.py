@@ -33,17 +33,23 @@ class Form(StrEnum):
         return n_components * (n_columns + 1) - 1 + self.n_covariances(n_components) * each
 
 
+def _rounding(squares: Floats) -> Floats:
+    """The variance that rounding can put in any direction of a matrix with this diagonal."""
+    return _ROUNDING * max(1, squares.shape[1] / 20) * squares
+
+
 def at_least(covariances: Floats, floor: Floats) -> Floats:
     """The likeliest covariances that are, in every direction, at least a diagonal one with the variances `floor`."""
     if covariances.ndim == 2:
         return np.maximum(covariances, floor)
-    floors = np.maximum(floor, _ROUNDING * diagonals(covariances))[:, None] * np.eye(len(floor))
+    n_columns = covariances.shape[1]
+    floors = np.maximum(floor, _rounding(diagonals(covariances)))[:, None] * np.eye(n_columns)
     try:
         np.linalg.cholesky(covariances - floors)
     except np.linalg.LinAlgError:
         # Measured against their sum, both matrices are of order one, whatever the units.
         roots = np.linalg.cholesky(covariances + floors)
-        relative = inverse_triangles(roots)[:, : len(floor)] @ np.sqrt(floors)
+        relative = inverse_triangles(roots)[:, :n_columns] @ np.sqrt(floors)
         shares, directions = np.linalg.eigh(relative @ relative.transpose(0, 2, 1))
         lifts = roots @ (directions * np.sqrt(np.maximum(2 * shares - 1, 0))[:, None])
         return covariances + lifts @ lifts.transpose(0, 2, 1)
@@ -57,6 +63,8 @@ def maximise(moments: Moments, form: Form, floor: Floats) -> Gaussians:
     if form is Form.SPHERICAL:
         variances = moments.scatter.sum(axis=1) / moments.divisors.sum(axis=1)
         return Gaussians(log_weights, moments.means, np.maximum(variances[:, None], floor))
+    if form.is_full:  # A mean that has moved far leaves few digits of its covariance.
+        floor = np.maximum(floor, _rounding(moments.squares / moments.divisors[:, 0]))
     return Gaussians(log_weights, moments.means, at_least(moments.scatter / moments.divisors, floor))
 
 

@@ -131,6 +131,11 @@ class Moments:
         return np.where(np.tri(scatter.shape[1], dtype=bool), scatter, scatter.transpose(0, 2, 1))
 
     @property
+    def squares(self) -> Floats:
+        """Sums of squares about the centres."""
+        return diagonals(self._products(self.second))
+
+    @property
     def divisors(self) -> Floats:
         """The weight behind each entry of `scatter`, in a shape that broadcasts to it."""
         observed = self.pooled(self.observed)

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.density.normal.em import Form, fit_from
-from oddsmith.density.normal.gaussians import check_size
+from oddsmith.density.normal.em import Form, at_least, fit_from
+from oddsmith.density.normal.gaussians import Gaussians, check_size
 from oddsmith.density.normal.starts import Sample
 from oddsmith.density.normal.training import Training
 from oddsmith.optimize.fixed_point import Ascent, Limits
 
-_SAMPLE_ROWS, _ROWS_A_MEAN, _SAMPLE_SHARE, _MOST_SAMPLE_CELLS = 2_000, 10, 0.02, 2_000_000
+_SAMPLE_ROWS, _ROWS_A_MEAN, _SAMPLE_SHARE, _MOST_SAMPLE_CELLS = 2_000, 20, 0.02, 2_000_000
 _SAMPLE_LIMITS = Limits(1e-5, 200)
 _CLOSE_ENOUGH = 0.05  # in log-likelihood, to compare two numbers of components
+_RESUMED_TOLERANCE = 1e-6
 _PATIENCE = 3
 REMEDY = 'use covariance_type="diag", or fewer columns'
 
@@ -40,6 +41,14 @@ class Problem(NamedTuple):
 
     def fit(self, n_components: int, random: np.random.Generator) -> Ascent:
         return self._fit(self._sample(n_components), n_components, random, self.limits)
+
+    def resume(self, start: Gaussians) -> Ascent:
+        """From a fit to nearly the same rows, and only as closely as held-out predictions need."""
+        floor = self._sample(len(start.means)).floor
+        start = Gaussians(start.log_weights, start.means, at_least(start.covariances, floor))
+        return fit_from(
+            self.training.source, start, self.form, floor, self.limits._replace(tolerance=_RESUMED_TOLERANCE)
+        )
 
     def choose(self, most: int, random: np.random.Generator) -> Ascent:
         """Add components until several in a row have not improved BIC."""

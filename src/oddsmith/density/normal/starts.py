@@ -5,19 +5,22 @@ from typing import Self
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Indices
+from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.data.schema import Features
 from oddsmith.data.source import MemorySource, evenly_spread
 from oddsmith.density.normal.em import Form, maximise
 from oddsmith.density.normal.floors import Spreads
 from oddsmith.density.normal.gaussians import Gaussians
 from oddsmith.density.normal.moments import Moments
+from oddsmith.density.normal.swaps import swaps
 from oddsmith.density.normal.training import Training
 from oddsmith.density.rows import Rows, canonical_order
 
 _HARD = 1e-4  # A variance so small that each row goes to its nearest centre.
-_MOST_LLOYD_STEPS, _MOST_SHORT_STEPS = 8, 25
+_MOST_LLOYD_STEPS, _MOST_SHORT_STEPS, _STEPS_TO_CATCH_UP = 8, 25, 20
+_ALIKE = 1e-5  # Starts this near in mean log-likelihood have found the same thing.
 _SLOWED = 1e-3  # a step's gain in the mean log-likelihood
+_SETTLED = 3e-3  # the mean squared move of a row's centre, in standard deviations
 _THIN_ROWS = 3
 
 
@@ -45,17 +48,34 @@ class Sample:
         return cls(rows, spreads.as_one() if form is Form.SPHERICAL else spreads, form)
 
     def best_start(self, n_components: int, n_starts: int, random: np.random.Generator) -> Gaussians:
-        n_starts = 1 if n_components == 1 else n_starts
-        model, last = self._clusters(n_components, n_starts, random), np.full(n_starts, -np.inf)
-        for _ in range(_MOST_SHORT_STEPS):
-            moments = Moments.of_mixtures(self.source, model, n_starts)
-            values = moments.likelihoods / self.total
-            gains, last = values - last, values
-            values = values - self.undeserved(model, n_starts, self.size)
-            model, leader = maximise(moments, self.form, self.floor), int(values.round(9).argmax())
-            if not ((gains > _SLOWED) & (values + 10 * gains > values[leader])).any():
+        if n_components == 1 or n_starts == 1:
+            return self._clusters(n_components, 1, random)
+        model, score = self._race(self._clusters(n_components, n_starts, random), n_starts)
+        for _ in range(n_components // 2):
+            if (rivals := swaps(model, self.form, self.floor, self.size)) is None:
                 break
-        return Gaussians(*(np.split(part, n_starts)[leader] for part in model.parameters))
+            rival, rival_score = self._race(rivals, len(rivals.means) // n_components, score)
+            if rival_score < score + _SLOWED * 5:
+                break
+            model, score = rival, rival_score
+        return model
+
+    def _race(self, model: Gaussians, n_mixtures: int, to_beat: float = -math.inf) -> tuple[Gaussians, float]:
+        """Plain EM on several mixtures, dropping those that repeat another or cannot catch up. Returns the best."""
+        last, step = np.full(n_mixtures, -np.inf), 0
+        while True:
+            moments, step = Moments.of_mixtures(self.source, model, len(last)), step + 1
+            values = moments.likelihoods / self.total
+            gains, scores = values - last, values - self.undeserved(model, len(last), self.size)
+            leader = int((scores >= scores.max() - _ALIKE).argmax())
+            racing = scores + _STEPS_TO_CATCH_UP * gains > max(scores[leader], to_beat)
+            racing &= ~np.tril(np.abs(scores - scores[:, None]) < _ALIKE, -1).any(axis=1)
+            goes_on = step < _MOST_SHORT_STEPS and (gains[racing] > _SLOWED).any()
+            racing &= goes_on
+            racing[leader] = True
+            model, last = _keep(maximise(moments, self.form, self.floor), racing), values[racing]
+            if not goes_on:
+                return model, scores[leader]
 
     def undeserved(self, model: Gaussians, n_mixtures: int, size: float) -> Floats:
         """What each mixture's mean log-likelihood owes to rounding, and to components of too few rows."""
@@ -77,7 +97,7 @@ class Sample:
         for _ in range(_MOST_LLOYD_STEPS):
             moments = Moments.of_mixtures(self.source, Gaussians(equal, means, narrow), n_starts)
             moved, means = ((moments.means - means) / self.spreads.deviation) ** 2, moments.means
-            if moved.sum(axis=1).max() < 1e-3 * len(self.floor):
+            if (moments.weights @ moved).sum() < _SETTLED * n_starts * self.total:
                 break
         # One diagonal covariance gives every component a share of the rows around it, however few are its own.
         variances = np.maximum(moments.scatter / moments.divisors, self.floor)
@@ -110,6 +130,10 @@ class Sample:
             nearest = np.maximum(squares[starts, best], 0)
             seeds.append(trials[starts, best])
         return np.transpose(seeds)
+
+
+def _keep(model: Gaussians, mixtures: Array) -> Gaussians:
+    return Gaussians(*(part[mixtures.repeat(len(part) // len(mixtures))] for part in model.parameters))
 
 
 def _medians(points: Floats) -> Floats:

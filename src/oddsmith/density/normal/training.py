@@ -35,7 +35,7 @@ class Training(NamedTuple):
         profile, weighted = profile_of(source, schema, 1), np.ones(1, bool) if weight is None else weight > 0
         known = np.ones(1, bool)
         if profile.missing.all():
-            known = reduce(np.logical_or, (column == column for column in features.columns))
+            known = reduce(np.logical_or, (~np.isnan(column) for column in features.columns))
         if not (kept := known & weighted).all():
             if not kept.any():
                 raise InputError("there are no rows to fit: each has a missing value (NaN) or no weight")
