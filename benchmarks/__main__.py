@@ -11,20 +11,26 @@ from threadpoolctl import threadpool_info
 from benchmarks import (
     commands,
     counting,
+    datasets,
+    generative,
     kde_bandwidth,
     kde_grid,
     kde_queries,
     logistic_fit,
     logistic_predict,
     logistic_prior,
+    marron_wand,
     mixtures,
 )
 from benchmarks.harness import print_row, print_summary
 
-SUITES = (logistic_fit, logistic_prior, logistic_predict, commands, kde_queries, kde_grid, kde_bandwidth, counting)
+SUITES = (
+    *(logistic_fit, logistic_prior, logistic_predict, commands),
+    *(kde_queries, kde_grid, kde_bandwidth, counting, generative, mixtures),
+)
 PACKAGES = (
     *("oddsmith", "numpy", "numba", "polars", "pandas", "scikit-learn", "scikit-learn-intelex", "glum", "scipy"),
-    *("mlpack", "KDEpy", "pygram11", "fast-histogram", "boost-histogram"),
+    *("mlpack", "KDEpy", "pygram11", "fast-histogram", "boost-histogram", "gmmx", "jax"),
 )
 
 
@@ -51,8 +57,10 @@ def main(only=""):
                 results.append((row, row.measure()))
                 print_row(*results[-1])
     print_summary(results)
-    if wanted("Bandwidth errors") and mixtures.MIXTURES.exists():
-        mixtures.print_errors()
+    if wanted("Bandwidth errors") and marron_wand.MIXTURES.exists():
+        marron_wand.print_errors()
+    if wanted("Generative losses") and datasets.table_names():
+        generative.print_losses()
 
 
 main(*sys.argv[1:])

@@ -64,3 +64,13 @@ def table(name):
 def standardized_table(name):
     frame, labels = table(name)
     return ((frame - frame.mean()) / frame.std()).to_numpy().copy(), np.unique(labels, return_inverse=True)[1]
+
+
+def clusters(n_rows, n_columns, count, apart):
+    """Gaussians with covariances of their own, whose means are about `apart` from each other; and each row's."""
+    random = np.random.default_rng(0)
+    labels, X = random.integers(count, size=n_rows), random.standard_normal((n_rows, n_columns))
+    for label in range(count):
+        root = np.eye(n_columns) + random.normal(0, 0.4 / np.sqrt(n_columns), (n_columns, n_columns))
+        X[labels == label] = X[labels == label] @ root + random.normal(0, apart / np.sqrt(2 * n_columns), n_columns)
+    return X, labels

@@ -5,7 +5,7 @@ from samples import TRAVEL, normal_quantiles
 from scipy import stats
 
 import oddsmith as od
-from benchmarks.mixtures import MIXTURES, mean_squared_errors, read_mixtures
+from benchmarks.marron_wand import MIXTURES, mean_squared_errors, read_mixtures
 from oddsmith.density.widths import selectors
 
 DATA_DRIVEN = ["auto", "sj", "cv"]

@@ -48,7 +48,8 @@ def test_leaving_one_out_of_categories_and_a_kde_equals_refitting():
 @pytest.mark.parametrize("n_rows", [3_000, 100_000])
 def test_a_right_model_stays_right(n_classes, n_rows):
     X, y, truth = gaussian_classes(1, n_rows, 4, n_classes)
-    assert np.abs(od.QDA().fit(X, y).predict_proba(X) - truth).mean() < 0.012
+    calibrated, plain = (od.QDA(calibrate=flag).fit(X, y).predict_proba(X) for flag in (True, False))
+    assert np.abs(calibrated - truth).mean() < 0.012 and np.abs(calibrated - plain).max() < 1e-3
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -231,4 +231,33 @@ def test_only_the_first_run_compiles(past, tmp_path):
     first = cached()
     assert command("fit", "past.csv", "--target", "merchant") == ""
     assert command("density", "past.csv", "amount") == ""
+    assert command("fit", "past.csv", "--target", "fraud", "--model", "qda") == ""
     assert first and cached() == first
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        ("qda", od.QDA()),
+        ("lda", od.LDA()),
+        ("naive-bayes", od.NaiveBayes()),
+        ("kde", od.BayesClassifier()),
+        ("mixture", od.BayesClassifier(od.GaussianMixture())),
+    ],
+)
+def test_generative_models_are_the_librarys(oddsmith, name, model):
+    frame = payments(1_500, seed=0).select("amount", "km_from_home", "channel", "abroad", "fraud")
+    frame.write_csv("past.csv")
+    out, err = oddsmith("fit", "past.csv", "--target", "fraud", "--model", name, "-o", "m.odds")
+    assert err == "" and "calibrated" in out and re.search("km_from_home +number .*missing, taken as no evidence", out)
+    oddsmith("decide", "m.odds", "past.csv", *COSTS, "--base-rate", 0.2, "-o", "queue.csv")
+    expected = model.fit(frame.drop("fraud"), frame["fraud"]).set_priors([0.8, 0.2]).predict_proba(frame)[:, 1]
+    np.testing.assert_allclose(pl.read_csv("queue.csv")["p_1"], expected, rtol=1e-9)
+
+
+def test_fit_plots_two_columns_or_writes_nothing(oddsmith, past):
+    words = ("fit", "past.csv", "--target", "fraud", "--model", "qda", "-o", "q.odds", "--plot", "q.png")
+    assert "two columns, not 7" in oddsmith(*words, fails=True)
+    assert not Path("q.odds").exists() and not Path("q.png").exists()
+    oddsmith(*words, "--ignore", "date,merchant,channel,card_age_months,abroad")
+    assert Path("q.png").read_bytes().startswith(b"\x89PNG") and Path("q.odds").exists()

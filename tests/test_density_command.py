@@ -165,3 +165,16 @@ def test_it_says_where_smoothing_misleads(oddsmith):
     pl.DataFrame({"gain": [0] * 50 + list(range(50))}).write_csv("t.csv")
     out = oddsmith("density", "t.csv", "gain")[0]
     assert "51% of the rows are exactly 0" in out and "which --lower 0 prevents" in out
+
+
+def test_a_mixture_lists_its_components(oddsmith):
+    values = np.concatenate([normal_quantiles(300), 8 + normal_quantiles(100)])
+    pl.DataFrame({"x": values, "same": 1}).write_csv("x.csv")
+    out, _ = oddsmith("density", "x.csv", "x", "--method", "mixture", "--below", 4, "-o", "x.odds", "--plot", "x.png")
+    assert "2 Gaussians, chosen by BIC" in out and re.search("25% +mean 8, ", out) and re.search(r"< 4\) +0.75", out)
+    assert od.load("x.odds").n_components_ == 2
+    assert "3 Gaussians\n" in oddsmith("density", "x.csv", "x", "--components", 3, "-o", "grid.csv")[0]
+    grid = pl.read_csv("grid.csv")
+    assert np.trapezoid(grid["density"], grid["x"]) == pytest.approx(1, abs=1e-3)
+    assert "no bounds" in oddsmith("density", "x.csv", "x", "--method", "mixture", "--lower", -9, fails=True)
+    assert "'same': it is constant" in oddsmith("density", "x.csv", "same", "--method", "mixture", fails=True)

@@ -194,3 +194,38 @@ def test_any_density_is_fitted_to_each_class():
         model = od.BayesClassifier(density, calibrate=False).fit(X, y)
         expected = np.transpose([density.fit(X[y == k]).logpdf(X) for k in (0, 1)]) + np.log([0.81, 0.19])
         np.testing.assert_allclose(model.predict_joint_log_proba(X), expected, atol=1e-6)
+
+
+class Laplace:
+    """A density that knows nothing of scikit-learn, weights or gaps."""
+
+    def fit(self, X):
+        self.centre = np.median(X, axis=0)
+
+    def logpdf(self, X):
+        return stats.laplace(self.centre).logpdf(X).sum(axis=1)
+
+
+def test_a_density_of_your_own_needs_only_fit_and_logpdf():
+    X, y, _ = gaussian_classes(7, 60, 2)
+    counts = np.arange(60) % 3
+    model = od.BayesClassifier(Laplace()).fit(X, y, counts)
+    np.testing.assert_allclose(model.densities_[1].centre, np.median(X.repeat(counts * y, axis=0), axis=0))
+    expected = [stats.laplace(density.centre[1]).logpdf(0.5) for density in model.densities_] + np.log(model.priors_)
+    np.testing.assert_allclose(model.predict_joint_log_proba([[np.nan, 0.5]])[0], expected)
+    for call, message in [
+        (model.sample, "no sample method"),
+        (lambda: model.fit(X, y, counts + 0.5), "takes no sample_weight"),
+        (lambda: od.BayesClassifier("kde").fit(X, y), "density must be"),
+    ]:
+        with pytest.raises(od.InputError, match=message):
+            call()
+
+
+def test_gaps_do_not_bias_a_kde():
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((4_000, 1)) + random.normal(0, 0.5, (4_000, 2)), np.arange(4_000) % 2
+    hidden = np.where((X[:, :1] > 0) & [False, True] & (random.random((4_000, 1)) < 0.8), np.nan, X)
+    rows = od.BayesClassifier(od.KDE(0.05), calibrate=False).fit(hidden, y).sample(20_000, random_state=0)[0]
+    np.testing.assert_allclose(rows.mean(axis=0), X.mean(axis=0), atol=0.05)
+    np.testing.assert_allclose(np.cov(rows.T), np.cov(X.T), atol=0.1)

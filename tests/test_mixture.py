@@ -1,5 +1,7 @@
 """`Gaussian` and `GaussianMixture`, against SciPy, scikit-learn and known figures."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import oddsmith as od
+from oddsmith.density.normal.em import Form
+from oddsmith.density.normal.gaussians import Gaussians
+from oddsmith.density.normal.swaps import swaps
 
 every_form = pytest.mark.parametrize("form", ["full", "tied", "diag", "spherical"])
 
@@ -198,3 +203,20 @@ def test_trouble_is_named():
         assert not od.GaussianMixture(3, max_iter=1).fit(X).converged_
     with pytest.warns(UserWarning, match="no spread in 'b'"):
         assert np.isfinite(od.GaussianMixture().fit({"a": X[:, 0], "b": np.ones(50)}).logpdf([0, 1]))
+
+
+def test_memory_does_not_grow_with_rows_times_components():
+    X = gaussian_classes(6, 300_000, 4, 20, apart=30)[0]
+    tracemalloc.start()
+    od.GaussianMixture(20, n_init=2, tol=1e-3).fit(X).score_samples(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(X) * 20 * 8 / 2
+
+
+def test_two_components_on_one_cluster_are_traded_for_one_on_two():
+    means = np.array([[-0.5], [0.5], [25.0]])
+    trapped = Gaussians(np.log([1 / 6, 1 / 6, 2 / 3]), means, np.array([0.75, 0.75, 26]).reshape(3, 1, 1))
+    swapped = swaps(trapped, Form.FULL, np.full(1, 1e-6), 1_000)
+    np.testing.assert_allclose(np.sort(swapped.means.ravel()), [0, 21, 29], atol=0.1)
+    np.testing.assert_allclose(np.exp(swapped.log_weights), 1 / 3)

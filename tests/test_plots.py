@@ -3,9 +3,13 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.collections import PathCollection
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from problems import card_fraud, mixed
 from samples import TRAVEL, normal_quantiles
 from scipy import stats
+from sklearn.svm import SVC
 
 import oddsmith as od
 
@@ -59,3 +63,47 @@ def test_studies_draw_their_curves(ax):
     band.plot(study.plot(ax))
     for line, curve in zip(ax.lines, (study.truth, study.mean, study.bias, band.estimate), strict=True):
         assert np.array_equal(line.get_ydata(), curve)
+
+
+@pytest.mark.parametrize("model", [od.Gaussian(), od.GaussianMixture(2), od.Independent()], ids=str)
+def test_gaussians_and_products_plot_their_density(model, ax):
+    values, heights = model.fit(TRAVEL).plot(ax).lines[0].get_data()
+    np.testing.assert_allclose(heights, model.pdf(values))
+    assert np.trapezoid(heights, values) > 0.999
+    assert model.fit(card_fraud(250, 0)[0]).plot(ax).collections
+
+
+@pytest.mark.parametrize(
+    ("model", "n_contours"),
+    [(od.QDA(), 2), (od.BayesClassifier(), 2), (od.LogisticRegression(), 0), (SVC(), 0)],
+    ids=str,
+)
+def test_regions_have_the_colour_of_the_prediction(model, n_contours, ax):
+    X, y, *_ = card_fraud(225, 1)
+    X, y = pd.DataFrame(X, columns=["distance", "price"]), np.array(["_honest", "$fraud$"])[y]
+    image = od.plot_decision_regions(model.fit(X, y), X, y, ax).images[0]
+    left, right, bottom, top = image.get_extent()
+    pixels, places = image.get_array(), np.random.default_rng(0).integers(300, size=(200, 2))
+    predicted = model.predict(
+        pd.DataFrame([left, bottom] + places / 299 * [right - left, top - bottom], columns=X.columns)
+    )
+    colours = [to_rgb(f"C{k}") for k in model.classes_.searchsorted(predicted)]
+    np.testing.assert_allclose(pixels[places[:, 1], places[:, 0], :3], colours)
+    assert sum(len(dots.get_offsets()) for dots in ax.collections if isinstance(dots, PathCollection)) == len(X)
+    assert sum(getattr(lines, "linestyles", None) == "dashed" for lines in ax.collections) == n_contours
+    assert (ax.get_xlabel(), [text.get_text().strip() for text in ax.get_legend().get_texts()]) == (
+        "distance",
+        ["$fraud$", "_honest"],
+    )
+
+
+def test_regions_take_labels_and_gaps_and_refuse_other_shapes(ax):
+    frame, y = mixed(0, 200)
+    two = frame[["a", "colour"]]
+    od.plot_decision_regions(od.NaiveBayes().fit(two, y), frame, y, ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["blue", "green", "red"]
+    assert f"{two.isna().any(axis=1).sum()} incomplete rows" in ax.texts[0].get_text()
+    with pytest.raises(od.InputError, match="two columns, not 6"):
+        od.plot_decision_regions(od.QDA().fit(frame, y), frame, y, ax)
+    with pytest.raises(od.InputError, match="2 is not among the classes"):
+        od.plot_decision_regions(od.QDA().fit(two, y), two, y + 1, ax)

@@ -76,3 +76,12 @@ def test_undersampling_needs_the_base_rate(oddsmith, tables):
 
     assert true_cost("--base-rate", 0.00173) < 0.5
     assert true_cost() > 1
+
+
+@pytest.mark.parametrize("name", datasets.TARGETS)
+def test_gaussian_classifiers_beat_the_class_shares(tables, name):
+    X, y = datasets.table(name)
+    shares, folds = np.unique(y, return_counts=True)[1] / len(y), StratifiedKFold(5, shuffle=True, random_state=0)
+    for model in (od.QDA(), od.LDA(), od.NaiveBayes()):
+        scores = cross_val_score(model, X, y, cv=folds, scoring="neg_log_loss", error_score="raise")
+        assert -scores.mean() < -0.95 * shares @ np.log(shares)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from problems import dense, mixed
 from sklearn.exceptions import NotFittedError
+from sklearn.neighbors import KernelDensity
 
 import oddsmith as od
 from oddsmith.store import FORMAT_VERSION
@@ -161,3 +162,31 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
         od.save(od.LogisticRegression().fit(*dense(0, 50, 2)), saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        od.QDA(),
+        od.LDA(),
+        od.NaiveBayes(),
+        od.BayesClassifier(od.GaussianMixture(2)),
+        od.BayesClassifier(od.Independent()),
+    ],
+    ids=str,
+)
+def test_an_array_of_the_wrong_shape_is_refused(tmp_path, model):
+    path, stranger = tmp_path / "m.odds", io.BytesIO()
+    np.save(stranger, np.ones((5, 7)))
+    od.save(model.fit(*mixed(0, 100, 3)), path)
+    content = path.read_bytes()
+    for name in zipfile.ZipFile(io.BytesIO(content)).namelist()[1:]:
+        path.write_bytes(content)
+        rewrite(path, lambda _, members, name=name: members.update({name: stranger.getvalue()}))
+        with pytest.raises(od.ModelFileError):
+            od.load(path)
+
+
+def test_a_density_of_your_own_cannot_be_saved(tmp_path):
+    with pytest.raises(od.InputError, match="holds no code"):
+        od.save(od.BayesClassifier(KernelDensity()).fit(*dense(0, 50, 2)), tmp_path / "m.odds")

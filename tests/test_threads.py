@@ -72,3 +72,14 @@ def test_results_merge_in_order_and_the_first_error_wins():
     assert fold_in_order(slow_first, 8, str.__add__, parallel=True) == "01234567"
     with pytest.raises(ValueError, match="0"):
         fold_in_order(failing, 8, str.__add__, parallel=True)
+
+
+def test_the_thread_count_changes_no_gaussian():
+    X, y = dense(0, 60_000, 12, 3)
+
+    def results():
+        return od.QDA().fit(X, y).predict_proba(X), od.GaussianMixture(2, tol=1e-4).fit(X + 3 * y[:, None]).means_
+
+    with threadpool_limits(1):
+        alone = results()
+    assert all(map(np.array_equal, results(), alone))

@@ -183,4 +183,6 @@ class GaussianMixture(NormalFamily):
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
+        if state["history"].ndim != 1 or not state["history"].size:
+            raise ValueError("the history is not a list of likelihoods")
         self.history_, self.n_iter_, self.converged_ = state["history"], int(state["n_iter"]), bool(state["converged"])

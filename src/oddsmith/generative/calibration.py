@@ -2,8 +2,10 @@
 
 Plain Bayes' rule gives log-odds in the thousands wherever a density is misspecified, so no one temperature serves.
 The curve is piecewise linear on knots that widen, and each class has an offset. Two classes get a curve each.
+If hundreds of rows show the curve to gain no more than noise would, the plain log-odds stand, short of the extremes.
 """
 
+import math
 from functools import cache
 from typing import Any
 
@@ -26,6 +28,7 @@ _STRETCHES = (np.eye(len(_WIDTHS)) - np.eye(len(_WIDTHS), k=-1)) / _WIDTHS[:, No
 _USUAL_RISES = np.array([1, 1, 1.5, 1.5, 1, 0.7, 0.5, 0.3, 0.2, 0.1])
 _COMMON, _SMOOTH, _OWN, _NEIGHBOURLY = 1.5, 0.7, 0.5, 0.6
 _OFFSET_DEVIATION = 1.0
+_PRICE, _ROWS_TO_TRUST, _PAST_THE_ROWS = 1.2, 500, 2.0
 _NODES_A_STRETCH = 16
 _SCORES_FOR_A_HESSIAN = 6_000
 _TOLERANCE = 1e-10
@@ -62,8 +65,11 @@ def calibrate(logs: Floats, target: Array, weight: Floats, shares: Floats) -> Cu
     doubt = 0.5 / (np.bincount(target, minlength=n_classes) + 1)
     labels = labels * (1 - doubt[:, None]) + shares[:, None] * (doubt @ labels)
     loss = _Loss(np.ascontiguousarray(behind), labels)
-    point = minimize(loss, loss.centre, _TOLERANCE).point
-    return np.log(shares), *loss.curves(point)[1:]
+    fit, plain = minimize(loss, loss.centre, _TOLERANCE), loss.plain(math.log1p(weight.sum()) + _PAST_THE_ROWS)
+    # Fitting noise costs about half a unit of loss for each free parameter, and more if a row stands for several.
+    price = _PRICE * loss.freedom(fit.solve) * max(np.einsum("i,i", weight, weight) / (weight.sum() or 1), 1)
+    gain = loss.of_rows(plain)[0] - loss.of_rows(fit.point)[0]
+    return np.log(shares), *loss.curves(fit.point if gain > price or weight.sum() < _ROWS_TO_TRUST else plain)[1:]
 
 
 def _binned(log_odds: Floats, target: Array, weight: Floats) -> tuple[Floats, Array]:
@@ -110,13 +116,27 @@ class _Loss:
         weights = (self._rises(point) @ _STRETCHES).repeat(self._n_classes // self._n_curves, axis=0)
         return NOTHING, _KNOTS[1:], weights, point[self._n_rises :]
 
-    def evaluate(self, point: Floats) -> tuple[float, Floats]:
-        curves, excess, pull = self.curves(point), -self._observed, self._precision @ (point - self.centre)
+    def plain(self, most: float) -> Floats:
+        """The point at which log-odds are unchanged up to about `most`, and then all but level."""
+        rises = np.maximum(np.diff(np.minimum(_KNOTS, most)), _USUAL_RISES[-1])
+        return np.concatenate([*[np.log(rises)] * self._n_curves, np.zeros(self._n_classes)])
+
+    def freedom(self, solve: Solve) -> float:
+        """How many parameters the rows decide, and not the prior."""
+        return float(len(self.centre) - np.trace(solve(self._precision)))
+
+    def of_rows(self, point: Floats) -> tuple[float, Floats]:
+        """The log loss, and its derivatives as `add_expectations` lays them out."""
+        curves, excess = self.curves(point), -self._observed
         value = np.vdot(curves[2], self._observed[:, :-1]) - curves[3] @ self._observed[:, -1]
-        value += add_expectations(self._behind, self._weight, curves, self._scratch, excess)
+        return float(value + add_expectations(self._behind, self._weight, curves, self._scratch, excess)), excess
+
+    def evaluate(self, point: Floats) -> tuple[float, Floats]:
+        (value, excess), pull = self.of_rows(point), self._precision @ (point - self.centre)
         by_curve = excess[:, :-1].reshape(self._n_curves, -1, len(_WIDTHS)).sum(axis=1)
         self._slopes = -(self._rises(point) * (by_curve @ _STRETCHES.T)).ravel()
-        return float(value + pull @ (point - self.centre) / 2) + 1, np.concatenate([self._slopes, excess[:, -1]]) + pull
+        # Tolerances are relative, and with no rows the minimum would be zero.
+        return 1 + value + float(pull @ (point - self.centre)) / 2, np.concatenate([self._slopes, excess[:, -1]]) + pull
 
     def _curvature(self, point: Floats) -> Solve:
         """The Hessian on some of the rows, less any part that is not positive."""
