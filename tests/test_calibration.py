@@ -85,3 +85,9 @@ def test_rare_levels_and_wide_tables_leak_nothing(kind):
     levels = pd.DataFrame({name: pd.Categorical(random.integers(200, size=2_000)) for name in "abc"})
     for X, count in ((levels, 300), (wide, 100), (with_gaps(wide[:, :30], 0.8), 150)):
         assert log_loss(y[count:], kind().fit(X[:count], y[:count]).predict_proba(X[count:])) < 1.06 * np.log(2)
+
+
+@pytest.mark.parametrize("density", [od.Independent(), od.KDE("scott")], ids=str)
+def test_a_rule_is_chosen_again_without_the_held_out_rows(density):
+    X, y = np.random.default_rng(0).standard_normal((440, 80)), np.arange(440) % 2
+    assert log_loss(y[40:], od.BayesClassifier(density).fit(X[:40], y[:40]).predict_proba(X[40:])) < 1.1 * np.log(2)

@@ -6,7 +6,7 @@ import pytest
 from problems import card_fraud, gaussian_classes, marginal_logpdf, mixed, with_gaps
 from scipy import stats
 from scipy.special import logsumexp, softmax
-from sklearn import discriminant_analysis, naive_bayes
+from sklearn import discriminant_analysis, mixture, naive_bayes
 from sklearn.neighbors import KernelDensity
 
 import oddsmith as od
@@ -229,3 +229,17 @@ def test_gaps_do_not_bias_a_kde():
     rows = od.BayesClassifier(od.KDE(0.05), calibrate=False).fit(hidden, y).sample(20_000, random_state=0)[0]
     np.testing.assert_allclose(rows.mean(axis=0), X.mean(axis=0), atol=0.05)
     np.testing.assert_allclose(np.cov(rows.T), np.cov(X.T), atol=0.1)
+
+
+def test_a_seed_reaches_scikit_learns_mixture():
+    model = od.BayesClassifier(mixture.GaussianMixture(random_state=0)).fit(*gaussian_classes(0, 100, 2)[:2])
+    first, again, other = (model.sample(20, seed)[0] for seed in (1, 1, 2))
+    assert np.array_equal(first, again) and not np.isin(first, other).any()
+
+
+@every_gaussian
+def test_a_light_outlier_in_the_first_row_costs_no_digits(kind):
+    X, y, _ = gaussian_classes(0, 100, 2)
+    expected = kind(**TEXTBOOK).fit(X[1:], y[1:]).covariances_
+    X[0] = 1e9
+    np.testing.assert_allclose(kind(**TEXTBOOK).fit(X, y, np.append(1e-30, np.ones(99))).covariances_, expected)

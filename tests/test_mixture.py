@@ -220,3 +220,27 @@ def test_two_components_on_one_cluster_are_traded_for_one_on_two():
     swapped = swaps(trapped, Form.FULL, np.full(1, 1e-6), 1_000)
     np.testing.assert_allclose(np.sort(swapped.means.ravel()), [0, 21, 29], atol=0.1)
     np.testing.assert_allclose(np.exp(swapped.log_weights), 1 / 3)
+
+
+@every_form
+def test_a_cluster_may_lack_a_column(form):
+    for seed in (0, 30, 39):
+        labels = np.arange(600) % 3
+        X = np.random.default_rng(seed).standard_normal((600, 2)) + 6 * labels[:, None]
+        X[labels == 2, 1] = np.nan
+        model = od.GaussianMixture(covariance_type=form).fit(X)
+        assert adjusted_rand_score(labels, model.predict(X)) > 0.97 and np.abs(model.sample(100, 0)).max() < 100
+
+
+def test_a_small_cluster_that_the_sample_barely_shows_is_found():
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        x = random.permutation(np.concatenate([random.normal(0, 1, 20_000), random.normal(30, 1, 20)]))
+        assert od.GaussianMixture(2).fit(x).weights_[1] == pytest.approx(20 / 20_020)
+
+
+def test_a_spike_blurs_no_clusters():
+    x = np.concatenate([np.zeros(50), *(mean + 3 * normal_quantiles(500) for mean in (100, 200, 5_000))])
+    model = od.GaussianMixture().fit(x)
+    np.testing.assert_allclose(np.sort(model.means_.ravel()), [0, 100, 200, 5_000], atol=1e-6)
+    np.testing.assert_allclose(model.covariances_[:3], 9, rtol=0.01)

@@ -39,6 +39,7 @@ class Density(DensityMixin, TableEstimator, ABC):
     """
 
     _is_discrete = False  # Whether it matters that two values are exactly equal.
+    _marginal_is_settled = False  # Whether a marginal's parameters become this fit's choices.
     _takes_gaps = False  # Whether `_fit` uses rows with some values missing, and `_logpdf` marginalises those.
     _spare_widths: Floats | None = None  # From a classifier: each column's width, if a class shows no spread in it.
     _columns: Columns
@@ -145,9 +146,13 @@ class Density(DensityMixin, TableEstimator, ABC):
     def marginal(self, columns: Any) -> Self:
         """The density of one column or several, given by name or position, with the others integrated out."""
         positions = self._fitted().positions(columns)
-        other = clone(self)._adopt_columns(self._columns.keep(positions), self.n_observed_, self.n_missing_)
-        other._become_marginal(self, positions)
-        return other
+        other = clone(self)._as_marginal_of(self, positions)
+        return other.set_params(**other._settled().get_params()) if self._marginal_is_settled else other
+
+    def _as_marginal_of(self, whole: Self, positions: list[int]) -> Self:
+        self._adopt_columns(whole._columns.keep(positions), whole.n_observed_, whole.n_missing_)
+        self._become_marginal(whole, positions)
+        return self
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw one or two columns on a Matplotlib axis, or on a new one. `style` goes to Matplotlib."""

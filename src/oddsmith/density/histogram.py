@@ -43,6 +43,7 @@ class Histogram(Density):
         The weight of the rows that are in no bin.
     """
 
+    _marginal_is_settled = True
     _bins: Bins
     _tally: Tally
 
@@ -140,7 +141,6 @@ class Histogram(Density):
     def _become_marginal(self, whole: Self, positions: list[int]) -> None:
         bins = Bins([whole._bins.axes[position] for position in positions], self._columns.singles)
         self._adopt(bins, whole._tally.keep_columns(positions), whole.outside_)
-        self.set_params(**self._settled().get_params())
 
     def _settled(self) -> Self:
         return clone(self).set_params(bins=[axis.edges.copy() for axis in self._bins.axes], range=None)

@@ -49,6 +49,7 @@ class KDE(Density):
         The bandwidth along each column, and as a matrix in squared units.
     """
 
+    _marginal_is_settled = True
     _estimate: Smoother | AdaptiveBox
     _rtol: float
     bandwidth_: Floats
@@ -193,7 +194,6 @@ class KDE(Density):
         bounds = None if whole._bounds is None else (whole._bounds[0][positions], whole._bounds[1][positions])
         shape = smoother.shape.marginal(len(positions))
         self._adopt(smoother.rows.keep_columns(positions), shape, factor, bounds, whole._rtol)
-        self.set_params(**self._settled().get_params())
 
     def _settled(self) -> Self:
         if not isinstance(self._estimate, Smoother):

@@ -27,10 +27,11 @@ def is_ours(density: Any) -> bool:
 
 
 def _name_of(density: Any) -> str:
-    name = type(density).__name__
     if not is_ours(density):
-        raise InputError(f"a model file holds no code, so a model with a density such as {name} cannot be saved")
-    return name
+        raise InputError(
+            "a model file holds no code, so a model with a density that is not oddsmith's own cannot be saved"
+        )
+    return type(density).__name__
 
 
 def _kind(name: str) -> Any:

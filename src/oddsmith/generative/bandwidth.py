@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Indices
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.smoothing.sums import GaussianSums
 from oddsmith.density.widths.rules import normal_reference
 from oddsmith.generative.class_rows import ClassRows
 
 _MOST_POINTS, _MOST_QUERIES, _MOST_COLUMNS_TO_TUNE = 3_000, 1_500, 64
-_NARROWEST, _WIDEST = 1e-3, 3.0  # in standard deviations
+_NARROWEST = 1e-3  # of the normal reference
+_WIDEST = 3.0  # standard deviations
 _WORTH_A_MOVE = 0.1  # nats, over all the queries
-_COLUMN_STEPS = 3.0, 1 / 3
+_COLUMN_STEP = 3.0
 _ROWS_FOR_ALL_VALUES = 50
 
 
@@ -41,10 +42,8 @@ class _Trial:
         logs = np.full((len(self._shares), len(self._queries)), -np.inf)
         for k, (start, stop) in enumerate(zip(self._starts, self._starts[1:], strict=False)):
             if stop > start and len(self._queries):
-                sums, mine = (
-                    GaussianSums(self.points[start:stop], self._weight[start:stop], widths, 1e-6),
-                    self._target == k,
-                )
+                sums = GaussianSums(self.points[start:stop], self._weight[start:stop], widths, 1e-6)
+                mine = self._target == k
                 logs[k, ~mine] = sums.log_sums(self._queries[~mine])
                 logs[k, mine] = sums.log_sums(self._queries[mine], None, self._asked[mine] - start)
                 logs[k, mine] -= np.log(np.maximum(1 - self._weight[self._asked[mine]], 1e-16))
@@ -54,45 +53,44 @@ class _Trial:
         return -self._importance * np.log(right + self._shares[self._target] / (len(right) + 1))
 
 
+class _Search:
+    def __init__(self, trial: _Trial, start: Floats, widest: Floats) -> None:
+        self._trial, self._limits = trial, (_NARROWEST * start, widest)
+        self.widths, self._losses = start, trial.losses(start)
+
+    def try_scaling(self, columns: Indices, step: float, patience: int = 1, is_noisy: bool = False) -> None:
+        """Divide these columns' widths by `step` while the loss falls or, if it does not, multiply them."""
+        start = self.widths
+        for factor in (1 / step, step):
+            candidate, misses = start, 0
+            while misses < patience:
+                last, candidate = candidate, candidate.copy()
+                candidate[columns] = np.clip(last * factor, *self._limits)[columns]
+                if np.array_equal(candidate, last):
+                    break
+                misses = 0 if self._adopts(candidate, is_noisy) else misses + 1
+            if self.widths is not start:
+                return
+
+    def _adopts(self, widths: Floats, is_noisy: bool) -> bool:
+        gains = self._losses - (losses := self._trial.losses(widths))
+        if is_better := gains.sum() > _WORTH_A_MOVE + is_noisy * (math.sqrt(gains @ gains) / 2 + 1):
+            self.widths, self._losses = widths, losses
+        return bool(is_better)
+
+
 def choose_bandwidth(rows: ClassRows) -> Floats:
     """A Gaussian kernel's widths: the best multiple of the columns' scales, then each moved if that clearly pays."""
-    trial, scale = _Trial(rows), rows.training.scale
-    varied = np.flatnonzero(rows.training.deviation > 0)
+    trial, scale, varied = _Trial(rows), rows.training.scale, np.flatnonzero(rows.training.deviation > 0)
     widths = scale.copy()
     for j in varied:
-        column = Distinct.of(trial.points[:, j], trial.mass)
-        widths[j] = min(scale[j], column.quartile_scale(len(trial.points)) or scale[j])
-    widths *= normal_reference(len(trial.points), len(varied))
-    losses = trial.losses(widths)
-
-    def walk(factors: Floats, patience: int, is_noisy: bool = False) -> bool:
-        """Go on multiplying the widths while the loss falls. Returns whether they moved."""
-        nonlocal widths, losses
-        start, candidate, misses = widths, widths, 0
-        while misses < patience:
-            last, candidate = (
-                candidate,
-                np.clip(candidate * factors, np.minimum(_NARROWEST * start, start), _WIDEST * scale),
-            )
-            if np.allclose(candidate, last, rtol=1e-6, atol=0):
-                break
-            gains = losses - (found := trial.losses(candidate))
-            noise = math.sqrt(gains @ gains) / 2 + 1 if is_noisy else 0
-            if gains.sum() > _WORTH_A_MOVE + noise:
-                widths, losses, misses = candidate, found, 0
-            else:
-                misses += 1
-        return widths is not start
-
-    def together(*steps: float) -> None:
-        for step in steps:
-            factors = np.where(rows.training.deviation > 0, step, 1)
-            _ = walk(1 / factors, 1 + (step >= 2)) or walk(factors, 1 + (step >= 2))
-
-    together(2, 2**0.5)
-    for j in varied if 1 < len(varied) <= _MOST_COLUMNS_TO_TUNE else []:
-        for step in _COLUMN_STEPS:
-            if walk(np.where(np.arange(len(scale)) == j, step, 1), 1, is_noisy=True):
-                break
-    together(2**0.5, 2**0.25)
-    return widths * min(trial.share_taken, 1) ** (1 / (len(varied) + 4))
+        robust = Distinct.of(trial.points[:, j], trial.mass).quartile_scale(len(trial.points))
+        widths[j] = min(scale[j], robust or scale[j]) * normal_reference(len(trial.points), len(varied))
+    search = _Search(trial, widths, _WIDEST * scale)
+    search.try_scaling(varied, 2, patience=2)
+    search.try_scaling(varied, 2**0.5)
+    for column in varied[:, None] if 1 < len(varied) <= _MOST_COLUMNS_TO_TUNE else []:
+        search.try_scaling(column, 1 / _COLUMN_STEP, is_noisy=True)
+    for step in (2**0.5, 2**0.25):
+        search.try_scaling(varied, step)
+    return search.widths * min(trial.share_taken, 1) ** (1 / (len(varied) + 4))

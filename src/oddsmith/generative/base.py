@@ -1,7 +1,7 @@
 """What every generative classifier does with its densities: Bayes' rule, priors, calibration and sampling."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -14,16 +14,15 @@ from oddsmith.data.labelled import Labelled, classes_from_state, state_of_classe
 from oddsmith.data.schema import Kind, Schema
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
-from oddsmith.data.target import find_class
-from oddsmith.decision.event import find_event
 from oddsmith.density.base import generator_of, sample_size
 from oddsmith.density.columns import Columns
 from oddsmith.density.normal.em import Form
 from oddsmith.density.posterior import UNCALIBRATED, Rule
 from oddsmith.density.saved import parameters_from, plain_parameters
-from oddsmith.errors import InputError, listed
+from oddsmith.errors import InputError
 from oddsmith.generative.calibration import calibrate, curves_from_state, sampling_rates, state_of_curves
 from oddsmith.generative.levels import Levels
+from oddsmith.generative.priors import settle_priors
 from oddsmith.generative.training import HeldOut, Layout, Measurements, Training
 from oddsmith.kernels.posterior import LIKELIEST, LOG_PROBABILITIES, LOG_TOTAL, PROBABILITIES, Curves
 from oddsmith.kernels.threads import serial_blas
@@ -77,7 +76,7 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
         table = Labelled.of(X, y, sample_weight)
         with serial_blas:
             training = Training(table, self._form)
-            priors, event = _settle(table.classes, training.totals, self.priors, self.positive, self.base_rate)
+            priors, event = settle_priors(table.classes, training.totals, self.priors, self.positive, self.base_rate)
             levels = Levels.fit(training, self.smoothing)
             measurements, hold_out = self._fit_measurements(training)
             curves = _calibration(training, levels, hold_out) if self.calibrate else UNCALIBRATED
@@ -105,7 +104,7 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
 
     def _change(self, priors: Any, positive: Any, base_rate: float | None) -> Self:
         self._require_fit()
-        self._adopt_priors(*_settle(self.classes_, self.class_weights_, priors, positive, base_rate))
+        self._adopt_priors(*settle_priors(self.classes_, self.class_weights_, priors, positive, base_rate))
         return self.set_params(priors=priors, positive=positive, base_rate=base_rate)
 
     def set_priors(self, priors: Any) -> Self:
@@ -243,35 +242,3 @@ def _calibration(training: Training, levels: Levels, hold_out: Holder) -> Curves
         np.divide(totals, taken, out=np.zeros(len(totals)), where=taken > 0) * training.sizes.sum() / totals.sum()
     )
     return calibrate(logs, target, weight * (stands_for * (training.n_rows > 1))[target], totals / totals.sum())
-
-
-def _settle(
-    classes: Array, totals: Floats, given: Any, positive: Any, base_rate: float | None
-) -> tuple[Floats, int | None]:
-    """The priors, and the event's position."""
-    priors, event = _read_priors(given, classes, totals), find_event(classes, totals, positive, base_rate)
-    if base_rate is not None:
-        priors[event] = 0
-        if not priors.any():
-            raise InputError("a base rate needs another class with a prior above zero")
-        priors *= (1 - base_rate) / priors.sum()
-        priors[event] = base_rate
-    return priors, event
-
-
-def _read_priors(given: Any, classes: Array, totals: Floats) -> Floats:
-    if given is None:
-        return totals / totals.sum()
-    shares = given
-    if isinstance(given, Mapping) or hasattr(given, "to_dict"):
-        by_position = {find_class(classes, label): share for label, share in given.items()}
-        shares = [by_position.get(position, np.nan) for position in range(len(classes))]
-    try:
-        priors = np.array(shares, np.float64)
-    except (TypeError, ValueError):
-        priors = np.empty(0)
-    if priors.shape != classes.shape or not (priors.min() >= 0 and abs(priors.sum() - 1) < 1e-3):
-        raise InputError(
-            f"priors must be a share for each of {listed(classes.tolist())}, adding up to 1, but are {given!r}"
-        )
-    return priors / priors.sum()

@@ -9,8 +9,8 @@ from oddsmith.arrays import Floats
 from oddsmith.data.schema import Schema
 from oddsmith.density.independent import Independent
 from oddsmith.density.kde import KDE
+from oddsmith.density.mixture import GaussianMixture
 from oddsmith.density.saved import is_ours
-from oddsmith.density.smoothing.smoother import Smoother
 from oddsmith.generative.bandwidth import choose_bandwidth
 from oddsmith.generative.base import GenerativeClassifier, Holder
 from oddsmith.generative.class_densities import AnyDensity, ClassDensities
@@ -57,23 +57,18 @@ class BayesClassifier(GenerativeClassifier):
         self.base_rate = base_rate
 
     def _fit_measurements(self, training: Training) -> tuple[ClassDensities, Holder]:
-        given, schema = KDE() if self.density is None else self.density, training.layout.schema
-        template: AnyDensity = clone(given) if is_ours(given) else OwnDensity(given)
-        rows, densities = ClassRows(training, template._takes_gaps), list[AnyDensity]()
-        if schema.numeric:
-            if isinstance(template, KDE) and isinstance(template.bandwidth, str) and template.bandwidth == "auto":
-                template.bandwidth = choose_bandwidth(rows) * template._shape(len(schema.numeric)).widths_per_gaussian()
-            if isinstance(template, Independent):
-                template = template._for_numbers_of(schema)
-            densities = [clone(template) if is_ours(template) else OwnDensity(given) for _ in training.classes]
+        template = KDE() if self.density is None else self.density
+        rows = ClassRows(training, _copy(template)._takes_gaps)
+        template, n_densities = _adapted(template, rows), len(training.classes) if len(training.mean) else 0
+        densities = [_copy(template) for _ in range(n_densities)]
         model = rows.fit(densities)
-        estimates = [getattr(density, "_estimate", None) for density in densities]
-        smoothers = [estimate for estimate in estimates if isinstance(estimate, Smoother)]
-        if len(smoothers) == len(densities) and not training.has_gaps:
-            return model, partial(rows.leave_one_out, smoothers)
+        # A rule would choose its bandwidth with the row that is then left out.
+        if not n_densities or (_has_fixed_kernels(template) and not training.has_gaps):
+            return model, partial(rows.leave_one_out, [kde._smoother for kde in densities if isinstance(kde, KDE)])
 
         def refit(part: Training) -> ClassDensities:
-            return ClassRows(part, template._takes_gaps).fit([density._settled() for density in densities])
+            fresh = [each._settled() if isinstance(each, GaussianMixture) else _copy(template) for each in densities]
+            return ClassRows(part, densities[0]._takes_gaps).fit(fresh)
 
         return model, partial(by_folds, training, refit)
 
@@ -91,3 +86,22 @@ class BayesClassifier(GenerativeClassifier):
         if len(widths) != 1:
             raise AttributeError("the classes do not share a bandwidth; see densities_")
         return self.densities_[0].bandwidth_.copy()
+
+
+def _copy(density: Any) -> AnyDensity:
+    return clone(density) if is_ours(density) else OwnDensity(density)
+
+
+def _has_fixed_kernels(density: Any) -> bool:
+    return type(density) is KDE and not isinstance(density.bandwidth, str)
+
+
+def _adapted(density: Any, rows: ClassRows) -> Any:
+    """The density to fit to each class."""
+    schema = rows.training.layout.schema
+    if type(density) is Independent:
+        return clone(density)._for_numbers_of(schema)
+    if type(density) is KDE and isinstance(density.bandwidth, str) and density.bandwidth == "auto" and schema.numeric:
+        per_gaussian = density._shape(len(schema.numeric)).widths_per_gaussian()
+        return clone(density).set_params(bandwidth=choose_bandwidth(rows) * per_gaussian)
+    return density

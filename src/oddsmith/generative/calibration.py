@@ -62,14 +62,15 @@ def calibrate(logs: Floats, target: Array, weight: Floats, shares: Floats) -> Cu
     else:
         labels = weight * (target == np.arange(n_classes)[:, None])
     # As if half a row of each class were any row, so that no probability outruns the rows behind it.
-    doubt = 0.5 / (np.bincount(target, minlength=n_classes) + 1)
+    totals, squares = (np.bincount(target, part, n_classes) for part in (weight, weight**2))
+    doubt = 0.5 / (totals**2 / np.maximum(squares, 1e-300) + 1)
     labels = labels * (1 - doubt[:, None]) + shares[:, None] * (doubt @ labels)
-    loss = _Loss(np.ascontiguousarray(behind), labels)
-    fit, plain = minimize(loss, loss.centre, _TOLERANCE), loss.plain(math.log1p(weight.sum()) + _PAST_THE_ROWS)
+    loss = _Loss(np.ascontiguousarray(behind), labels, shares)
+    fit, plain = minimize(loss, loss.centre, _TOLERANCE), loss.plain(math.log1p(totals.sum()) + _PAST_THE_ROWS)
     # Fitting noise costs about half a unit of loss for each free parameter, and more if a row stands for several.
-    price = _PRICE * loss.freedom(fit.solve) * max(np.einsum("i,i", weight, weight) / (weight.sum() or 1), 1)
+    price = _PRICE * loss.freedom(fit.solve) * max(squares.sum() / (totals.sum() or 1), 1)
     gain = loss.of_rows(plain)[0] - loss.of_rows(fit.point)[0]
-    return np.log(shares), *loss.curves(fit.point if gain > price or weight.sum() < _ROWS_TO_TRUST else plain)[1:]
+    return np.log(shares), *loss.curves(fit.point if gain > price or totals.sum() < _ROWS_TO_TRUST else plain)[1:]
 
 
 def _binned(log_odds: Floats, target: Array, weight: Floats) -> tuple[Floats, Array]:
@@ -96,13 +97,15 @@ def _prior_precision(n_curves: int) -> Floats:
 class _Loss:
     """Log loss and prior, of the logs of the rises followed by the offsets. `labels` holds weights, as `behind` is."""
 
-    def __init__(self, behind: Floats, labels: Floats) -> None:
+    def __init__(self, behind: Floats, labels: Floats, shares: Floats) -> None:
         self._n_classes, self._n_curves = len(behind), 2 if len(behind) == 2 else 1
         self._behind, self._weight, self._n_rises = behind, labels.sum(axis=0), self._n_curves * len(_WIDTHS)
         self._observed = np.column_stack(
             [*(np.einsum("cn,cn->c", labels, np.minimum(behind, knot)) for knot in _KNOTS[1:]), labels.sum(axis=1)]
         )
-        self.centre = np.concatenate([*[np.log(_USUAL_RISES)] * self._n_curves, np.zeros(len(behind))])
+        # The fewer the rows, the nearer the prior is to answering with the shares.
+        trust = min((1 + math.log1p(self._weight.sum())) / _USUAL_RISES.sum(), 1)
+        self.centre = np.concatenate([*[np.log(trust * _USUAL_RISES)] * self._n_curves, (1 - trust) * np.log(shares)])
         self._precision = np.eye(len(self.centre)) / _OFFSET_DEVIATION**2
         self._precision[: self._n_rises, : self._n_rises] = _prior_precision(self._n_curves)
         self._stride = 1 + behind.size // _SCORES_FOR_A_HESSIAN

@@ -1,5 +1,6 @@
 """Any density, for each class."""
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ AnyDensity = Density | OwnDensity
 _LARGEST_LOG = 1e300
 
 
-def _marginal_logs(density: AnyDensity, numbers: Floats) -> Floats:
+def _marginal_logs(density: Any, numbers: Floats) -> Floats:
     """Log-densities over the values that each row has."""
     logs = np.zeros(len(numbers))
     if density._takes_gaps:
@@ -25,7 +26,9 @@ def _marginal_logs(density: AnyDensity, numbers: Floats) -> Floats:
         return logs
     for known, rows in patterns(numbers):
         if known.any():
-            marginal = density if known.all() else density.marginal(np.flatnonzero(known).tolist())
+            marginal = (
+                density if known.all() else copy(density)._as_marginal_of(density, np.flatnonzero(known).tolist())
+            )
             logs[rows] = marginal._logpdf(np.ascontiguousarray(numbers[rows][:, known]))
     return np.minimum(logs, _LARGEST_LOG)
 

@@ -1,5 +1,6 @@
 """A user's own density, made to look like one of ours."""
 
+from copy import copy
 from inspect import signature
 from typing import Any, Self
 
@@ -26,9 +27,6 @@ class OwnDensity:
             raise InputError(f"density must be such as KDE(), or have fit and score_samples, but is {estimator!r}")
         self._template, self._name = estimator, type(estimator).__name__
 
-    def _settled(self) -> "OwnDensity":
-        return OwnDensity(self._template)
-
     def _fit_encoded(self, columns: Columns | None, features: Features, weight: Floats | None) -> Self:
         self.estimator, points = clone(self._template, safe=False), np.array(features.numbers)
         self._points, self._weight = points.copy(), weight
@@ -42,12 +40,11 @@ class OwnDensity:
             raise InputError(f"these weights cannot be made repeats, and {self._name}.fit takes no sample_weight")
         return self
 
-    def marginal(self, positions: list[int]) -> "OwnDensity":
-        other = self._settled()
-        if not hasattr(self.estimator, "marginal"):
-            return other._fit_encoded(None, Features(len(self._points), self._points[:, positions], []), self._weight)
-        other.estimator = self.estimator.marginal(positions)
-        return other
+    def _as_marginal_of(self, whole: Self, positions: list[int]) -> Self:
+        if not hasattr(whole.estimator, "marginal"):
+            return self._fit_encoded(None, Features(len(whole._points), whole._points[:, positions], []), whole._weight)
+        self.estimator = whole.estimator.marginal(positions)
+        return self
 
     def _logpdf(self, queries: Floats) -> Floats:
         logs = np.asarray(_scorer(self.estimator)(queries.copy()), np.float64).ravel()
@@ -58,8 +55,12 @@ class OwnDensity:
     def _draw(self, count: int, random: np.random.Generator) -> Floats:
         if not hasattr(self.estimator, "sample"):
             raise InputError(f"{self._name} has no sample method")
-        seeded = "random_state" in signature(self.estimator.sample).parameters
-        drawn = self.estimator.sample(count, **({"random_state": int(random.integers(2**31))} if seeded else {}))
+        estimator, seed = copy(self.estimator), int(random.integers(2**31))
+        if "random_state" in signature(estimator.sample).parameters:
+            drawn = estimator.sample(count, random_state=seed)
+        else:
+            estimator.random_state = seed  # As scikit-learn's mixtures take it.
+            drawn = estimator.sample(count)
         return np.reshape(drawn[0] if isinstance(drawn, tuple) else drawn, (count, -1))
 
 

@@ -65,7 +65,7 @@ def maximise(moments: Moments, form: Form, floor: Floats) -> Gaussians:
         return Gaussians(log_weights, moments.means, np.maximum(variances[:, None], floor))
     if form.is_full:  # A mean that has moved far leaves few digits of its covariance.
         floor = np.maximum(floor, _rounding(moments.squares / moments.divisors[:, 0]))
-    return Gaussians(log_weights, moments.means, at_least(moments.scatter / moments.divisors, floor))
+    return Gaussians(log_weights, moments.means, at_least(moments.covariances, floor))
 
 
 def accelerated(

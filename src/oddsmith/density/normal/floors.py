@@ -12,7 +12,7 @@ from oddsmith.density.ties import Ties
 _IN_STEPS = 0.5  # Any narrower, and rounded values show as a comb.
 _MOST_IN_DEVIATIONS = 0.6
 _LEAST_IN_SCALES = 1e-6
-_SPIKE_SHARE, _SPIKE_IN_SCALES = 0.02, 0.1
+_SPIKE_SHARE, _SPIKE_IN_SCALES, _RUN_SHARE = 0.02, 0.1, 0.05
 
 
 class Spreads(NamedTuple):
@@ -52,5 +52,8 @@ def _spreads(values: Floats, rows: Rows, fallback: float) -> tuple[float, float,
     gaps = np.diff(column.values)
     least = _IN_STEPS * ties.resolution or np.partition(gaps, len(gaps) // 10)[len(gaps) // 10]
     if ties.column.weight.sum() < (1 - _SPIKE_SHARE) * column.weight.sum():
-        least = max(least, _SPIKE_IN_SCALES * min(spread, ties.column.quartile_scale(size)))
+        # The second is smaller where the other values lie in clusters, which the floor must not blur.
+        run = max(int(_RUN_SHARE * len(gaps)), 1)
+        local = np.quantile(column.values[run:] - column.values[:-run], 0.25)
+        least = max(least, min(_SPIKE_IN_SCALES * min(spread, ties.column.quartile_scale(size)), local))
     return spread, scale, ties.resolution, min(max(least, _LEAST_IN_SCALES * scale), _MOST_IN_DEVIATIONS * spread)

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from oddsmith.arrays import NOTHING, Codes, Floats
+from oddsmith.arrays import NOTHING, Array, Codes, Floats
 from oddsmith.data.block import Block
 from oddsmith.data.profile import ROUNDING
 from oddsmith.data.source import Source, add_in_place
@@ -15,6 +15,7 @@ from oddsmith.kernels import gaussians as kernels
 from oddsmith.kernels.panels import padded
 
 _LEAST_WEIGHT = 1e-300
+_MOST_CANCELLED = 1e4
 _ONLY_MEANS = np.empty((0, 0, 0)), np.empty((0, 0, 0)), NOTHING, NOTHING
 
 
@@ -42,17 +43,24 @@ class Moments:
     ) -> Self:
         """With no model to fill the gaps, a missing value spoils the products of two columns, and nothing else."""
 
-        def add(total: Self | None, block: Block) -> Self:
-            if total is None:
-                centres = np.full(shape, kernels.NO_CENTRE) if model is None else model.means
-                total = cls.zero(centres, n_covariances, is_full)
-            parts = (total.centres, *_ONLY_MEANS) if model is None else model.model
-            return total._add(
-                block, block.target, parts, kernels.scratch_for(block.numbers.shape, 1, is_full, shape[0])
-            )
+        def about(centres: Floats) -> Any:
+            def add(total: Self | None, block: Block) -> Self:
+                total = total or cls.zero(centres if model else centres.copy(), n_covariances, is_full)
+                parts = model.model if model else (total.centres, *_ONLY_MEANS)
+                return total._add(
+                    block, block.target, parts, kernels.scratch_for(block.numbers.shape, 1, is_full, shape[0])
+                )
 
-        size = n_covariances * shape[1] ** (1 + is_full)
-        return source.fold(add, cls._merge, 5 + shape[1] / 2 + size / n_covariances / 60, 8 * size)
+            size = shape[1] ** (1 + is_full)
+            return source.fold(add, cls._merge, 5 + shape[1] / 2 + size / 60, 8 * n_covariances * size)
+
+        if model is not None:
+            return about(model.means)
+        moments = about(np.full(shape, kernels.NO_CENTRE))
+        # A class's first row is its centre. If that is a light outlier, the products have lost their digits.
+        return (
+            about(moments.means) if (moments.squares > _MOST_CANCELLED * diagonals(moments.scatter)).any() else moments
+        )
 
     @classmethod
     def of_mixtures(cls, source: Source, model: Gaussians, n_mixtures: int = 1) -> Self:
@@ -114,9 +122,13 @@ class Moments:
         observed = self.weights[:, None] - self.missing
         return np.where(observed > 1e-10 * self.missing + _LEAST_WEIGHT, observed, _LEAST_WEIGHT)
 
+    @property
+    def has_values(self) -> Array:
+        return self.observed > _LEAST_WEIGHT
+
     @cached_property
     def _shifts(self) -> Floats:
-        return self.first / self.observed
+        return self.first * self.has_values / self.observed
 
     @cached_property
     def means(self) -> Floats:
@@ -141,9 +153,18 @@ class Moments:
         observed = self.pooled(self.observed)
         return observed[:, :1, None] if self.is_full else observed
 
+    @property
+    def covariances(self) -> Floats:
+        """A variance that no value is behind is the column's pooled one."""
+        if self.is_full or not self.missing.any():
+            return self.scatter / self.divisors
+        is_known = self.pooled(self.has_values) > 0
+        scatter = self.scatter * is_known
+        return np.where(is_known, scatter / self.divisors, scatter.sum(axis=0) / self.divisors.sum(axis=0))
+
     def overall(self) -> tuple[Floats, Floats]:
         """Each column's mean and standard deviation over all groups. A constant's is exactly zero."""
-        observed, total = np.where(self.observed > _LEAST_WEIGHT, self.observed, 0), self.observed.sum(axis=0)
+        observed, total = self.observed * self.has_values, self.observed.sum(axis=0)
         anchor = self.means[observed.argmax(axis=0), np.arange(len(total))]
         mean = anchor + (observed * (self.means - anchor)).sum(axis=0) / total
         squares = diagonals(self.scatter).sum(axis=0) + (observed * (self.means - mean) ** 2).sum(axis=0)

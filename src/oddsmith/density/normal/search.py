@@ -37,6 +37,8 @@ class Problem(NamedTuple):
         start = sample.best_start(n_components, self.n_starts, random)
         if 4 * sample.source.n_rows < self.training.n_rows:
             start = fit_from(sample.source, start, self.form, sample.floor, _SAMPLE_LIMITS).model
+        if sample.source.n_rows < self.training.n_rows:
+            start = sample.widened(start)
         return fit_from(self.training.source, start, self.form, sample.floor, limits)
 
     def fit(self, n_components: int, random: np.random.Generator) -> Ascent:

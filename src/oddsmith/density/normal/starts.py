@@ -10,7 +10,7 @@ from oddsmith.data.schema import Features
 from oddsmith.data.source import MemorySource, evenly_spread
 from oddsmith.density.normal.em import Form, maximise
 from oddsmith.density.normal.floors import Spreads
-from oddsmith.density.normal.gaussians import Gaussians
+from oddsmith.density.normal.gaussians import Gaussians, diagonals
 from oddsmith.density.normal.moments import Moments
 from oddsmith.density.normal.swaps import swaps
 from oddsmith.density.normal.training import Training
@@ -85,9 +85,20 @@ class Sample:
             gains += model.precision_diagonals @ (self.spreads.step**2 / 24)
         if self.form is not Form.TIED:
             wide = np.log(self.spreads.scale).sum() + n_columns * math.log(2 * math.pi * math.e) / 2
-            thin = shares * size < _THIN_ROWS + n_columns * self.form.is_full + 0.5
-            gains += thin * np.maximum(wide - model.log_volumes, 0)
+            gains += self._thin(model, size) * np.maximum(wide - model.log_volumes, 0)
         return (shares * gains).reshape(n_mixtures, -1).sum(axis=1)
+
+    def _thin(self, model: Gaussians, size: float) -> Array:
+        """Which components have too few rows to show their spread."""
+        return np.exp(model.log_weights) * size < _THIN_ROWS + len(self.floor) * self.form.is_full + 0.5
+
+    def widened(self, model: Gaussians) -> Gaussians:
+        """For a fit to more rows, in which a thin component may find others like its own."""
+        if self.form is Form.TIED or not (thin := self._thin(model, self.size)).any():
+            return model
+        added = np.outer(thin, np.exp(model.log_weights) @ diagonals(model.covariances))
+        added = added[:, None] * np.eye(len(self.floor)) if model.is_full else added
+        return Gaussians(model.log_weights, model.means, model.covariances + added)
 
     def _clusters(self, n_components: int, n_starts: int, random: np.random.Generator) -> Gaussians:
         """k-means in standardised columns. Starts take turns at the standard deviation and a robust scale."""
@@ -100,7 +111,7 @@ class Sample:
             if (moments.weights @ moved).sum() < _SETTLED * n_starts * self.total:
                 break
         # One diagonal covariance gives every component a share of the rows around it, however few are its own.
-        variances = np.maximum(moments.scatter / moments.divisors, self.floor)
+        variances = np.maximum(moments.covariances, self.floor)
         weights = moments.weights / self.total + 1 / (self.size * n_components)
         variances = variances if self.form is Form.TIED else variances.repeat(n_components, axis=0)
         if self.form is Form.SPHERICAL:

@@ -47,7 +47,8 @@ class Training(NamedTuple):
             least = constant * np.maximum(_OF_A_CONSTANT, 1e-9 * np.abs(profile.mean))
             _complain_of_constants(schema, constant, profile.missing >= (1 - 1e-12) * total)
         else:
-            least = np.where(constant | (size <= len(spare) + 1), spare, 0)
+            n_complete = size * np.prod(1 - profile.missing / total)  # about
+            least = np.where(constant | (n_complete <= len(spare) + 1), spare, 0)
         deviation, has_gaps = np.maximum(profile.deviation, least), bool(profile.missing.any())
         return cls(source, weight, are_counts(weight), total, size, profile.mean, deviation, least, has_gaps)
 
