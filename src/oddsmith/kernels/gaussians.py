@@ -10,15 +10,15 @@ import numpy as np
 from numba import types
 
 from oddsmith.arrays import Codes, Floats, Indices
-from oddsmith.kernels.elementary import log1p_nonnegative
+from oddsmith.kernels.elementary import exp_nonpositive, log1p_nonnegative
 from oddsmith.kernels.gaps import HALF_LOG_TWO_PI, fill_gaps, find_gaps, skip_gaps
 from oddsmith.kernels.jit import NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, writes
-from oddsmith.kernels.lanes import WIDTH, aligned_zeros
-from oddsmith.kernels.likelihood import REST, SCALE, TOP, WORK_ROWS, exponentiate
+from oddsmith.kernels.lanes import WIDTH, aligned_zeros, greater, if_less, load, root, splat, store, sum_of
 from oddsmith.kernels.memory import borrowed, is_row_major, matrix_in, prefetch, vector_in
 from oddsmith.kernels.panels import STEP, add_moments, fill_panel, padded, write_log_heights, write_products
 
-_NEGLIGIBLE = 1e-200  # A smaller weight would only make slow subnormal numbers.
+_NEGLIGIBLE = -460.0  # The log of a share below which there would only be slow subnormal numbers.
+_WORK_ROWS = 4
 _ROWS_AHEAD = 24
 NO_CENTRE = 1.2345e-300  # Stands until a class has a value in the column, which then becomes its centre.
 
@@ -43,7 +43,7 @@ def scratch_for(shape: tuple[int, ...], n_gaussians: int, is_full: bool, n_lists
     n_rows, n_columns = shape
     rows = min(256 if n_columns <= 16 else 128 if n_columns <= 1024 or is_full else 16, -(-n_rows // STEP) * STEP)
     stride, width = rows + WIDTH, padded(n_columns)  # Columns a power of two apart would share cache sets.
-    floats = aligned_zeros(2 * width * stride + (padded(n_gaussians) + WORK_ROWS + 2) * rows)
+    floats = aligned_zeros(2 * width * stride + (padded(n_gaussians) + _WORK_ROWS + 2) * rows)
     panels = floats[: 2 * width * stride].reshape(2, width, stride)
     work = np.empty(n_columns * (2 + n_columns * is_full))
     gaps, lists = np.empty((rows, n_columns + 1), np.int64), np.zeros((n_lists, rows + 1), np.int64)
@@ -118,19 +118,40 @@ def _score(model: Model, k: int, size: int, plain: bool, scratch: Scratch, out: 
 
 @helper
 def _add(model: Model, k: int, size: int, plain: bool, scratch: Scratch, sums: Sums) -> None:
-    """Add the panel to a Gaussian's sums, with the weights in the second spare vector."""
+    """Add the panel to a Gaussian's sums, with the roots of the weights in the second spare vector."""
     panel, scaled, _, work, gaps, _ = scratch
     (weights, missing, first, second, _), centres, precision = sums, model[0], model[2]
-    g, roots, total = k * second.shape[0] // weights.size, _spare(scratch, 1), 0.0
-    for i in range(size):
-        total += roots[i]
-        roots[i] = math.sqrt(roots[i])
-    weights[k] += total
+    g, roots = k * second.shape[0] // weights.size, _spare(scratch, 1)
     if not plain and precision.size:
         fill_gaps(panel, size, gaps, centres[k], precision[g], _spare(scratch, 0), roots, second[g], work)
     elif not plain:
         skip_gaps(panel, size, gaps, centres[k], missing[k], _spare(scratch, 0), roots)
     add_moments(panel, size, centres[k], roots, scaled, first[k], second[g])
+
+
+@helper
+def _share_out(logs: Floats, work: Floats) -> float:
+    """The log-likelihood of rows whose weights are the first row of `work`.
+
+    Afterwards `logs` times the second row of `work` is the root of each weighted responsibility, which is what the
+    products need; taking it inside the exponential saves a square root for each component.
+    """
+    (n_components, size), total = logs.shape, 0.0
+    for i in range(0, size, WIDTH):
+        top, squares = splat(-np.inf), splat(0.0)
+        for k in range(n_components):
+            top = greater(load(logs, k * size + i), top)
+        for k in range(n_components):
+            behind = load(logs, k * size + i) - top
+            share = if_less(behind, _NEGLIGIBLE, 0.0, exp_nonpositive(0.5 * behind))
+            store(logs, k * size + i, share)
+            squares += share * share
+        store(work, 2 * size + i, top)
+        store(work, 3 * size + i, squares)
+    for i in range(size):
+        total += work[0, i] * (work[2, i] + log1p_nonnegative(work[3, i] - 1.0))
+        work[1, i] = math.sqrt(work[0, i] / work[3, i])
+    return total
 
 
 @kernel((NUMBERS, _MODEL, _LINEAR, types.boolean, _SCRATCH, writes(types.float64, 2)))
@@ -175,7 +196,7 @@ def add_sums(
     counts by its responsibilities, in as many mixtures, end to end, as there are log-likelihoods.
     """
     model, scratch, sums = borrowed(model), borrowed(scratch), borrowed(sums)
-    panel, rows, lists, likelihoods, shares = scratch[0], scratch[4].shape[0], scratch[5], sums[4], _spare(scratch, 1)
+    panel, rows, lists, likelihoods, roots = scratch[0], scratch[4].shape[0], scratch[5], sums[4], _spare(scratch, 1)
     n_components, is_scored = 1 if target.size else centres.shape[0] // likelihoods.size, model[4].size > 0
     position: Any = np.int64(0)  # A literal would have the helper compiled twice.
     while True:
@@ -184,27 +205,33 @@ def add_sums(
             return
         listed = lists[ready]
         count, (size, plain, _) = listed[0], _load(numbers, listed, target.size == 0, scratch)
-        work = matrix_in(scratch[2], 2 * rows, WORK_ROWS, size)
-        logs = matrix_in(scratch[2], (2 + WORK_ROWS) * rows, n_components, size)
+        work = matrix_in(scratch[2], 2 * rows, _WORK_ROWS, size)
+        logs = matrix_in(scratch[2], (2 + _WORK_ROWS) * rows, n_components, size)
         for j in range(0 if is_scored else centres.shape[1]):
             for i in range(count):
                 if centres[ready, j] != NO_CENTRE:
                     break
                 centres[ready, j] = panel[j, i] if panel[j, i] == panel[j, i] else NO_CENTRE
-        for mixture in range(likelihoods.size):
-            first, total = ready + mixture * n_components, 0.0
-            if is_scored:
-                for k in range(n_components):
-                    _score(model, first + k, size, plain, scratch, logs[k])
-                exponentiate(logs, work)
-            for i in range(size):
-                shares[i] = _weight_of(weight, listed[1 + i]) if i < count else 0.0
-            for i in range(size if is_scored else 0):
-                total += shares[i] * (work[TOP, i] + log1p_nonnegative(work[REST, i]))
-                work[SCALE, i] *= shares[i]
-            likelihoods[mixture] += total
+        total = 0.0
+        for i in range(size):
+            work[0, i] = _weight_of(weight, listed[1 + i]) if i < count else 0.0
+            total += work[0, i]
+        if not is_scored:
+            sums[0][ready] += total
+            for i in range(0, size, WIDTH):
+                store(roots, i, root(load(work, i)))
+            _add(model, ready, size, plain, scratch, sums)
+        for mixture in range(likelihoods.size if is_scored else 0):
+            first = ready + mixture * n_components
             for k in range(n_components):
-                for i in range(size if is_scored else 0):
-                    shares[i] = logs[k, i] * work[SCALE, i] if logs[k, i] > _NEGLIGIBLE else 0.0
+                _score(model, first + k, size, plain, scratch, logs[k])
+            likelihoods[mixture] += _share_out(logs, work)
+            for k in range(n_components):
+                squares = splat(0.0)
+                for i in range(0, size, WIDTH):
+                    share = load(logs, k * size + i) * load(work, size + i)
+                    store(roots, i, share)
+                    squares += share * share
+                sums[0][first + k] += sum_of(squares)
                 _add(model, first + k, size, plain, scratch, sums)
         listed[0] = 0

@@ -14,7 +14,7 @@ from scipy.linalg.blas import dtrsv
 
 from oddsmith.arrays import Floats
 
-_MEMORY, _MEMORY_BYTES = 30, 1 << 25
+_MEMORY, _MEMORY_BYTES = 30, 1 << 24
 _SLOWEST = 1e3  # How many plain steps' gain may lie ahead before any curvature is known.
 _CALM_STEPS = 2
 _TRIALS = 4
