@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+import pkgutil
 import re
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import polars as pl
 import pytest
 
 import oddsmith as od
+from oddsmith import kernels
 from oddsmith.data.files import read_table
 from oddsmith.data.synthetic import payments
 
@@ -219,8 +221,9 @@ def test_help_imports_nothing_heavy():
 
 
 def test_only_the_first_run_compiles(past, tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
     def command(*words):
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
         arguments = [sys.executable, "-m", "oddsmith", *words]
         return subprocess.run(arguments, env=environment, capture_output=True, text=True, check=True).stderr
 
@@ -232,6 +235,8 @@ def test_only_the_first_run_compiles(past, tmp_path):
     assert command("fit", "past.csv", "--target", "merchant") == ""
     assert command("density", "past.csv", "amount") == ""
     assert command("fit", "past.csv", "--target", "fraud", "--model", "qda") == ""
+    everything = "; ".join(f"import oddsmith.kernels.{each.name}" for each in pkgutil.iter_modules(kernels.__path__))
+    subprocess.run([sys.executable, "-c", everything], env=environment, check=True)
     assert first and cached() == first
 
 

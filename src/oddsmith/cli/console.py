@@ -15,11 +15,12 @@ import typer
 from oddsmith.data.spelling import printable
 from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning
 
-_FEATURES = {
-    "logistic": "oddsmith.discriminative.logistic",
-    "density": "oddsmith.density.view",
-    "gaussians": "oddsmith.kernels.gaussians",
-    "posterior": "oddsmith.kernels.posterior",
+_FEATURES = {"logistic": "oddsmith.discriminative.logistic", "density": "oddsmith.density.view"}
+# Every module with a kernel, in groups that share few of them.
+_KERNELS = {
+    "logistic": ("linear", "gram", "moments", "sampling"),
+    "density": ("compact", "pairwise", "binning", "splines", "dominance"),
+    "gaussians": ("gaussians", "posterior"),
 }
 
 
@@ -84,8 +85,9 @@ def load_kernels(feature: str = "logistic") -> None:
             if not self.said:
                 self.said = True
                 typer.echo("Compiling for this machine. It takes a few seconds, on the first run only.", sys.stderr)
-                for module in (module for name, module in _FEATURES.items() if name != feature):
-                    command = [sys.executable, "-P", "-c", f"import {module}"]
+                for modules in (modules for name, modules in _KERNELS.items() if name != feature):
+                    imports = "; ".join(f"import oddsmith.kernels.{module}" for module in modules)
+                    command = [sys.executable, "-P", "-c", imports]
                     others.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
 
         def on_end(self, ended: Any) -> None:

@@ -1,9 +1,14 @@
 """Gather and scatter by category code, in place of products with a one-hot matrix."""
 
+from typing import Any
+
+import numpy as np
 from numba import types
 
 from oddsmith.arrays import Codes, Floats, Indices
 from oddsmith.kernels.jit import CODES, TARGET, WEIGHT, helper, kernel, reads, writes
+
+_FIRST_ROW: Any = np.int64(0)  # A literal would have the helpers compiled twice.
 
 
 @helper
@@ -30,12 +35,12 @@ def scatter(codes: Codes, start: int, offsets: Indices, values: Floats, out: Flo
 
 @kernel((CODES, reads(types.int64), reads(types.float64, 2), writes(types.float64, 2)))
 def add_by_level(codes: Codes, offsets: Indices, values: Floats, out: Floats) -> None:
-    scatter(codes, 0, offsets, values, out)
+    scatter(codes, _FIRST_ROW, offsets, values, out)
 
 
 @kernel((CODES, reads(types.int64), reads(types.float64, 2), writes(types.float64, 2)))
 def add_gathered(codes: Codes, offsets: Indices, table: Floats, scores: Floats) -> None:
-    gather(codes, 0, offsets, table, scores)
+    gather(codes, _FIRST_ROW, offsets, table, scores)
 
 
 @kernel((CODES, reads(types.int64), TARGET, WEIGHT, writes(types.float64, 2)))
