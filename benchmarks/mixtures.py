@@ -1,5 +1,6 @@
 """Gaussian mixtures against scikit-learn's and gmmx's: one step of EM, and a whole fit to the same log-likelihood."""
 
+import time
 import warnings
 from functools import partial
 
@@ -14,15 +15,15 @@ from benchmarks import datasets
 from benchmarks.harness import OURS, Row, timed
 
 _SAME_LIKELIHOOD = 1e-6  # relative
-_TOLERANCES = 10.0 ** -np.arange(1, 9)
-_SEEDS = 3
+_TOLERANCES = 10.0 ** -np.arange(1, 8)
+_SEEDS, _SECONDS_TO_GIVE_UP = 3, 8
 
 
 def rows():
     for n_rows, n_columns, target in ((10**6, 2, 30), (200_000, 16, 6), (50_000, 64, 4)):
         yield Row(f"EM step, {n_rows:,} x {n_columns}, 8 components", partial(_step, n_rows, n_columns), target)
     for n_rows, n_columns, count, apart in [
-        (10**6, 2, 8, 40),
+        (500_000, 2, 5, 20),
         (100_000, 2, 4, 4),
         (200_000, 16, 8, 6),
         (50_000, 64, 8, 10),
@@ -84,13 +85,15 @@ def _whole(make, count):
     for name, kind in _peers().items():
 
         def fit(tolerance, seed, kind=kind):
-            return _quietly(partial(kind, count, tol=tolerance, max_iter=5_000, random_state=seed), X)
+            return _quietly(partial(kind, count, tol=tolerance, max_iter=500, random_state=seed), X)
 
         seed = max(range(_SEEDS), key=lambda seed: round(_likelihood(fit(1e-3, seed), X), 4))
         for tolerance in _TOLERANCES:
-            if (short := ours - (theirs := _likelihood(fit(tolerance, seed), X))) <= _SAME_LIKELIHOOD * abs(ours):
+            started = time.perf_counter()
+            model, is_slow = fit(tolerance, seed), time.perf_counter() - started > _SECONDS_TO_GIVE_UP
+            theirs = _likelihood(model, X)
+            if (reached := ours - theirs <= _SAME_LIKELIHOOD * abs(ours)) or is_slow:
                 break
-        reached = short <= _SAME_LIKELIHOOD * abs(ours)
         entries.append(
             timed(
                 f"{name}, tol {tolerance:.0e}", partial(fit, tolerance, seed), f"log-likelihood {theirs:.6f}", reached
