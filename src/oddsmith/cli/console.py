@@ -84,7 +84,7 @@ def load_kernels(feature: str = "logistic") -> None:
         def on_start(self, started: Any) -> None:
             if not self.said:
                 self.said = True
-                typer.echo("Compiling for this machine. It takes a few seconds, on the first run only.", sys.stderr)
+                typer.echo("Compiling for this machine. It takes about 20 seconds, on the first run only.", sys.stderr)
                 for modules in (modules for name, modules in _KERNELS.items() if name != feature):
                     imports = "; ".join(f"import oddsmith.kernels.{module}" for module in modules)
                     command = [sys.executable, "-P", "-c", imports]
