@@ -244,3 +244,9 @@ def test_a_spike_blurs_no_clusters():
     model = od.GaussianMixture().fit(x)
     np.testing.assert_allclose(np.sort(model.means_.ravel()), [0, 100, 200, 5_000], atol=1e-6)
     np.testing.assert_allclose(model.covariances_[:3], 9, rtol=0.01)
+
+
+def test_more_columns_than_rows_give_one_component():
+    X = np.random.default_rng(0).standard_normal((30, 200))
+    model = od.GaussianMixture().fit(X)
+    assert model.n_components_ == 1 and np.isfinite(model.logpdf(X + 1)).all()

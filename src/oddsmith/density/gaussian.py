@@ -36,10 +36,8 @@ class Gaussian(NormalFamily):
         self.covariance_type = covariance_type
 
     def _estimate(self, training: Training, form: Form) -> Gaussians:
-        n_columns, floor = (
-            len(training.mean),
-            np.maximum(_LEAST_IN_DEVIATIONS * training.deviation, training.least) ** 2,
-        )
+        n_columns = len(training.mean)
+        floor = np.maximum(_LEAST_IN_DEVIATIONS * training.deviation, training.least) ** 2
         floor = np.full(n_columns, floor.min()) if form is Form.SPHERICAL else floor
         check_size(form.is_full, n_columns, REMEDY)
         if not (training.has_gaps and form.is_full):

@@ -102,11 +102,9 @@ class GaussianMixture(NormalFamily):
         if not fit.converged:
             message = f"EM had not converged after max_iter={self.max_iter:,} passes"
             warnings.warn(message, ConvergenceWarning, stacklevel=5)
-        self.history_, self.n_iter_, self.converged_ = (
-            training.total * np.array(fit.history),
-            fit.n_visits,
-            fit.converged,
-        )
+        self.history_ = training.total * np.array(fit.history)
+        self.n_iter_ = fit.n_visits
+        self.converged_ = fit.converged
         return fit.model.heaviest_first()
 
     @property

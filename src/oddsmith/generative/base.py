@@ -1,7 +1,6 @@
 """What every generative classifier does with its densities: Bayes' rule, priors, calibration and sampling."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -20,14 +19,13 @@ from oddsmith.density.normal.em import Form
 from oddsmith.density.posterior import UNCALIBRATED, Rule
 from oddsmith.density.saved import parameters_from, plain_parameters
 from oddsmith.errors import InputError
-from oddsmith.generative.calibration import calibrate, curves_from_state, sampling_rates, state_of_curves
+from oddsmith.generative.calibration import Holder, calibrate
+from oddsmith.generative.curves import curves_from_state, state_of_curves
 from oddsmith.generative.levels import Levels
 from oddsmith.generative.priors import settle_priors
-from oddsmith.generative.training import HeldOut, Layout, Measurements, Training
+from oddsmith.generative.training import Layout, Measurements, Training
 from oddsmith.kernels.posterior import LIKELIEST, LOG_PROBABILITIES, LOG_TOTAL, PROBABILITIES, Curves
 from oddsmith.kernels.threads import serial_blas
-
-Holder = Callable[[Floats], HeldOut]  # From the share of each class's rows to hold out.
 
 
 class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
@@ -79,7 +77,7 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
             priors, event = settle_priors(table.classes, training.totals, self.priors, self.positive, self.base_rate)
             levels = Levels.fit(training, self.smoothing)
             measurements, hold_out = self._fit_measurements(training)
-            curves = _calibration(training, levels, hold_out) if self.calibrate else UNCALIBRATED
+            curves = calibrate(training, levels, hold_out) if self.calibrate else UNCALIBRATED
         self._adopt(training.layout, training.totals, table.classes, levels, measurements, curves)
         return self._adopt_priors(priors, event)
 
@@ -217,10 +215,8 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
             raise ValueError("the weights do not match the classes")
         if state["priors"].shape != (count,) or state["priors"].min() < 0 or not np.isclose(state["priors"].sum(), 1):
             raise ValueError("the priors do not match the classes")
-        levels, curves = (
-            Levels.from_state(state["levels"], layout.schema, count),
-            curves_from_state(state["calibration"], count),
-        )
+        levels = Levels.from_state(state["levels"], layout.schema, count)
+        curves = curves_from_state(state["calibration"], count)
         model._adopt(
             layout,
             totals,
@@ -230,15 +226,3 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
             curves,
         )
         return model._adopt_priors(state["priors"], state["event"])
-
-
-def _calibration(training: Training, levels: Levels, hold_out: Holder) -> Curves:
-    rates, totals = sampling_rates(training), training.totals
-    codes, target, weight, logs = hold_out(rates)
-    levels.add_held_out(logs, codes, target, weight * (training.sizes / totals)[target])
-    taken = np.bincount(target, weight, len(totals))
-    # Each class's rows stand for its whole share. A class of one row has nothing to be held out from.
-    stands_for = (
-        np.divide(totals, taken, out=np.zeros(len(totals)), where=taken > 0) * training.sizes.sum() / totals.sum()
-    )
-    return calibrate(logs, target, weight * (stands_for * (training.n_rows > 1))[target], totals / totals.sum())

@@ -12,7 +12,8 @@ from oddsmith.density.kde import KDE
 from oddsmith.density.mixture import GaussianMixture
 from oddsmith.density.saved import is_ours
 from oddsmith.generative.bandwidth import choose_bandwidth
-from oddsmith.generative.base import GenerativeClassifier, Holder
+from oddsmith.generative.base import GenerativeClassifier
+from oddsmith.generative.calibration import Holder
 from oddsmith.generative.class_densities import AnyDensity, ClassDensities
 from oddsmith.generative.class_rows import ClassRows
 from oddsmith.generative.folds import by_folds

@@ -32,10 +32,8 @@ class ClassRows:
         self.numbers, self._codes, self.target = block.numbers[order], block.codes[:, order], block.target[order]
         self.weight = None if training.weight is None else training.weight[order]
         self.starts = np.searchsorted(self.target, np.arange(len(training.classes) + 1))
-        self._columns, self._classes = (
-            Columns(Schema(schema.numeric, schema.named), False),
-            range(len(training.classes)),
-        )
+        self._columns = Columns(Schema(schema.numeric, schema.named), False)
+        self._classes = range(len(training.classes))
         self.points, self.usable = self.numbers, np.ones(len(order), bool)
         if training.has_gaps:
             self._fill_gaps(takes_gaps)
@@ -76,10 +74,8 @@ class ClassRows:
         for k, density in enumerate(densities):
             rows, spreads = self._members(k), training.deviation / math.sqrt(training.sizes[k] + 1)
             density._spare_widths = np.where(spreads > 0, spreads, 1)  # So a constant column is no evidence.
-            features, weight = (
-                Features(len(rows), self.points[rows], []),
-                None if self.weight is None else self.weight[rows],
-            )
+            features = Features(len(rows), self.points[rows], [])
+            weight = None if self.weight is None else self.weight[rows]
             try:
                 density._fit_encoded(self._columns, features, weight)
             except InputError as error:

@@ -25,10 +25,8 @@ def by_folds(training: Training, refit: Callable[[Training], Measurements], rate
     own = np.ones(len(chosen)) if training.counted or training.weight is None else training.weight[chosen]
     logs = np.zeros((len(training.classes), len(chosen)))
     for fold in range(min(n_folds, len(chosen))):
-        held, weight = (
-            slice(fold, None, n_folds),
-            np.ones(len(training.target)) if training.weight is None else training.weight.copy(),
-        )
+        held = slice(fold, None, n_folds)
+        weight = np.ones(len(training.target)) if training.weight is None else training.weight.copy()
         np.subtract.at(weight, chosen[held], own[held])
         try:
             model = refit(training.reweighted(weight))

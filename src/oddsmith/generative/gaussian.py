@@ -12,7 +12,8 @@ from oddsmith.data.schema import Schema
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.gaussians import diagonals
 from oddsmith.errors import InputError, listed
-from oddsmith.generative.base import GenerativeClassifier, Holder
+from oddsmith.generative.base import GenerativeClassifier
+from oddsmith.generative.calibration import Holder
 from oddsmith.generative.class_gaussians import ClassGaussians
 from oddsmith.generative.folds import by_folds
 from oddsmith.generative.leave_one_out import leave_one_out

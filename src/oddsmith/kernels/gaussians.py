@@ -167,7 +167,7 @@ def log_densities(numbers: Floats, model: Model, linear: Linear, relative: bool,
         listed[0] = count = min(rows, numbers.shape[0] - start)
         for i in range(count):
             listed[1 + i] = start + i
-        size, plain, also_finite = _load(numbers, listed, count > 0, scratch)
+        size, plain, also_finite = _load(numbers, listed, count > 0, scratch)  # `True` would compile it again.
         finite &= also_finite
         if plain and slopes.size:
             write_products(scratch[0], size, centre, slopes, logs)

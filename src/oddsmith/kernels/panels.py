@@ -70,12 +70,10 @@ def _four_products(panel: Floats, i: int, centre: Floats, matrix: Floats, row: i
     for j in range(stop):
         x0, x1 = load(panel, j * stride + i) - peek(centre, j), load(panel, j * stride + i + WIDTH) - peek(centre, j)
         at = row * width + j
-        a, b, c, d = (
-            peek(matrix, at),
-            peek(matrix, at + width),
-            peek(matrix, at + 2 * width),
-            peek(matrix, at + 3 * width),
-        )
+        a = peek(matrix, at)
+        b = peek(matrix, at + width)
+        c = peek(matrix, at + 2 * width)
+        d = peek(matrix, at + 3 * width)
         a0, a1, b0, b1 = a0 + x0 * a, a1 + x1 * a, b0 + x0 * b, b1 + x1 * b
         c0, c1, d0, d1 = c0 + x0 * c, c1 + x1 * c, d0 + x0 * d, d1 + x1 * d
     return a0, a1, b0, b1, c0, c1, d0, d1
@@ -134,11 +132,9 @@ def add_moments(
         for column in range(0, min(row + 4, n_columns), 2):
             a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0.0)
             for i in range(0, size, WIDTH):
-                x0, x1, at = (
-                    load(scaled, column * stride + i),
-                    load(scaled, (column + 1) * stride + i),
-                    row * stride + i,
-                )
+                x0 = load(scaled, column * stride + i)
+                x1 = load(scaled, (column + 1) * stride + i)
+                at = row * stride + i
                 a, b = load(scaled, at), load(scaled, at + stride)
                 c, d = load(scaled, at + 2 * stride), load(scaled, at + 3 * stride)
                 a0, a1, b0, b1 = a0 + x0 * a, a1 + x1 * a, b0 + x0 * b, b1 + x1 * b

@@ -33,7 +33,8 @@ class Problem(NamedTuple):
 
     def _fit(self, sample: Sample, n_components: int, random: np.random.Generator, limits: Limits) -> Ascent:
         if self.form.is_full:
-            check_size(self.n_starts * self.form.n_covariances(n_components), len(self.training.mean), REMEDY)
+            n_starts = 1 if n_components == 1 else self.n_starts
+            check_size(n_starts * self.form.n_covariances(n_components), len(self.training.mean), REMEDY)
         start = sample.best_start(n_components, self.n_starts, random)
         if 4 * sample.source.n_rows < self.training.n_rows:
             start = fit_from(sample.source, start, self.form, sample.floor, _SAMPLE_LIMITS).model
@@ -55,6 +56,8 @@ class Problem(NamedTuple):
     def choose(self, most: int, random: np.random.Generator) -> Ascent:
         """Add components until several in a row have not improved BIC."""
         sample, n_columns, size = self._sample(min(most, 8)), len(self.training.mean), self.training.size
+        if self.form.is_full and size <= n_columns:  # Too few rows for even one covariance.
+            most = 1
         fits, scores = list[Ascent](), [-math.inf]
         rough = self.limits._replace(tolerance=max(self.limits.tolerance, _CLOSE_ENOUGH / size))
         for count in range(1, min(most, math.ceil(size)) + 1):

@@ -20,6 +20,7 @@ _HARD = 1e-4  # A variance so small that each row goes to its nearest centre.
 _MOST_LLOYD_STEPS, _MOST_SHORT_STEPS, _STEPS_TO_CATCH_UP = 8, 25, 20
 _ALIKE = 1e-5  # Starts this near in mean log-likelihood have found the same thing.
 _SLOWED = 1e-3  # a step's gain in the mean log-likelihood
+_WORTH_A_SWAP = 5e-3
 _SETTLED = 3e-3  # the mean squared move of a row's centre, in standard deviations
 _THIN_ROWS = 3
 
@@ -55,7 +56,7 @@ class Sample:
             if (rivals := swaps(model, self.form, self.floor, self.size)) is None:
                 break
             rival, rival_score = self._race(rivals, len(rivals.means) // n_components, score)
-            if rival_score < score + _SLOWED * 5:
+            if rival_score < score + _WORTH_A_SWAP:
                 break
             model, score = rival, rival_score
         return model

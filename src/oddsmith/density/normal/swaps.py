@@ -9,12 +9,12 @@ from oddsmith.density.normal.gaussians import Gaussians
 
 _MOST_CELLS = 1 << 21  # in the covariances of all pairs
 _MOST_SPLITS = 4
-_AFFORDABLE = 0.02  # in mean log-likelihood
+_AFFORDABLE, _AFFORDABLE_A_ROW = 0.02, 0.35  # in mean log-likelihood: over all rows, and over the pair's
 _HALF_APART = 0.8  # standard deviations, from a component's mean to its halves'
 
 
 def swaps(model: Gaussians, form: Form, floor: Floats, size: float) -> Gaussians | None:
-    """Mixtures, end to end, with the likest two components merged and a wide one split. None if no merge is cheap."""
+    """Mixtures, end to end, with two like components merged and a wide one split. None if no merge is cheap."""
     (count, n_columns), weights = model.means.shape, np.exp(model.log_weights)
     if form is Form.TIED or count < 3 or (count * n_columns) ** 2 > 2 * _MOST_CELLS:
         return None
@@ -25,11 +25,11 @@ def swaps(model: Gaussians, form: Form, floor: Floats, size: float) -> Gaussians
     merged = covariances[first] + share[:, None, None] * (covariances[second] - covariances[first])
     merged += (share * (1 - share))[:, None, None] * apart[:, None] * apart[:, :, None]
     own = weights * np.linalg.slogdet(covariances)[1]
-    # What a merge loses if the two do not overlap, and less than that if they do.
+    # Runnalls' bound on what a merge loses, less some of what it saves by having one label fewer.
     losses = (totals * np.linalg.slogdet(merged)[1] - own[first] - own[second]) / 2
     losses -= totals * (entr(share) + entr(1 - share)) / 2
     pair = int(losses.argmin())
-    if not losses[pair] < _AFFORDABLE + totals[pair] * 0.35 + form.n_parameters(1, n_columns) / size:
+    if not losses[pair] < _AFFORDABLE + totals[pair] * _AFFORDABLE_A_ROW + form.n_parameters(1, n_columns) / size:
         return None
     kept, freed, weights, means = first[pair], second[pair], weights.copy(), means.copy()
     axes, lengths = _longest_axes(covariances, weights)
