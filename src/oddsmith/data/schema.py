@@ -30,6 +30,7 @@ _PARSERS: dict[Kind, tuple[Callable[[str], float | None], str]] = {
     Kind.DATE: (spelling.parse_date, "a date such as 2024-01-31"),
 }
 NUMERIC_KINDS = tuple(_PARSERS)
+LABEL_KINDS = (Kind.CATEGORY, Kind.BOOLEAN)
 
 
 class Column(NamedTuple):
@@ -49,10 +50,6 @@ class Features(NamedTuple):
     def columns(self) -> list[Array]:
         """The numbers, as an array a column."""
         return self.numbers if isinstance(self.numbers, list) else list(self.numbers.T)
-
-    def take(self, rows: Array) -> "Features":
-        numbers = [column[rows] for column in self.numbers] if isinstance(self.numbers, list) else self.numbers[rows]
-        return Features(len(rows), numbers, [codes[rows] for codes in self.codes])
 
 
 def to_numbers(cells: Cells, kind: Kind, name: str) -> Array:

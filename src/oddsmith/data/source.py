@@ -45,8 +45,8 @@ class Source(Protocol):
     def sample(self, class_rates: Floats) -> "Source":
         """Rows chosen with the chance of their class's rate times their weight, reweighted to stand for all."""
 
-    def take(self, rows: Indices, weighted: bool = False) -> "MemorySource":
-        """The rows listed in rising order, in memory, with or without their weights."""
+    def take(self, rows: Indices) -> Block:
+        """The rows listed in rising order, as one block with no weights."""
 
 
 class MemorySource:
@@ -127,17 +127,16 @@ class MemorySource:
         chosen = np.concatenate([choose(index) for index in range(self._n_blocks)])
         target = self._target[chosen]
         weight = np.maximum(self._weight[chosen] if self._weight.size else 1.0, (1 / class_rates)[target])
-        return MemorySource(self._features_at(chosen), target, weight)
+        return MemorySource(self.features_at(chosen), target, weight)
 
-    def take(self, rows: Indices, weighted: bool = False) -> "MemorySource":
-        weight = self._weight[rows] if weighted and self._weight.size else None
-        return MemorySource(self._features_at(rows), self._target[rows], weight)
+    def take(self, rows: Indices) -> Block:
+        return MemorySource(self.features_at(rows), self._target[rows]).whole()
 
     def whole(self) -> Block:
         """All the rows as one block."""
         return self._encoded(slice(0, self.n_rows))
 
-    def _features_at(self, chosen: Array) -> Features:
+    def features_at(self, chosen: Array) -> Features:
         numbers: Array | list[Array]
         if isinstance(self._numbers, list):
             numbers = _take(self._numbers, chosen).T

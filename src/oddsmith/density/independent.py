@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from oddsmith.arrays import Floats
-from oddsmith.data.schema import Features, Kind, Schema
+from oddsmith.data.schema import LABEL_KINDS, Features, Kind, Schema
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
 from oddsmith.density.empirical import Empirical
@@ -55,7 +55,7 @@ class Independent(Density):
         )
 
     def _default(self, kind: Kind, values: Floats) -> Density:
-        if kind in (Kind.CATEGORY, Kind.BOOLEAN):
+        if kind in LABEL_KINDS:
             return Empirical()
         if self.density is not None:
             return self.density

@@ -8,7 +8,7 @@ from matplotlib.dates import ConciseDateFormatter
 
 from oddsmith.arrays import Floats
 from oddsmith.data.cells import label_of
-from oddsmith.data.schema import Kind
+from oddsmith.data.schema import LABEL_KINDS, Kind
 from oddsmith.data.spelling import printable
 from oddsmith.density.accuracy import Band, BiasVariance
 from oddsmith.density.base import Density
@@ -144,7 +144,7 @@ def _pmf(model: Empirical, ax: "Axes", style: dict[str, Any]) -> None:
     columns, rows = model._columns, model._frequencies.listed()
     shares, places, shown = model._pdf(rows), rows.copy(), np.ones(len(rows), bool)
     for position, (column, axis) in enumerate(zip(columns.schema.columns, (ax.xaxis, ax.yaxis), strict=False)):
-        if column.kind not in (Kind.CATEGORY, Kind.BOOLEAN):
+        if column.kind not in LABEL_KINDS:
             continue
         codes = rows[:, position].astype(np.intp)
         totals = np.bincount(codes, shares)

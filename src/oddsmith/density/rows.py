@@ -90,9 +90,7 @@ class Rows:
         return np.median(self.points[:: 1 + len(self.points) // 500], axis=0)
 
     def has_spread(self, column: int) -> bool:
-        """False if the values are equal, or differ only as 0.3 and 0.1 + 0.2 do."""
-        low, high = float(self.low[column]), float(self.high[column])
-        return high - low > max(5e-16 * max(-low, high), 1 / LARGEST_VALUE)
+        return has_spread(float(self.low[column]), float(self.high[column]))
 
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         chances = None if self.weight is None else self.weight / self.total
@@ -111,6 +109,11 @@ class Rows:
             raise ValueError("the weights do not match the rows")
         rows = cls.of(Features(len(points), points, []), weight, names, copy=False)
         return replace(rows, kept=None if kept is None else kept > 0)
+
+
+def has_spread(low: float, high: float) -> bool:
+    """False if the values are equal, or differ only as 0.3 and 0.1 + 0.2 do."""
+    return high - low > max(5e-16 * max(-low, high), 1 / LARGEST_VALUE)
 
 
 def deviation(values: Floats, weight: Floats | None, size: float, low: float, high: float) -> float:

@@ -64,9 +64,8 @@ class ClassRows:
 
     def spread(self, rates: Floats) -> tuple[Indices, Floats]:
         """An even share of each class's rows, a row once for each count taken; and the weight that each takes."""
-        training = self.training
-        chosen = training.evenly_spread(rates, self._order)
-        return chosen, np.ones(len(chosen)) if training.counted or self.weight is None else self.weight[chosen]
+        chosen = self.training.evenly_spread(rates, self._order)
+        return chosen, self.training.own_weight(self._order[chosen])
 
     def fit(self, densities: list[AnyDensity]) -> ClassDensities:
         """Fit each density to its class."""

@@ -18,11 +18,11 @@ def by_folds(training: Training, refit: Callable[[Training], Measurements], rate
     Rows are dealt to folds by class and value, a copy at a time, so neither their order nor counting them matters.
     """
     chosen = training.evenly_spread(rates)
-    block = training.source.take(chosen).whole()
+    block = training.source.take(chosen)
     order = canonical_order(block.numbers, training.scale, block.codes, block.target)
     order = order[training.n_rows[block.target[order]] > 1]
     chosen, n_folds = chosen[order], math.ceil(_FOLDS * rates.max())
-    own = np.ones(len(chosen)) if training.counted or training.weight is None else training.weight[chosen]
+    own = training.own_weight(chosen)
     logs = np.zeros((len(training.classes), len(chosen)))
     for fold in range(min(n_folds, len(chosen))):
         held = slice(fold, None, n_folds)

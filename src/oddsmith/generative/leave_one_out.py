@@ -18,9 +18,9 @@ _LEAST_LEFT = 1e-9  # of a weight or a determinant
 
 def leave_one_out(training: Training, model: ClassGaussians, shrunk: Shrunk, rates: Floats) -> HeldOut:
     """The rows may have gaps only if the covariances are diagonal."""
-    block = training.source.take(training.evenly_spread(rates), weighted=not training.counted).whole()
-    logs = np.zeros((len(rates), len(block.target)))
-    own = block.weight if block.weight.size else np.ones(len(block.target))
+    chosen = training.evenly_spread(rates)
+    block, own = training.source.take(chosen), training.own_weight(chosen)
+    logs = np.zeros((len(rates), len(chosen)))
     if len(model.used):
         downdate, numbers = _Downdate(model, shrunk), model.evidence(block.numbers)
         scorer = downdate.of_matrices if model.gaussians.is_full else downdate.of_diagonals

@@ -1,6 +1,7 @@
 """Each class's smoothed PMF in every categorical column."""
 
 import math
+from itertools import pairwise
 from numbers import Real
 from typing import Any, Self
 
@@ -23,8 +24,9 @@ class Levels:
 
     def __init__(self, schema: Schema, counts: Floats, smoothing: float) -> None:
         self._starts, self.counts, self._smoothing = schema.code_starts, counts, smoothing
+        self._columns = [slice(start + FIRST_LEVEL, stop) for start, stop in pairwise(self._starts)]
         self.logs = np.zeros(counts.shape)
-        for column in self._columns():
+        for column in self._columns:
             # An unseen level is rare, and equally so in every class.
             self.logs[:, column.start - FIRST_LEVEL] = unseen = -math.log1p(counts[:, column].sum())
             logs = self._log_pmf(counts[:, column], counts[:, column].sum(axis=0), counts[:, column], 0.0)
@@ -49,9 +51,6 @@ class Levels:
         )
         return cls(schema, counts * (training.sizes / training.totals)[:, None], float(smoothing))
 
-    def _columns(self) -> list[slice]:
-        return [slice(start + FIRST_LEVEL, stop) for start, stop in zip(self._starts, self._starts[1:], strict=False)]
-
     def _log_pmf(self, found: Floats, pooled: Floats, counts: Floats, left_out: Floats | float) -> Floats:
         """Of levels with these counts in a column. A class with no value there takes the `pooled` shares."""
         totals, n_levels = counts.sum(axis=1, keepdims=True) - left_out, np.count_nonzero(counts.any(axis=0))
@@ -66,7 +65,7 @@ class Levels:
     def add_held_out(self, logs: Floats, codes: Array, target: Array, own: Floats) -> None:
         """With each row's `own` worth taken from the counts."""
         mine = own * (target == np.arange(len(logs))[:, None]) if len(codes) else 0.0
-        for column, found in zip(self._columns(), codes, strict=True):
+        for column, found in zip(self._columns, codes, strict=True):
             counts, at = self.counts[:, column], np.maximum(found.astype(np.intp) - FIRST_LEVEL, 0)
             rest = np.maximum(counts[:, at] - mine, 0)
             others = rest.sum(axis=0)
@@ -74,13 +73,13 @@ class Levels:
 
     def probabilities(self, position: int) -> Floats:
         """One column's PMFs, as (classes, levels)."""
-        column = self._columns()[position]
+        column = self._columns[position]
         return np.exp(self.logs[:, column]) * self.counts[:, column].any(axis=0)
 
     def draw(self, which: Indices, random: np.random.Generator) -> list[Array]:
         """For each column, a level's position for each class listed."""
         drawn = []
-        for position in range(len(self._starts) - 1):
+        for position in range(len(self._columns)):
             before = np.cumsum(self.probabilities(position), axis=1)
             before = np.nan_to_num(before / before[:, -1:], nan=1.0) + np.arange(len(before))[:, None]
             found = np.searchsorted(before.ravel(), which + random.random(len(which)) * (1 - 1e-12), "right")

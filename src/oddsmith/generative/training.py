@@ -99,6 +99,10 @@ class Training:
         weight, most = None if self.weight is None else self.weight[order], int(rates @ self.n_rows) + 2 * len(rates)
         return evenly_spread(self.target[order], weight, self.counted, rates, most)
 
+    def own_weight(self, rows: Indices) -> Floats:
+        """What leaving each of these rows out takes away: one of its count, or all of its sampling weight."""
+        return np.ones(len(rows)) if self.counted or self.weight is None else self.weight[rows]
+
 
 class HeldOut(NamedTuple):
     """Rows, each with the weight that was left out, and their log-densities under fits without them."""

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.cells import label_of
-from oddsmith.data.schema import Kind
+from oddsmith.data.schema import LABEL_KINDS
 from oddsmith.data.spelling import printable
 from oddsmith.data.table import as_table
 from oddsmith.density.columns import Columns
@@ -90,7 +90,7 @@ def _two_columns(model: Any, X: Any) -> tuple[Columns, Floats]:
 
 
 def _are_labels(columns: Columns) -> Array:
-    return np.array([column.kind in (Kind.CATEGORY, Kind.BOOLEAN) for column in columns.schema.columns])
+    return np.array([column.kind in LABEL_KINDS for column in columns.schema.columns])
 
 
 def _view(columns: Columns, points: Floats) -> View:

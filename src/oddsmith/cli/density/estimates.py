@@ -16,7 +16,7 @@ from oddsmith.cli.density.values import read_point, require_numbers
 from oddsmith.data.cells import as_text
 from oddsmith.data.files import read_table, unused_name
 from oddsmith.data.polars_cells import frame_of, series_cells
-from oddsmith.data.schema import Features, Kind
+from oddsmith.data.schema import LABEL_KINDS, Features
 from oddsmith.data.spelling import level_key, level_value, levels_by_key, parse_number
 from oddsmith.data.target import read_weights
 from oddsmith.density.base import Density
@@ -62,7 +62,7 @@ def estimate(path: Path, names: list[str], by: str | None, weighting: str | None
             raise no_such_column(name, frame.columns)
     weight = None if weighting is None else read_weights(numeric_column(frame, weighting), len(frame), weighting)
     columns, features = _read_columns(frame, names, settings.method)
-    labels = [column.kind in (Kind.CATEGORY, Kind.BOOLEAN) for column in columns.schema.columns]
+    labels = [column.kind in LABEL_KINDS for column in columns.schema.columns]
     implied = Method.HISTOGRAM if settings.bins else Method.PMF if any(labels) else Method.KDE
     method = settings.method or (Method.MIXTURE if settings.components else implied)
     if method is not Method.PMF:

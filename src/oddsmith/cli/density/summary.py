@@ -13,7 +13,7 @@ from oddsmith.cli.density.answers import Answers
 from oddsmith.cli.density.command import Method
 from oddsmith.cli.density.estimates import Estimates, Group
 from oddsmith.cli.density.values import spell
-from oddsmith.data.schema import Kind
+from oddsmith.data.schema import LABEL_KINDS, Kind
 from oddsmith.density.base import Density
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.empirical import Empirical
@@ -116,7 +116,7 @@ def _statistics(estimates: Estimates, group: Group) -> Facts:
     assert group.rows is not None
     rows, facts = group.rows, []
     for position, column in enumerate(estimates.columns.schema.columns):
-        if column.kind in (Kind.CATEGORY, Kind.BOOLEAN):
+        if column.kind in LABEL_KINDS:
             continue
         distinct, deviation = Distinct.of(rows.points[:, position], rows.weight), rows.deviation(position)
         mean = rows.low[position] + np.average(distinct.values - rows.low[position], weights=distinct.weight)

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.density.distinct import Distinct
-from oddsmith.density.rows import Rows, deviation
+from oddsmith.density.rows import Rows, deviation, has_spread
 from oddsmith.density.ties import Ties
 
 _IN_STEPS = 0.5  # Any narrower, and rounded values show as a comb.
@@ -44,7 +44,7 @@ def _spreads(values: Floats, rows: Rows, fallback: float) -> tuple[float, float,
         values = rows.points[:, 0]
     column = Distinct.of(values, rows.weight)
     low, high = column.values[0], column.values[-1]
-    if high - low <= 5e-16 * max(-low, high):
+    if not has_spread(low, high):
         return fallback, fallback, 0.0, fallback
     size, ties = max(rows.size, 2.0), Ties.of(column, rows)
     spread = deviation(column.values, column.weight, np.inf, low, high)

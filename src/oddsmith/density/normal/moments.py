@@ -93,15 +93,17 @@ class Moments:
     def _move_to(self, centres: Floats) -> None:
         apart = np.where(self.centres == kernels.NO_CENTRE, 0, self.centres - centres)
         moved = self.first + (self.weights[:, None] - self.missing) * apart
-        self._products(self.second)[...] += self._outer(apart, moved) + self._outer(self.first, apart)
+        self._products[...] += self._outer(apart, moved) + self._outer(self.first, apart)
         self.first = moved
 
     @property
     def is_full(self) -> bool:
         return self.second.shape[1] > 1
 
-    def _products(self, second: Floats) -> Floats:
-        n_columns = self.centres.shape[1]
+    @property
+    def _products(self) -> Floats:
+        """`second` without its padding."""
+        second, n_columns = self.second, self.centres.shape[1]
         return second[:, :n_columns, :n_columns] if self.is_full else second[:, 0, :n_columns]
 
     def _outer(self, left: Floats, right: Floats) -> Floats:
@@ -137,7 +139,7 @@ class Moments:
     @cached_property
     def scatter(self) -> Floats:
         """Sums of products about the means: a matrix, or a row of squares, for each covariance."""
-        scatter = self._products(self.second) - self._outer(self._shifts, self.first)
+        scatter = self._products - self._outer(self._shifts, self.first)
         if not self.is_full:
             return np.maximum(scatter, 0)
         return np.where(np.tri(scatter.shape[1], dtype=bool), scatter, scatter.transpose(0, 2, 1))
@@ -145,7 +147,7 @@ class Moments:
     @property
     def squares(self) -> Floats:
         """Sums of squares about the centres."""
-        return diagonals(self._products(self.second))
+        return diagonals(self._products)
 
     @property
     def divisors(self) -> Floats:

@@ -41,9 +41,9 @@ class Sample:
     def of(cls, training: Training, most: int, form: Form) -> Self:
         source, fallback, rate = training.source, training.deviation, np.array([min(most / training.n_rows, 1)])
         chosen = evenly_spread(np.zeros(source.n_rows, np.uint32), training.weight, training.counted, rate, most + 1)
-        block = source.take(chosen, weighted=not training.counted).whole()
+        weight = None if training.counted or training.weight is None else training.weight[chosen]
         unknown = np.full(len(fallback), np.inf)
-        rows = Rows(block.numbers, block.weight if block.weight.size else None, -unknown, unknown)
+        rows = Rows(source.take(chosen).numbers, weight, -unknown, unknown)
         spreads = Spreads.of(rows, fallback)
         spreads = spreads._replace(least=np.maximum(spreads.least, training.least))
         return cls(rows, spreads.as_one() if form is Form.SPHERICAL else spreads, form)

@@ -39,7 +39,8 @@ class Training(NamedTuple):
         if not (kept := known & weighted).all():
             if not kept.any():
                 raise InputError("there are no rows to fit: each has a missing value (NaN) or no weight")
-            rest = cls.of(schema, features.take(np.flatnonzero(kept)), None if weight is None else weight[kept], spare)
+            others = source.features_at(np.flatnonzero(kept))
+            rest = cls.of(schema, others, None if weight is None else weight[kept], spare)
             return rest._replace(n_missing=int(np.count_nonzero(weighted & ~known)))
         total, constant = float(profile.class_weights[0]), profile.deviation == 0
         size = total * rows_per_weight(weight)
