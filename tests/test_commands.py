@@ -235,7 +235,8 @@ def test_only_the_first_run_compiles(past, tmp_path):
     assert command("fit", "past.csv", "--target", "merchant") == ""
     assert command("density", "past.csv", "amount") == ""
     assert command("fit", "past.csv", "--target", "fraud", "--model", "qda") == ""
-    everything = "; ".join(f"import oddsmith.kernels.{each.name}" for each in pkgutil.iter_modules(kernels.__path__))
+    names = {each.name for each in pkgutil.iter_modules(kernels.__path__)} - {"sparse"}  # No command reads those.
+    everything = "; ".join(f"import oddsmith.kernels.{name}" for name in names)
     subprocess.run([sys.executable, "-c", everything], env=environment, check=True)
     assert first and cached() == first
 

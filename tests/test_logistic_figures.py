@@ -113,7 +113,9 @@ def test_log_probabilities_stay_exact_in_the_tails():
 
 
 def test_a_fit_that_stops_short_says_why(monkeypatch):
-    minimize = fitting.minimize
-    monkeypatch.setattr(fitting, "minimize", lambda *given, **named: minimize(*given, **named, max_steps=1))
+    converge = fitting.converge
+    monkeypatch.setattr(
+        fitting, "converge", lambda loss, start, rules, solve: converge(loss, start, rules._replace(max_steps=1))
+    )
     with pytest.warns(ConvergenceWarning, match="step limit"):
         assert not od.LogisticRegression(C=1).fit(*dense(0, 100, 3)).converged_

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import oddsmith as od
-from oddsmith.discriminative import evidence
+from oddsmith.discriminative.priors import evidence
 
 
 @parametrize_with_checks([od.LogisticRegression(), od.LogisticRegression(C=1.0, standardize=False)])

@@ -15,8 +15,14 @@ if TYPE_CHECKING:
     from oddsmith.density.independent import Independent as Independent
     from oddsmith.density.kde import KDE as KDE
     from oddsmith.density.mixture import GaussianMixture as GaussianMixture
+    from oddsmith.discriminative.functions.linear import Linear as Linear
+    from oddsmith.discriminative.functions.mlp import MLP as MLP
+    from oddsmith.discriminative.functions.polynomial import Polynomial as Polynomial
+    from oddsmith.discriminative.functions.spline import Spline as Spline
+    from oddsmith.discriminative.gradient_check import check_gradient as check_gradient
     from oddsmith.discriminative.logistic import LogisticRegression as LogisticRegression
     from oddsmith.discriminative.separation import SeparationWarning as SeparationWarning
+    from oddsmith.errors import DivergenceError as DivergenceError
     from oddsmith.errors import InputError as InputError
     from oddsmith.errors import LeftOutWarning as LeftOutWarning
     from oddsmith.errors import ModelFileError as ModelFileError
@@ -24,6 +30,14 @@ if TYPE_CHECKING:
     from oddsmith.generative.gaussian import LDA as LDA
     from oddsmith.generative.gaussian import QDA as QDA
     from oddsmith.generative.gaussian import NaiveBayes as NaiveBayes
+    from oddsmith.optimize.minimize import minimize as minimize
+    from oddsmith.optimize.minimize import search_step as search_step
+    from oddsmith.optimize.optimizers import LBFGS as LBFGS
+    from oddsmith.optimize.optimizers import Adam as Adam
+    from oddsmith.optimize.optimizers import GradientDescent as GradientDescent
+    from oddsmith.optimize.optimizers import Newton as Newton
+    from oddsmith.optimize.stopping import Stop as Stop
+    from oddsmith.report.effects import plot_effects as plot_effects
     from oddsmith.report.regions import plot_decision_regions as plot_decision_regions
     from oddsmith.store import load as load
     from oddsmith.store import save as save
@@ -32,29 +46,43 @@ __version__ = "0.1.0"
 
 # Resolved on first use: scikit-learn and Numba take over a second to import, and `--help` needs neither.
 _HOMES = {
+    "Adam": "optimize.optimizers",
     "BayesClassifier": "generative.bayes",
     "Decision": "decision.costs",
+    "DivergenceError": "errors",
     "Empirical": "density.empirical",
     "Gaussian": "density.gaussian",
     "GaussianMixture": "density.mixture",
+    "GradientDescent": "optimize.optimizers",
     "Histogram": "density.histogram",
     "Independent": "density.independent",
     "InputError": "errors",
     "KDE": "density.kde",
+    "LBFGS": "optimize.optimizers",
     "LDA": "generative.gaussian",
     "LeftOutWarning": "errors",
+    "Linear": "discriminative.functions.linear",
     "LogisticRegression": "discriminative.logistic",
+    "MLP": "discriminative.functions.mlp",
     "ModelFileError": "errors",
     "NaiveBayes": "generative.gaussian",
+    "Newton": "optimize.optimizers",
+    "Polynomial": "discriminative.functions.polynomial",
     "QDA": "generative.gaussian",
     "SeparationWarning": "discriminative.separation",
+    "Spline": "discriminative.functions.spline",
+    "Stop": "optimize.stopping",
     "bias_variance": "density.accuracy",
     "bootstrap_band": "density.accuracy",
+    "check_gradient": "discriminative.gradient_check",
     "correct_base_rate": "decision.base_rate",
     "decide": "decision.costs",
     "load": "store",
+    "minimize": "optimize.minimize",
     "plot_decision_regions": "report.regions",
+    "plot_effects": "report.effects",
     "save": "store",
+    "search_step": "optimize.minimize",
 }
 __all__ = list(_HOMES)
 

@@ -11,3 +11,12 @@ Indices = NDArray[np.int64]
 Codes = NDArray[np.uint32]
 
 NOTHING: Floats = np.empty(0)  # What a kernel is given in place of None.
+
+
+def is_sparse(numbers: object) -> bool:
+    """Whether a block's numbers are `kernels.sparse.SparseRows`, which this need not import."""
+    return not isinstance(numbers, np.ndarray | list)
+
+
+def as_dense(numbers: Any) -> Floats:
+    return numbers.toarray() if is_sparse(numbers) else numbers

@@ -35,6 +35,10 @@ class ModelFileError(InputError):
     """A model file that is damaged, foreign, or from a newer release."""
 
 
+class DivergenceError(InputError):
+    """An optimiser's step is too large for its objective."""
+
+
 class LeftOutWarning(UserWarning):
     """A fit left out columns that cannot help it predict, such as an ID."""
 

@@ -10,6 +10,7 @@ from oddsmith import __version__
 from oddsmith.cli.decide import decide
 from oddsmith.cli.demo import demo
 from oddsmith.cli.density.command import density
+from oddsmith.cli.explain import explain
 from oddsmith.cli.fit import fit
 from oddsmith.cli.predict import predict
 from oddsmith.errors import InputError
@@ -19,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (fit, predict, decide, density, demo):
+for command in (fit, predict, decide, explain, density, demo):
     app.command()(command)
 
 

@@ -7,7 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from oddsmith.cli.console import counted
+from oddsmith.cli.console import counted, some
+from oddsmith.cli.descriptions import describe_model
 from oddsmith.cli.training import Training
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import Profile, profile_of
@@ -16,13 +17,6 @@ from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
 from oddsmith.data.target import read_classes
 from oddsmith.discriminative.logistic import LogisticRegression
-
-_CLASSES_SHOWN = 30
-_GAUSSIAN_MODELS = {
-    "QDA": "QDA, a Gaussian for each class",
-    "LDA": "LDA, a Gaussian for each class with one covariance",
-    "NaiveBayes": "naive Bayes, with independent columns in each class",
-}
 
 
 def print_assumptions(model: Any, training: Training, why_event: str, output: Path | None, plot: Path | None) -> None:
@@ -37,7 +31,7 @@ def print_assumptions(model: Any, training: Training, why_event: str, output: Pa
         facts["Base rate"] = f"probabilities are corrected to an event rate of {100 * model.base_rate:.4g}%"
     if training.roles.weight is not None:
         facts["Weights"] = f"{training.roles.weight}, summing to {profile.class_weights.sum():,.10g}"
-    facts["Model"] = _model(model)
+    facts["Model"] = describe_model(model)
     facts["Saved"] = str(output) if output else "no; pass -o FILE to keep the model"
     if plot is not None:
         facts["Plot"] = str(plot)
@@ -59,31 +53,6 @@ def _profile(model: Any, training: Training) -> Profile:
     return profile_of(MemorySource(features, target, training.weight), model.schema_, len(model.classes_))
 
 
-def _model(model: Any) -> str:
-    if isinstance(model, LogisticRegression):
-        ending = "converged" if model.converged_ else f"not converged: {model.stop_reason_}"
-        kind = "logistic regression" if len(model.classes_) == 2 else "softmax regression"
-        return f"{kind}, with C = {model.C_:.3g} chosen from the data; {ending}"
-    densities = getattr(model, "densities_", None)
-    if densities is None:
-        kind = _GAUSSIAN_MODELS[type(model).__name__]
-    elif not densities:
-        kind = "naive Bayes, since no column holds numbers"
-    elif hasattr(densities[0], "n_components_"):
-        counts = [
-            f"{density.n_components_} for {label}" for density, label in zip(densities, model.classes_, strict=True)
-        ]
-        kind = f"Bayes' rule over a mixture of Gaussians for each class ({_some(counts)})"
-    else:
-        kind = "Bayes' rule over a KDE for each class, with bandwidths chosen by leave-one-out log loss"
-    return f"{kind}; calibrated on held-out predictions"
-
-
-def _some(parts: list[str]) -> str:
-    rest = len(parts) - _CLASSES_SHOWN
-    return ", ".join(parts[:_CLASSES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
 def _rows(training: Training) -> str:
     used = int(training.class_rows.sum())
     skipped = len(training.labels) - used
@@ -98,7 +67,7 @@ def _classes(model: Any, profile: Profile, training: Training) -> str:
         f"{label} ({counted(rows, 'row')}, {100 * share:.3g}%)"
         for label, rows, share in zip(model.classes_.tolist(), training.class_rows, shares, strict=True)
     ]
-    return _some(parts)
+    return some(parts)
 
 
 def _columns(model: Any, profile: Profile, training: Training) -> Table:

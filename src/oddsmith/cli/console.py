@@ -18,9 +18,9 @@ from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning
 _FEATURES = {"logistic": "oddsmith.discriminative.logistic", "density": "oddsmith.density.view"}
 # Every module with a kernel, in groups that share few of them.
 _KERNELS = {
-    "logistic": ("linear", "gram", "moments", "sampling"),
+    "logistic": ("linear", "gram", "moments", "sampling", "coordinates"),
     "density": ("compact", "pairwise", "binning", "splines", "dominance"),
-    "gaussians": ("gaussians", "posterior"),
+    "gaussians": ("gaussians", "posterior", "expansions"),
 }
 
 
@@ -30,6 +30,10 @@ def note(message: str) -> None:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def some(parts: list[str], most: int = 30) -> str:
+    return ", ".join(parts[:most]) + (f" and {len(parts) - most:,} more" if len(parts) > most else "")
 
 
 def print_columns(facts: list[tuple[str, str]]) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oddsmith.cli.console import about, counted, load_kernels, note
-from oddsmith.cli.options import BaseRate, DataFile, ModelFile, Positive, Results
+from oddsmith.cli.options import BaseRate, DataFile, ModelFile, Positive, Reasons, Results
 from oddsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ def decide(
     output: Results = None,
     base_rate: BaseRate = None,
     positive: Positive = None,
+    reasons: Reasons = None,
 ) -> None:
     """Review each row or pass it, whichever is expected to cost less."""
     load_kernels()
@@ -38,6 +39,7 @@ def decide(
     review, saving = review_queue(scoring.probabilities[:, event], *costs)
     scoring.added.append(pl.Series("action", ["pass", "review"]).gather(review.astype(np.uint32)))
     scoring.added.append(pl.Series("expected_saving", saving, nan_to_null=True))
+    scoring.add_reasons(reasons, for_event=True)
     scoring.write()
     note(
         f"Review {review.sum():,} of {counted(len(review), 'row')} for the event {scoring.model.classes_[event]}: "

@@ -15,6 +15,9 @@ from oddsmith.errors import InputError
 
 class Model(StrEnum):
     LOGISTIC = "logistic"
+    POLYNOMIAL = "polynomial"
+    SPLINE = "spline"
+    MLP = "mlp"
     KDE = "kde"
     QDA = "qda"
     LDA = "lda"
@@ -22,13 +25,28 @@ class Model(StrEnum):
     MIXTURE = "mixture"
 
 
-def _estimator(model: Model, **settings: Any) -> Any:
-    import oddsmith as od
+# Each model's estimator, and its function or density.
+_MAKERS = {
+    Model.LOGISTIC: ("LogisticRegression",),
+    Model.POLYNOMIAL: ("LogisticRegression", "Polynomial"),
+    Model.SPLINE: ("LogisticRegression", "Spline"),
+    Model.MLP: ("LogisticRegression", "MLP"),
+    Model.KDE: ("BayesClassifier", "KDE"),
+    Model.QDA: ("QDA",),
+    Model.LDA: ("LDA",),
+    Model.NAIVE_BAYES: ("NaiveBayes",),
+    Model.MIXTURE: ("BayesClassifier", "GaussianMixture"),
+}
 
-    if model in (Model.KDE, Model.MIXTURE):
-        return od.BayesClassifier(od.KDE() if model is Model.KDE else od.GaussianMixture(), **settings)
-    names = {Model.LOGISTIC: "LogisticRegression", Model.QDA: "QDA", Model.LDA: "LDA", Model.NAIVE_BAYES: "NaiveBayes"}
-    return getattr(od, names[model])(**settings)
+
+def _estimator(model: Model, assignments: list[str]) -> Any:
+    import oddsmith as od
+    from oddsmith.cli.parameters import set_parameters
+
+    kind, *parts = (getattr(od, name) for name in _MAKERS[model])
+    estimator = kind(*(part() for part in parts))
+    set_parameters(estimator, assignments)
+    return estimator
 
 
 def _columns(description: str) -> typer.models.OptionInfo:
@@ -40,6 +58,12 @@ def fit(
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column of classes to predict.")],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Where to save the model.")] = None,
     model: Annotated[Model, typer.Option(help="The kind of model.")] = Model.LOGISTIC,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="NAME=VALUE", help="A parameter of the model, such as C=1 or degree=3. Repeat it."
+        ),
+    ] = None,
     ignore: Annotated[list[str] | None, _columns("A column to leave out.")] = None,
     categorical: Annotated[list[str] | None, _columns("A column of categories, whatever it looks like.")] = None,
     numeric: Annotated[list[str] | None, _columns("A column of numbers, even if it looks like an ID.")] = None,
@@ -60,13 +84,14 @@ def fit(
     from oddsmith.cli.assumptions import print_assumptions
     from oddsmith.cli.training import Roles, choose_event, read_training
 
+    estimator = _estimator(model, assignments or [])
     roles = Roles(target, weight, ignore or [], categorical or [], numeric or [])
     with about(data):
         with working(f"Reading {data}"):
             training = read_training(data, roles)
         event, why = choose_event(training, positive, base_rate)
         with working(f"Fitting a {model} model"):
-            estimator = _estimator(model, positive=event, base_rate=base_rate)
+            estimator.set_params(positive=event, base_rate=base_rate)
             estimator.fit(training.features, training.labels, training.weight)
     with ExitStack() as files:  # Neither file appears unless both can.
         if plot is not None:
@@ -75,5 +100,6 @@ def fit(
             with working("Drawing"):
                 files.enter_context(replacing(plot)).write(picture(estimator, training, plot.suffix.lower()[1:]))
         if output is not None:
-            save(estimator, output)
+            with working(f"Saving {output}"):
+                save(estimator, output)
     print_assumptions(estimator, training, why, output, plot)

@@ -18,6 +18,9 @@ BaseRate = Annotated[
     float | None, typer.Option(metavar="SHARE", help="The event's true share, if the training rows were undersampled.")
 ]
 Positive = Annotated[str | None, typer.Option(metavar="CLASS", help="The event class. Of two, `fit` takes the rarer.")]
+Reasons = Annotated[
+    int | None, typer.Option(metavar="COUNT", min=1, help="Add the columns that move each row's score most.")
+]
 
 
 def check_destination(output: Path | None, *inputs: Path, option: str = "-o") -> None:

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
@@ -22,6 +23,8 @@ from oddsmith.data.target import find_class
 from oddsmith.errors import InputError, listed
 from oddsmith.store import load
 
+_REASON_CELLS = 20_000_000
+
 
 class Scoring:
     """A model's probabilities for a file. `added` holds the columns that follow the file's own."""
@@ -33,7 +36,7 @@ class Scoring:
         if output is not None:
             with about(output):
                 check_output(output)
-        self._data, self._output = data, output
+        self._model_file, self._data, self._output = model_file, data, output
         self.model: Any = load(model_file)
         if not hasattr(self.model, "classes_"):
             raise InputError(
@@ -54,6 +57,29 @@ class Scoring:
         if self._event is None:
             raise InputError(f"say with --positive which class is the event: {listed(self.model.classes_.tolist())}")
         return self._event
+
+    def add_reasons(self, count: int | None, for_event: bool) -> None:
+        """Of two classes they are for the event; of more, for the prediction unless `for_event`."""
+        if count is None:
+            return
+        if not hasattr(self.model, "coef_"):
+            raise InputError(
+                f"--reasons needs a logistic, polynomial or spline model, and {self._model_file} is none of those"
+            )
+        step = max(_REASON_CELLS // self.model.coef_.size, 1)
+        with working("Finding reasons"):
+            parts = [
+                self.model.reasons(self.frame[start : start + step]).top(count, self._event if for_event else None)
+                for start in range(0, len(self.frame) or 1, step)
+            ]
+        names, amounts = (np.concatenate(each) for each in zip(*parts, strict=True))
+        classes = self.model.classes_.tolist()
+        if len(classes) == 2 and classes[self.event_position()] != self.model.event_:
+            amounts = -amounts
+        for rank in range(amounts.shape[1]):
+            counts = pl.Series(amounts[:, rank] != 0)  # What adds nothing is no reason.
+            self.added.append(pl.Series(f"reason_{rank + 1}", names[:, rank].tolist(), pl.String).set(~counts, None))
+            self.added.append(pl.Series(f"reason_{rank + 1}_log_odds", amounts[:, rank]).set(~counts, None))
 
     def write(self) -> None:
         frame = self.frame

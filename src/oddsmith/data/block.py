@@ -1,11 +1,11 @@
 """The unit of work: a run of encoded rows."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Codes, Floats
+from oddsmith.arrays import Codes, Floats, as_dense, is_sparse
 from oddsmith.data.schema import Schema
 from oddsmith.errors import InputError
 
@@ -14,26 +14,31 @@ _PART_CELLS = 1 << 19
 
 class Block(NamedTuple):
     first_row: int
-    numbers: Floats  # (rows, numeric columns), NaN where missing; contiguous along one axis or the other
+    numbers: Floats  # (rows, numeric columns), NaN where missing; contiguous along one axis, or SparseRows
     codes: Codes  # (categorical columns, rows)
     target: Codes  # empty when predicting
     weight: Floats  # empty when every row counts once
 
     def parts(self, width: int) -> Iterator["Block"]:
         """The block in runs short enough to hold `width` numbers for each row."""
-        step = _PART_CELLS // width
-        if len(self.numbers) <= step:
+        return self.runs(max(_PART_CELLS // width, 1))
+
+    def runs(self, n_rows: int) -> Iterator["Block"]:
+        if len(self.numbers) <= n_rows:
             yield self
             return
-        for start in range(0, len(self.numbers), step):
-            rows = slice(start, start + step)
+        for start in range(0, len(self.numbers), n_rows):
+            rows = slice(start, start + n_rows)
             codes = np.ascontiguousarray(self.codes[:, rows])
             yield Block(self.first_row + start, self.numbers[rows], codes, self.target[rows], self.weight[rows])
 
 
 def unusable_number(schema: Schema, block: Block, start: int = 0, stop: int | None = None) -> InputError:
     """The error for rows whose arithmetic did not stay finite. It blames their largest number."""
-    numbers = block.numbers[start:stop]
+    numbers: Any = block.numbers[start:stop]
+    if is_sparse(numbers):
+        start += numbers.row_of_largest()
+        numbers = as_dense(block.numbers[start : start + 1])
     row, column = np.unravel_index(np.nanargmax(np.abs(numbers)), numbers.shape)
     value = numbers[row, column]
     problem = f"{value} is not a finite number" if np.isinf(value) else f"{value:g} is too large to work with"

@@ -21,8 +21,8 @@ class Labelled(NamedTuple):
     weight: Floats | None
 
     @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any) -> Self:
-        table = as_table(X, fitting=True)
+    def of(cls, X: Any, y: Any, sample_weight: Any, sparse: bool = False) -> Self:
+        table = as_table(X, fitting=True, sparse=sparse)
         if table.n_rows == 0:
             raise InputError("there are no rows to fit")
         weight = read_weights(sample_weight, table.n_rows)

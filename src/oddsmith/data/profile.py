@@ -1,10 +1,10 @@
 """What one pass over the training rows shows: each column's moments, and the weight of each level and class."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Indices, is_sparse
 from oddsmith.data.block import Block, unusable_number
 from oddsmith.data.schema import Schema
 from oddsmith.data.source import Source, add_in_place
@@ -23,6 +23,10 @@ class Profile(NamedTuple):
     code_weights: Floats  # laid out by `Schema.code_starts`
     class_weights: Floats
 
+    def of_columns(self, numeric: Indices) -> "Profile":
+        mean, deviation, span, missing = (part[numeric] for part in self[:4])
+        return Profile(mean, deviation, span, missing, self.code_weights, self.class_weights)
+
     def check(self, schema: Schema, n_classes: int) -> None:
         """Refuse a profile, read from a file, that no fit on this schema could have made."""
         sizes = [len(schema.numeric)] * 4 + [int(schema.code_starts[-1]), n_classes]
@@ -40,7 +44,12 @@ def profile_of(source: Source, schema: Schema, n_classes: int) -> Profile:
     def add(totals: Totals | None, block: Block) -> Totals:
         moments, weights = totals or (np.zeros((N_MOMENTS, n_numbers)), np.zeros(n_codes + n_classes))
         _, numbers, codes, target, weight = block
-        if not add_profile(numbers, codes, target, weight, starts, moments, weights, np.empty_like(moments)):
+        if is_sparse(numbers):
+            weights += np.bincount(target, weight if weight.size else None, n_classes)
+            finite = cast(Any, numbers).add_moments(weight, moments)
+        else:
+            finite = add_profile(numbers, codes, target, weight, starts, moments, weights, np.empty_like(moments))
+        if not finite:
             raise unusable_number(schema, block)
         return moments, weights
 

@@ -1,12 +1,13 @@
 """Where blocks come from. A model sees only `Source`, never the rows themselves."""
 
-from collections.abc import Callable
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from oddsmith.arrays import NOTHING, Array, Codes, Floats, Indices
+from oddsmith.arrays import NOTHING, Array, Codes, Floats, Indices, is_sparse
 from oddsmith.data.block import Block
+from oddsmith.data.holdout import held_out_weights
 from oddsmith.data.schema import Features
 from oddsmith.kernels.sampling import choose_rows, spread_rows
 from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
@@ -15,6 +16,7 @@ Total = TypeVar("Total")
 
 _SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 20, 1 << 23
 _KEPT_BYTES = 1 << 24  # A smaller input is converted once; a larger one block by block, on every pass.
+_COPIED_BYTES = 1 << 22
 _WORTH_THREADS_NS = 400_000
 _WORTH_THREADS_CELLS = 400_000  # to copy
 _NO_TARGET = np.empty(0, np.uint32)
@@ -29,6 +31,7 @@ class Source(Protocol):
     """`row_cost` is a rough time for one row, in nanoseconds. It affects speed and never a result."""
 
     n_rows: int
+    fill: float  # The share of the numbers that are stored: 1, unless they are sparse.
 
     def fold(
         self,
@@ -48,21 +51,39 @@ class Source(Protocol):
     def take(self, rows: Indices) -> Block:
         """The rows listed in rising order, as one block with no weights."""
 
+    def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Block]:
+        """Every row that has weight, in a random order, in blocks of a whole number of batches."""
+
+    def split(self, share: float, most: int, random: np.random.Generator) -> tuple["Source", "Source"]:
+        """Rows to train on, and a random share of each class, at most about `most` rows, to validate on."""
+
+    def detached(self) -> "Source":
+        """The same rows, copied if they are few, so that a change to the caller's table does not reach them."""
+
+    def widened(self, width: int) -> "Source":
+        """The same rows, cut into blocks as if they had `width` numbers each, for work that is that much heavier."""
+
 
 class MemorySource:
     """Blocks of a table in memory. How it is cut depends on its shape alone, not on the number of threads."""
 
-    def __init__(self, features: Features, target: Codes | None = None, weight: Floats | None = None) -> None:
-        self.n_rows, self._numbers, self._codes = features
+    def __init__(
+        self, features: Features, target: Codes | None = None, weight: Floats | None = None, width: int = 0
+    ) -> None:
+        self.n_rows, self._numbers, self._codes = self._features = features
         self._target = _NO_TARGET if target is None else target
         self._weight = NOTHING if weight is None else weight
         n_numbers = len(self._numbers) if isinstance(self._numbers, list) else self._numbers.shape[1]
-        self._bytes = self.n_rows * (8 * n_numbers + 4 * len(self._codes) + 8)
-        self._n_blocks = 1
-        if self._bytes > _SMALLEST_BLOCK_BYTES:
-            block_bytes = min(max(self._bytes // 16, _SMALLEST_BLOCK_BYTES), _LARGEST_BLOCK_BYTES)
-            self._n_blocks = min(-(-self._bytes // (2 * block_bytes)) * 2, -(-self.n_rows // 32))
-        in_place = isinstance(self._numbers, np.ndarray) and _is_ready(self._numbers) and not self._codes
+        numbers: Any = self._numbers
+        self.fill = min(numbers.n_stored / max(self.n_rows * n_numbers, 1), 0.99) if is_sparse(numbers) else 1.0
+        self._bytes = int(self.n_rows * (8 * n_numbers * self.fill + 4 * len(self._codes) + 8))
+        self._work_bytes, self._n_blocks = max(self._bytes, 8 * width * self.n_rows), 1
+        if self._work_bytes > _SMALLEST_BLOCK_BYTES:
+            block_bytes = min(max(self._work_bytes // 16, _SMALLEST_BLOCK_BYTES), _LARGEST_BLOCK_BYTES)
+            if self.fill < 1:  # Each block costs a pass over the coefficients, however few numbers it stores.
+                block_bytes = max(block_bytes, 400 * n_numbers)
+            self._n_blocks = min(-(-self._work_bytes // (2 * block_bytes)) * 2, -(-self.n_rows // 32))
+        in_place = not isinstance(numbers, list) and _is_ready(numbers) and not self._codes
         self._keeps_blocks = target is not None and (in_place or self._bytes <= _KEPT_BYTES)
         self._kept: dict[int, Block] = {}
 
@@ -96,7 +117,7 @@ class MemorySource:
         if self._n_blocks == 1:
             return add(None, self._block(0))
         # A large total is shared by a run of blocks, since making and merging it costs time and memory.
-        n_runs = min(self._n_blocks, max(2, self._bytes // (32 * total_bytes + 1) // 2 * 2))
+        n_runs = min(self._n_blocks, max(2, self._work_bytes // (32 * total_bytes + 1) // 2 * 2))
 
         def run(index: int) -> Total:
             first, stop = self._n_blocks * index // n_runs, self._n_blocks * (index + 1) // n_runs
@@ -130,7 +151,33 @@ class MemorySource:
         return MemorySource(self.features_at(chosen), target, weight)
 
     def take(self, rows: Indices) -> Block:
-        return MemorySource(self.features_at(rows), self._target[rows]).whole()
+        return MemorySource(self.features_at(rows), self._target[rows] if self._target.size else None).whole()
+
+    def _at(self, rows: Array, weight: Floats) -> "MemorySource":
+        return MemorySource(self.features_at(rows), self._target[rows], weight[rows] if weight.size else None)
+
+    def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Block]:
+        order = random.permutation(self._weight.nonzero()[0] if self._weight.size else np.arange(self.n_rows))
+        step = batch_size * max(_SMALLEST_BLOCK_BYTES * self.n_rows // (self._bytes * batch_size), 1)
+        for start in range(0, len(order), step):
+            rising = self._at(np.sort(order[start : start + step]), self._weight)
+            yield rising._at(random.permutation(rising.n_rows), rising._weight).whole()
+
+    def split(self, share: float, most: int, random: np.random.Generator) -> tuple["MemorySource", "MemorySource"]:
+        weight = self._weight if self._weight.size else np.ones(self.n_rows)
+        held = held_out_weights(self._target, weight, min(share, most / self.n_rows), random)
+        rest = MemorySource(self._features, self._target, weight - held)
+        return rest, self._at(held.nonzero()[0], held)
+
+    def detached(self) -> "MemorySource":
+        if self._bytes > _COPIED_BYTES:
+            return MemorySource(self._features, self._target, self._weight)
+        numbers = self._numbers
+        numbers = [np.array(column) for column in numbers] if isinstance(numbers, list) else numbers.copy()
+        return MemorySource(Features(self.n_rows, numbers, self._codes), self._target.copy(), self._weight.copy())
+
+    def widened(self, width: int) -> "MemorySource":
+        return MemorySource(self._features, self._target if self._target.size else None, self._weight, width)
 
     def whole(self) -> Block:
         """All the rows as one block."""
@@ -140,6 +187,8 @@ class MemorySource:
         numbers: Array | list[Array]
         if isinstance(self._numbers, list):
             numbers = _take(self._numbers, chosen).T
+        elif is_sparse(self._numbers):
+            numbers = self._numbers[chosen]
         elif self._numbers.flags.c_contiguous:
             numbers = _take_rows(self._numbers, chosen)
         elif abs(self._numbers.strides[0]) < abs(self._numbers.strides[1]):
@@ -157,6 +206,8 @@ def evenly_spread(target: Codes, weight: Floats | None, counted: bool, class_rat
 
 def _is_ready(numbers: Array) -> bool:
     """Whether kernels can read the matrix where it lies."""
+    if is_sparse(numbers):
+        return True
     contiguous = numbers.strides[0] == 8 or (numbers.strides[1] == 8 and numbers.shape[1] > 1)
     return contiguous and numbers.dtype == np.float64 and numbers.flags.aligned
 

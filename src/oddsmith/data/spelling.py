@@ -28,6 +28,14 @@ def _bare(label: str) -> str:
     return label[1:-1].strip() if len(label) > 1 and label[0] == label[-1] == '"' else label
 
 
+def spell_day(days: float) -> str:
+    """Days since 1970, as the date that they fall on."""
+    try:
+        return (dt.date(1970, 1, 1) + dt.timedelta(days)).isoformat()
+    except OverflowError:
+        return f"day {days:g}"
+
+
 def printable(text: str) -> str:
     """Without the control characters that would command a terminal or break a picture's file."""
     return "".join(" " if unicodedata.category(mark) == "Cc" else mark for mark in text)

@@ -21,14 +21,14 @@ class Table(NamedTuple):
     n_rows: int
     n_columns: int
     cells: Callable[[int, bool], Cells]
-    matrix: Array | None = None  # The whole table, when it is already one array of numbers.
+    matrix: Array | None = None  # The whole table, when it is already one matrix of numbers, dense or sparse.
 
 
 def position_name(position: int) -> str:
     return f"x{position}"
 
 
-def as_table(data: Any, fitting: bool = False) -> Table:
+def as_table(data: Any, fitting: bool = False, sparse: bool = False) -> Table:
     """A view of `data`. Only when `fitting` does it matter which types a frame declares."""
     if isinstance(data, np.ndarray):
         return _from_array(data)
@@ -37,7 +37,9 @@ def as_table(data: Any, fitting: bool = False) -> Table:
     if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "schema") or hasattr(data, "columns")):
         return _from_arrow(data)
     if hasattr(data, "tocsr"):
-        raise TypeError("sparse matrices are not supported; pass X.toarray()")
+        if not sparse:
+            raise TypeError("only LogisticRegression takes a sparse matrix; pass X.toarray()")
+        return _from_sparse(data)
     if isinstance(data, Mapping):
         return _from_columns(data)
     return _from_array(as_array(data))
@@ -74,6 +76,15 @@ def _from_array(array: Array, names: tuple[str, ...] | None = None) -> Table:
         return from_array(matrix[:, position], names[position] if names else position_name(position), as_labels)
 
     return Table(names, len(matrix), matrix.shape[1], cells, matrix if matrix.dtype.kind in "fiub" else None)
+
+
+def _from_sparse(data: Any) -> Table:
+    from oddsmith.kernels.sparse import SparseRows  # Few programs need these kernels, so few compile them.
+
+    if data.ndim != 2 or data.dtype.kind not in "fiub":
+        raise InputError(f"a sparse X must be 2-D and hold real numbers, but is {data.ndim}-D and holds {data.dtype}")
+    rows: Any = SparseRows.of(data)
+    return Table(None, len(rows), rows.shape[1], lambda at, as_labels: rows.matrix[:, [at]].toarray()[:, 0], rows)
 
 
 def _from_columns(data: Mapping[Any, Any]) -> Table:

@@ -17,6 +17,7 @@ from oddsmith.data.target import read_weights
 from oddsmith.density.columns import Columns
 from oddsmith.density.saved import parameters_from, plain_parameters
 from oddsmith.errors import InputError, LeftOutWarning
+from oddsmith.settings import generator_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -238,12 +239,6 @@ class Density(DensityMixin, TableEstimator, ABC):
 def warn_of_missing(n_missing: int, n_rows: int) -> None:
     if n_missing:
         warnings.warn(f"left out {n_missing:,} of {n_rows:,} rows for a missing value", LeftOutWarning, stacklevel=3)
-
-
-def generator_of(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31, size=4)
-    return np.random.default_rng(random_state)
 
 
 def sample_size(n_samples: Any, n_columns: int) -> int:

@@ -12,7 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.table import as_table
 from oddsmith.data.target import read_weights, rows_per_weight
-from oddsmith.density.base import generator_of
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.family import NormalFamily
 from oddsmith.density.normal.gaussians import Gaussians
@@ -21,6 +20,7 @@ from oddsmith.density.normal.training import Training
 from oddsmith.errors import InputError
 from oddsmith.kernels.posterior import LIKELIEST, PROBABILITIES
 from oddsmith.optimize.fixed_point import Limits
+from oddsmith.settings import generator_of
 
 MOST_COMPONENTS = 1_000
 

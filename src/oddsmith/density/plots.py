@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.dates import ConciseDateFormatter
 
 from oddsmith.arrays import Floats
 from oddsmith.data.cells import label_of
@@ -19,6 +18,7 @@ from oddsmith.density.histogram import Histogram
 from oddsmith.density.independent import Independent
 from oddsmith.density.kde import KDE
 from oddsmith.density.view import View, view_of
+from oddsmith.drawing import new_axis_unless, shortened, show_dates
 from oddsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,15 +26,6 @@ if TYPE_CHECKING:
 
 _POINTS_ON_A_CURVE, _POINTS_ON_A_SIDE = 2_000, 200
 _MOST_BARS, _MOST_MESH_CELLS = 40, 4_000_000
-_LONGEST_LABEL = 24
-
-
-def new_axis_unless(ax: "Axes | None") -> "Axes":
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.subplots(layout="constrained")[1]
 
 
 def label_axes(columns: Columns, ax: "Axes") -> None:
@@ -43,8 +34,7 @@ def label_axes(columns: Columns, ax: "Axes") -> None:
             printable(column.name) if columns.schema.named or columns.size > 1 else "x", parse_math=False
         )
         if column.kind is Kind.DATE:
-            axis.axis_date()  # Matplotlib too counts days since 1970.
-            axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))  # type: ignore[no-untyped-call]
+            show_dates(axis)
 
 
 def plot_density(model: Density, ax: "Axes | None", style: dict[str, Any]) -> "Axes":
@@ -179,10 +169,6 @@ def _pmf(model: Empirical, ax: "Axes", style: dict[str, Any]) -> None:
             shares,
             **_styled({"width": 0.8 * np.diff(places[:, 0]).min() if len(places) > 1 else 0.8}, style),
         )
-
-
-def shortened(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
 
 
 def _study_axis(axes: tuple[Floats, ...], ax: "Axes | None", quantity: str) -> "Axes":

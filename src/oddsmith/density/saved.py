@@ -50,14 +50,14 @@ def density_from_state(state: dict[str, Any], n_columns: int) -> Any:
 
 
 def plain_parameters(model: BaseEstimator) -> dict[str, Any]:
-    return {name: _plain(value) for name, value in model.get_params(deep=False).items()}
+    return {name: plain_value(value) for name, value in model.get_params(deep=False).items()}
 
 
 def parameters_from(state: dict[str, Any]) -> dict[str, Any]:
     return {name: _revived(value) for name, value in state.items()}
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """A parameter as JSON holds it. An infinite limit is the same as None."""
     if hasattr(value, "fit"):
         return {"model": _name_of(value), "parameters": plain_parameters(value)}
@@ -66,15 +66,15 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.random.Generator | np.random.RandomState):
         return None
     if isinstance(value, Mapping):
-        return {"pairs": [[_plain(key), _plain(item)] for key, item in value.items()]}
+        return {"pairs": [[plain_value(key), plain_value(item)] for key, item in value.items()]}
     if isinstance(value, np.datetime64) or hasattr(value, "isoformat"):
         return label_of(value)
     if hasattr(value, "__array__"):
         array = np.asarray(value)
-        return _plain((array.astype("datetime64[us]") if array.dtype.kind == "M" else array).tolist())
+        return plain_value((array.astype("datetime64[us]") if array.dtype.kind == "M" else array).tolist())
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, str | int) else [_plain(item) for item in value]
+    return value if value is None or isinstance(value, str | int) else [plain_value(item) for item in value]
 
 
 def _revived(value: Any) -> Any:

@@ -1,14 +1,17 @@
 """The features of a linear model: what each coefficient stands for, and in which units."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats, Indices
+from oddsmith.arrays import NOTHING, Array, Floats, Indices
+from oddsmith.data.block import Block
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import Profile
 from oddsmith.data.schema import NUMERIC_KINDS, Kind, Schema
+from oddsmith.kernels.gram import tiles_of
 
 
 class Design:
@@ -16,10 +19,14 @@ class Design:
 
     Coefficients, called theta, are (scores, features). Two classes have one score and more have one each.
     A feature is `active` if it varied in training; the others keep a coefficient of zero during a fit.
+    If the numbers are derived, `origins` names the term that each belongs to. `fill` and `extra_cost` say how
+    sparse they are, and the nanoseconds that a row takes to derive.
     """
 
-    def __init__(self, schema: Schema, profile: Profile) -> None:
-        self.schema, self.profile = schema, profile
+    def __init__(
+        self, schema: Schema, profile: Profile, fill: float = 1.0, origins: Sequence[str] = (), extra_cost: float = 0.0
+    ) -> None:
+        self.schema, self.profile, self.is_sparse, self._origins = schema, profile, fill < 1, origins
         self.n_classes = len(profile.class_weights)
         self.n_scores = 1 if self.n_classes == 2 else self.n_classes
         varies = profile.deviation > 0
@@ -38,8 +45,8 @@ class Design:
         self.reach = np.ones(self.n_features)  # About the largest value that each feature takes.
         self.reach[self.numbers] = profile.span * self.scale
         # Rough nanoseconds for one row's loss and gradient.
-        dense_cost = 0.4 * self.width * (1 + self.n_scores / 10)
-        self.row_cost = 2 + dense_cost + self.n_scores * (1.5 + len(self.offsets))
+        dense_cost = self.width * (1.5 * fill * self.n_scores if self.is_sparse else 0.4 * (1 + self.n_scores / 10))
+        self.row_cost = 2 + extra_cost + dense_cost + self.n_scores * (1.5 + len(self.offsets))
 
     def unit_penalty(self, standardize: bool) -> Floats:
         """Each feature's prior precision when C is 1. Indicators and levels have no units to remove."""
@@ -58,7 +65,10 @@ class Design:
 
     def pinned(self, theta: Floats) -> Floats:
         """The same model with its first class, and each column's first level, as zero."""
-        theta = theta - theta[0] if self.n_scores > 1 else theta.copy()
+        return self.against_first_levels(theta - theta[0] if self.n_scores > 1 else theta)
+
+    def against_first_levels(self, theta: Floats) -> Floats:
+        theta = theta.copy()
         for slots in self.categories:
             used = self._level_order(slots)
             reference = theta[:, used[0]].copy()
@@ -70,10 +80,45 @@ class Design:
         """Give codes that training never saw the average training row's effect, which is no evidence."""
         theta = theta.copy()
         for slots in self.categories:
-            weights = self.profile.code_weights[slots.start - self.width : slots.stop - self.width]
-            effects = theta[:, slots]
-            effects[:, weights == 0] = (effects * weights).sum(axis=1, keepdims=True) / weights.sum()
+            shares, effects = self.means[slots], theta[:, slots]
+            effects[:, shares == 0] = (effects * shares).sum(axis=1, keepdims=True)
         return theta
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.profile.class_weights.sum())
+
+    @cached_property
+    def means(self) -> Floats:
+        """Each feature's mean over the training rows."""
+        counted = np.concatenate([self.profile.missing[self.gaps], self.profile.code_weights]) / self.total_weight
+        return np.concatenate([[1.0], np.zeros(self.numbers.stop - 1), counted])
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Each feature's standard deviation over the training rows."""
+        deviations = np.sqrt(np.abs(self.means * (1 - self.means)))
+        deviations[self.numbers] = self.active[self.numbers]
+        return deviations
+
+    @cached_property
+    def references(self) -> list[int]:
+        """Each categorical column's first level, against which the others are measured."""
+        return [int(self._level_order(slots)[0]) for slots in self.categories]
+
+    def rows(self, block: Block) -> Floats:
+        """A few rows of the design matrix. A code that training never saw is the average of the others."""
+        rows = np.zeros((len(block.numbers), self.n_features))
+        rows[:, : self.width] = self.dense_rows(block)
+        for codes, slots in zip(block.codes, self.categories, strict=True):
+            known = self.active[slots][codes]
+            rows[known, slots.start + codes[known]] = 1.0
+            rows[~known, slots] = self.means[slots]
+        return rows
+
+    def dense_rows(self, block: Block) -> Floats:
+        """Those rows up to their levels."""
+        return np.concatenate([tile.T.copy() for _, tile in tiles_of(block.numbers, self.layout, NOTHING, np.float64)])
 
     def in_data_units(self, theta: Floats) -> tuple[Floats, Floats]:
         """The intercepts, and the coefficients in the order of `terms`."""
@@ -90,6 +135,7 @@ class Design:
     def terms(self) -> tuple[Indices, list[str], list[str]]:
         """Each reported coefficient's feature, column and name: the columns in order, then the indicators."""
         numbers, categories = iter(range(1, self.numbers.stop)), iter(self.categories)
+        origins = self._origins or [column.name for column in self.schema.numeric]
         terms: list[tuple[int, str, str]] = []
         for name, kind, levels in self.schema.columns:
             if kind is Kind.CATEGORY:
@@ -99,8 +145,8 @@ class Design:
                     label = " is missing" if code == MISSING else f"={levels[code - FIRST_LEVEL]}"
                     terms.append((slot, name, name + label))
             elif kind in NUMERIC_KINDS:
-                terms.append((next(numbers), name, name))
+                feature = next(numbers)
+                terms.append((feature, origins[feature - 1], name))
         for feature, gap in enumerate(self.gaps.tolist(), self.numbers.stop):
-            name = self.schema.numeric[gap].name
-            terms.append((feature, name, f"{name} is missing"))
+            terms.append((feature, origins[gap], f"{self.schema.numeric[gap].name} is missing"))
         return (np.array([term[0] for term in terms], int), [term[1] for term in terms], [term[2] for term in terms])

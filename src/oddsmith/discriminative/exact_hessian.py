@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from oddsmith.arrays import Floats
 from oddsmith.data.source import Source
@@ -28,11 +28,24 @@ class ExactHessian:
         self._matrix = self._compute(np.float32 if self._single else np.float64)
 
     def solver(self, penalty: Floats) -> Solve:
+        factor = self._precise_factor(penalty)
+        return lambda gradient: dpotrs(factor, gradient)[0]
+
+    def variances(self, penalty: Floats) -> Floats:
+        """The diagonal of the inverse."""
+        root = np.triu(dtrtri(self._precise_factor(penalty), overwrite_c=True)[0])
+        variances = np.einsum("ij,ij->i", root, root).reshape(self.theta.shape)
+        if self._design.n_scores > 1:  # Only the prior holds the direction that `_factor` stiffens.
+            ridge, own = np.maximum(penalty, 1e-300), self._matrix.diagonal().reshape(self.theta.shape).mean(axis=0)
+            variances += (1 / ridge - 1 / (2 * ridge + own)) / self._design.n_scores
+        return variances
+
+    def _precise_factor(self, penalty: Floats) -> Floats:
         factor, smallest_pivot = self._factor(penalty)
         if self._single and smallest_pivot < _SINGLE_PRECISION_PIVOT:
             self._single, self._matrix = False, self._compute(np.float64)
             factor, _ = self._factor(penalty)
-        return lambda gradient: dpotrs(factor, gradient)[0]
+        return factor
 
     def _factor(self, penalty: Floats) -> tuple[Floats, float]:
         """Cholesky, with as little added to the diagonal as lets collinear columns through."""
@@ -51,6 +64,11 @@ class ExactHessian:
             if not failed:
                 break
         return factor, float((factor.diagonal() ** 2 / diagonal).min()) if self._single else 1.0
+
+
+def information(source: Source, design: Design, theta: Floats) -> Floats:
+    """The Hessian of the loss alone, whole and in double precision."""
+    return mirrored(_lower_triangle(source, design, theta, np.float64))
 
 
 def _lower_triangle(source: Source, design: Design, theta: Floats, real: type) -> Floats:

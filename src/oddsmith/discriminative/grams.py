@@ -11,7 +11,6 @@ from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.kernels.gram import add_dense_gram, add_level_gram, dense_gram_cost
 from oddsmith.kernels.linear import PROBABILITIES
-from oddsmith.optimize.objective import Solve
 
 JITTER = 1e-11  # Added to an approximate Hessian's diagonal, in proportion, so that collinear columns pass.
 
@@ -55,12 +54,20 @@ def mirrored(lower: Floats) -> Floats:
     return np.tril(lower) + np.tril(lower, -1).swapaxes(-1, -2)
 
 
-def solver_by_class(matrices: Floats, ridge: Floats) -> Solve:
-    """Solves each class's row against its own matrix plus `ridge`. The matrices are overwritten."""
-    diagonal = np.einsum("kjj->kj", matrices)
-    diagonal += ridge
-    units = 1 / np.sqrt(diagonal)
-    matrices *= units[:, :, None]
-    matrices *= units[:, None, :]
-    inverse = np.linalg.inv(matrices)
-    return lambda slopes: units * np.matmul(inverse, (units * slopes)[:, :, None])[:, :, 0]
+class ByClass:
+    """The inverse of each class's own matrix plus `ridge`. The matrices are overwritten."""
+
+    def __init__(self, matrices: Floats, ridge: Floats) -> None:
+        diagonal = np.einsum("kjj->kj", matrices)
+        diagonal += ridge
+        self._units = 1 / np.sqrt(diagonal)
+        matrices *= self._units[:, :, None]
+        matrices *= self._units[:, None, :]
+        self._inverse = np.linalg.inv(matrices)
+
+    def solve(self, slopes: Floats) -> Floats:
+        return self._units * np.matmul(self._inverse, (self._units * slopes)[:, :, None])[:, :, 0]
+
+    @property
+    def variances(self) -> Floats:
+        return np.einsum("kjj->kj", self._inverse) * self._units**2

@@ -1,7 +1,6 @@
 """Logistic and softmax regression, as a scikit-learn classifier."""
 
-import math
-from functools import partial
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -18,128 +17,199 @@ from oddsmith.data.table import as_table
 from oddsmith.data.target import rows_per_weight
 from oddsmith.decision.base_rate import log_odds_shift
 from oddsmith.decision.event import find_event
+from oddsmith.discriminative.choices import (
+    checked_function,
+    fit_model,
+    parameters_from_state,
+    restored_model,
+    state_of_parameters,
+)
 from oddsmith.discriminative.design import Design
-from oddsmith.discriminative.fitting import Fit, fit_linear
-from oddsmith.discriminative.scoring import score_block
+from oddsmith.discriminative.inference.effects import Effect, effects_of
+from oddsmith.discriminative.inference.intervals import Interval, probability_intervals
+from oddsmith.discriminative.inference.reasons import Reasons, reasons_of
+from oddsmith.discriminative.inference.summarise import summarise
+from oddsmith.discriminative.inference.summary import Summary
+from oddsmith.discriminative.models import LinearModel, Model, NetworkModel
+from oddsmith.discriminative.prior_path import Path, path_of
+from oddsmith.discriminative.task import Task
 from oddsmith.errors import InputError
 from oddsmith.kernels.linear import LOG_PROBABILITIES, PROBABILITIES, SCORES
 from oddsmith.kernels.threads import serial_blas
-from oddsmith.optimize.minimize import Stop
+from oddsmith.optimize.optimizers import Optimizer, checked
+from oddsmith.settings import flag, number_in
 
 
 class LogisticRegression(ClassifierMixin, TableEstimator):
-    """Linear logistic regression for two classes, and softmax for more, on a table as it comes.
+    """Logistic regression for two classes, and softmax for more, with any score function, on a table as it comes.
 
     Parameters
     ----------
+    function : Linear(), Polynomial(), Spline(), MLP(), or an object with `init`, `forward` and `backward`
+        The score function. None is linear.
     C : "auto" or a positive number
-        The variance of a Gaussian prior on the coefficients. "auto" chooses it by marginal likelihood,
+        The variance of a Gaussian prior on the coefficients. "auto" chooses it from the data,
         and `numpy.inf` gives maximum likelihood.
+    l1_ratio : float from 0 to 1
+        The Laplace prior's share of the penalty, as in scikit-learn. Above 0, some coefficients are exactly zero.
     standardize : bool
         Apply the prior to standardised numbers, so that units never change a prediction.
         If False, the objective is scikit-learn's.
+    optimizer : Newton(), LBFGS(), GradientDescent() or Adam(), optional
+        None picks by the problem.
+    firth : bool
+        Use Jeffreys' prior in place of the automatic one.
     positive : a class, optional
         The event. Of two classes it is the second in sorted order unless given.
     base_rate : float, optional
         The event's true share, if the training rows were sampled by class. Predictions are corrected to it.
+    validation_fraction, random_state
+        The share of rows held out where a fit watches a validation loss; the seed for that and a network's start.
 
     Attributes
     ----------
     classes_, event_
         The sorted classes, and the event (None for more than two classes, unless `positive` is given).
     coef_, intercept_, coef_names_
-        In the data's units. For two classes, one row: the log-odds of `event_`.
+        In the data's units. For two classes, one row: the log-odds of `event_`. A network has `theta_` instead.
     C_
         The prior's variance as used.
     schema_, profile_
         Each column's kind and levels; the training rows' means, deviations and counts.
-    converged_, stop_reason_, n_iter_, objective_
-        How the fit ended. The objective is the weighted sum of log losses plus the prior's penalty.
+    converged_, stop_reason_, n_iter_, objective_, history_, step_search_
+        How the fit went. The objective is the weighted sum of log losses plus the prior's penalty.
     """
 
     def __init__(
         self,
+        function: Any = None,
         *,
         C: float | Literal["auto"] = "auto",
+        l1_ratio: float = 0.0,
         standardize: bool = True,
+        optimizer: Optimizer | None = None,
+        firth: bool = False,
         positive: Any = None,
         base_rate: float | None = None,
+        validation_fraction: float = 0.15,
+        random_state: Any = 0,
     ) -> None:
+        self.function = function
         self.C = C
+        self.l1_ratio = l1_ratio
         self.standardize = standardize
+        self.optimizer = optimizer
+        self.firth = firth
         self.positive = positive
         self.base_rate = base_rate
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array or a pandas, Polars or Arrow table. Whole-number weights equal repeated rows."""
-        variance = self._prior_variance()
-        schema, features, classes, target, weight = Labelled.of(X, y, sample_weight)
-        source = MemorySource(features, target, weight)
+        """Fit to a dense or sparse array, or a pandas, Polars or Arrow table. Whole-number weights are counts."""
+        function = checked_function(self.function)
         with serial_blas:
-            design = Design(schema, profile_of(source, schema, len(classes)))
-            event = find_event(classes, design.profile.class_weights, self.positive, self.base_rate)
-            worth = rows_per_weight(weight) if variance is None else 1.0
-            fit = fit_linear(source, design, variance, self.standardize, worth)
-        return self._adopt(design, classes, fit, event, self.base_rate)
+            task, classes = self._task(X, y, sample_weight)
+            event = find_event(classes, task.design.profile.class_weights, self.positive, self.base_rate)
+            model = fit_model(function, task)
+        self._kind = type(function).__name__
+        return self._adopt(model, classes, event, self.base_rate)
 
-    def _prior_variance(self) -> float | None:
-        if not isinstance(self.standardize, bool | np.bool_):
-            raise InputError(f"standardize must be True or False, but is {self.standardize!r}")
-        if isinstance(self.C, str) and self.C == "auto":
-            return None
-        if not isinstance(self.C, Real) or not float(self.C) > 0:
+    def _task(self, X: Any, y: Any, sample_weight: Any) -> tuple[Task, Array]:
+        is_auto = isinstance(self.C, str) and self.C == "auto"
+        if not is_auto and not (isinstance(self.C, Real) and float(self.C) > 0):
             raise InputError(f'C must be "auto", a positive number or numpy.inf, but is {self.C!r}')
-        return float(self.C)
+        ratio, firth = number_in("l1_ratio", self.l1_ratio, "[0, 1]"), flag("firth", self.firth)
+        if ratio and firth:
+            raise InputError("firth=True and an l1_ratio are different priors; choose one")
+        optimizer = None if self.optimizer is None else checked(self.optimizer)
+        held_out = number_in("validation_fraction", self.validation_fraction, "(0, 1)")
+        settings = ratio, flag("standardize", self.standardize), firth, optimizer, held_out, self.random_state
+        schema, features, classes, target, weight = Labelled.of(X, y, sample_weight, sparse=True)
+        source = MemorySource(features, target, weight)
+        design = Design(schema, profile_of(source, schema, len(classes)), source.fill)
+        return Task(source, design, rows_per_weight(weight), None if is_auto else float(self.C), *settings), classes
 
-    def _adopt(self, design: Design, classes: Array, fit: Fit, event: int | None, base_rate: float | None) -> Self:
-        self._design, self._fit, self._event, self._base_rate = design, fit, event, base_rate
-        self._theta = design.with_neutral_codes(fit.theta)
-        if base_rate is not None and event is not None:
-            weights = design.profile.class_weights
-            shift = log_odds_shift(weights[event] / weights.sum(), base_rate)
-            if design.n_scores == 1:
-                self._theta[0, 0] += shift if event == 1 else -shift
-            else:
-                self._theta[event, 0] += shift
-        self.classes_, self.schema_, self.profile_ = classes, design.schema, design.profile
+    def path(self, X: Any, y: Any, sample_weight: Any = None, Cs: Any = 30) -> Path:
+        """The coefficients at each of `Cs`, or at that many values from where all are zero. Each fit starts the next.
+
+        It leaves this estimator as it is.
+        """
+        with serial_blas:
+            task, classes = self._task(X, y, sample_weight)
+            event = find_event(classes, task.design.profile.class_weights, self.positive, self.base_rate)
+            shifts = _base_rate_shifts(task.design, event, self.base_rate)
+            return path_of(checked_function(self.function), task, Cs, shifts, _sign(task.design, event))
+
+    def _adopt(self, model: Model, classes: Array, event: int | None, base_rate: float | None) -> Self:
+        self._model, self._event, self._base_rate, inputs, fit = model, event, base_rate, model.inputs, model.fit
+        self._shifts = _base_rate_shifts(inputs, event, base_rate)
+        self._scorer = model.scorer(self._shifts)
+        self.classes_, self.schema_, self.profile_ = classes, inputs.schema, inputs.profile
         self.event_ = None if event is None else classes.tolist()[event]
-        self.n_features_in_ = len(design.schema.columns)
+        self.n_features_in_ = len(inputs.schema.columns)
         self.C_, self.objective_, self.n_iter_ = fit.variance, fit.objective, fit.n_steps
-        self.converged_, self.stop_reason_ = fit.stop is Stop.CONVERGED, fit.stop.value
+        self.converged_, self.stop_reason_ = fit.stop.is_success, fit.stop.value
+        self.history_, self.step_search_ = fit.history, fit.search
         return self
 
     def set_base_rate(self, base_rate: float | None, positive: Any = None) -> Self:
         """Change a fitted model's base rate, and perhaps its event, without refitting. None removes it."""
-        design = self._fitted_design()
+        model = self._fitted()
         positive = self.positive if positive is None else positive
-        event = find_event(self.classes_, design.profile.class_weights, positive, base_rate)
+        event = find_event(self.classes_, self.profile_.class_weights, positive, base_rate)
         self.positive, self.base_rate = positive, base_rate
-        return self._adopt(design, self.classes_, self._fit, event, base_rate)
+        return self._adopt(model, self.classes_, event, base_rate)
 
-    def _fitted_design(self) -> Design:
+    def _fitted(self) -> Model:
         self._require_fit()
-        return self._design
+        return self._model
 
-    def _in_data_units(self) -> tuple[Floats, Floats]:
-        design = self._fitted_design()
-        return design.in_data_units(-self._theta if design.n_scores == 1 and self._event == 0 else self._theta)
+    def _linear(self, wanted: str, error: type[Exception] = InputError) -> tuple[LinearModel, Floats]:
+        """The model, and its coefficients as they score: for two classes, those of the event."""
+        if not isinstance(model := self._fitted(), LinearModel):
+            raise error(f"only a linear, polynomial or spline model has {wanted}, and this is a fitted {self._kind}")
+        return model, _sign(model.inputs, self._event) * model.shifted(self._shifts)
 
     @property
     def intercept_(self) -> Floats:
-        return self._in_data_units()[0]
+        model, theta = self._linear("intercept_", AttributeError)
+        return model.in_data_units(theta)[0]
 
     @property
     def coef_(self) -> Floats:
-        return self._in_data_units()[1]
+        model, theta = self._linear("coef_", AttributeError)
+        return model.in_data_units(theta)[1]
 
     @property
     def coef_names_(self) -> Array:
-        return np.array(self._fitted_design().terms[2], object)
+        model = self._fitted()
+        return np.array((model.design if isinstance(model, LinearModel) else model.inputs).terms[2], object)
+
+    @property
+    def theta_(self) -> Floats:
+        """The parameters of a network, or of a function of your own."""
+        if not isinstance(model := self._fitted(), NetworkModel):
+            raise AttributeError("a linear, polynomial or spline model has coef_ and intercept_, and no theta_")
+        return model.fit.theta.reshape(getattr(model.network, "shape", -1)).copy()
+
+    @property
+    def interactions_(self) -> list[tuple[str, str]]:
+        """The pairs of columns that a spline has surfaces for."""
+        return list(self._linear("interactions_", AttributeError)[0].expansion.pairs)
+
+    def _source(self, X: Any) -> MemorySource:
+        self._require_fit()
+        return MemorySource(self.schema_.encode(as_table(X, sparse=True), type(self).__name__))
 
     def _output(self, X: Any, output: int) -> Floats:
-        design = self._fitted_design()
-        source = MemorySource(design.schema.encode(as_table(X), type(self).__name__))
-        return source.map(partial(score_block, design, self._theta, output), design.n_classes, design.row_cost)
+        source = self._source(X)
+        return self._scorer(output, source)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`. Columns are matched by name."""
@@ -159,28 +229,65 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
         scores = self._output(X, SCORES)
         return self.classes_.take(scores[:, 1] > 0 if scores.shape[1] == 2 else scores.argmax(axis=1))
 
+    def predict_interval(self, X: Any, level: float = 0.95) -> Interval:
+        """`lower` and `upper` bounds on `predict_proba`, from the uncertainty of the coefficients."""
+        return probability_intervals(self._linear("intervals")[0], self._shifts, self._source(X), level)
+
+    def reasons(self, X: Any) -> Reasons:
+        """What each column adds to each row's score. With the baseline, the contributions sum to the score."""
+        return reasons_of(*self._linear("reasons"), self._source(X))
+
+    def effects(self, columns: Sequence[str] | None = None, level: float = 0.95) -> list[Effect]:
+        """How the log-odds change along each column, with the others at their medians or commonest levels."""
+        model = self._fitted()
+        with serial_blas:
+            return effects_of(model, columns, _sign(model.inputs, self._event), level)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Coefficients with standard errors, intervals and odds ratios; the likelihood; and anything amiss."""
+        model = self._fitted()
+        theta = self._linear("")[1] if isinstance(model, LinearModel) else None
+        summary = summarise(model, self._kind, theta, self.classes_.tolist(), self._event, level)
+        if self._base_rate is not None:
+            summary.notes.append(f"Scores are corrected to a base rate of {self._base_rate:g}; the likelihood is not.")
+        return summary
+
     def _to_state(self) -> dict[str, Any]:
-        design = self._fitted_design()
+        model = self._fitted()
         return state_of_classes(self.classes_) | {
-            "parameters": self.get_params() | {"C": "inf" if math.inf == self.C else self.C},
-            "schema": design.schema.to_state(),
+            "function": model.to_state() | {"kind": self._kind},
+            "parameters": state_of_parameters(self),
+            "schema": self.schema_.to_state(),
             "event": self._event,
             "base_rate": self._base_rate,
-            "profile": design.profile._asdict(),
-            "fit": self._fit._asdict() | {"variance": repr(self.C_), "stop": self._fit.stop.name},
+            "profile": self.profile_._asdict(),
+            "fit": model.fit.to_state(),
+            "findings": None if model.findings is None else model.findings.to_state(),
         }
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        model = cls(**state["parameters"])
-        if model.C == "inf":  # type: ignore[comparison-overlap]
-            model.C = math.inf
-        schema, profile, saved = Schema.from_state(state["schema"]), Profile(**state["profile"]), state["fit"]
-        classes = classes_from_state(state)
+        estimator = cls(**parameters_from_state(state["parameters"]))
+        schema, profile, classes = (
+            Schema.from_state(state["schema"]),
+            Profile(**state["profile"]),
+            classes_from_state(state),
+        )
         profile.check(schema, len(classes))
-        design = Design(schema, profile)
-        fit = Fit(**saved | {"variance": float(saved["variance"]), "stop": Stop[saved["stop"]]})
-        # Kernels trust these shapes.
-        if fit.theta.shape != (design.n_scores, design.n_features):
-            raise ValueError("the coefficients do not match the columns")
-        return model._adopt(design, classes, fit, state["event"], state["base_rate"])
+        estimator._kind = state.get("function", {}).get("kind", "Linear")
+        return estimator._adopt(
+            restored_model(Design(schema, profile), state), classes, state["event"], state["base_rate"]
+        )
+
+
+def _sign(design: Design, event: int | None) -> float:
+    """What turns the score of two classes, which is the second's, into the event's."""
+    return -1.0 if design.n_scores == 1 and event == 0 else 1.0
+
+
+def _base_rate_shifts(design: Design, event: int | None, base_rate: float | None) -> Floats:
+    shifts = np.zeros(design.n_scores)
+    if base_rate is not None and event is not None:
+        shift = log_odds_shift(design.profile.class_weights[event] / design.total_weight, base_rate)
+        shifts[event % design.n_scores] = _sign(design, event) * shift
+    return shifts

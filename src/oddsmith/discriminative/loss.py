@@ -6,12 +6,13 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
-from oddsmith.data.source import Source, add_in_place
+from oddsmith.data.source import Source
 from oddsmith.discriminative.block_hessian import BlockHessian, block_row_cost, keeps_correlations
 from oddsmith.discriminative.class_hessian import MAX_CLASS_CELLS, ClassHessian
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS, ExactHessian
 from oddsmith.discriminative.grams import grams_row_cost
+from oddsmith.discriminative.row_loss import RowLoss
 from oddsmith.kernels.linear import add_loss
 from oddsmith.optimize.objective import Curvature, Solve
 
@@ -20,13 +21,12 @@ Hessian = ExactHessian | ClassHessian | BlockHessian
 _CALL_NS = 20_000  # Python's share of one pass.
 
 
-class Loss:
+class Loss(RowLoss):
     """`penalty` is each feature's prior precision, and may be changed between fits."""
 
     def __init__(self, source: Source, design: Design, penalty: Floats) -> None:
-        self.source, self.design, self.penalty = source, design, penalty
-        self.shape = (design.n_scores, design.n_features)
-        self.size = design.n_scores * design.n_features
+        super().__init__(source, (design.n_scores, design.n_features), penalty, design.row_cost)
+        self.design = design
         self.hessian: Hessian | None = None  # The latest, perhaps a sample's.
 
     @property
@@ -52,9 +52,12 @@ class Loss:
         return options
 
     def _build(self, kind: type[Hessian], point: Floats) -> Solve:
+        return self.renew(kind, point).solver(self.penalty)
+
+    def renew(self, kind: type[Hessian], point: Floats) -> Hessian:
         self.hessian = None  # Free it before the next is made.
         self.hessian = kind(self.source, self.design, point.reshape(self.shape))
-        return self.hessian.solver(self.penalty)
+        return self.hessian
 
     def settled(self, point: Floats, move: Floats) -> bool:
         """False while a move still shifts some outlying row's score.
@@ -66,18 +69,20 @@ class Loss:
         size, change = (np.abs(point.reshape(self.shape)[:, numbers]), np.abs(move.reshape(self.shape)[:, numbers]))
         return bool(((change - 1e-3 * size) * self.design.reach[numbers]).max(initial=0) < 0.01)
 
-    def evaluate(self, point: Floats) -> tuple[float, Floats]:
-        return self.measure(point)[:2]
-
     def measure(self, point: Floats) -> tuple[float, Floats, float]:
         """The value, the gradient, and the total curvature: the sum of p (1 - p) over rows and scores."""
+        sums = self.sums(point)
+        return *self.with_prior(point, sums), float(sums[-1])
+
+    def _add(self, point: Floats, sums: Floats, block: Block) -> None:
         theta = point.reshape(self.shape)
+        add_loss(block.numbers, block.codes, block.target, block.weight, self.design.layout, theta, sums)
 
-        def add(sums: Floats | None, block: Block) -> Floats:
-            sums = np.zeros(self.size + 2) if sums is None else sums
-            add_loss(block.numbers, block.codes, block.target, block.weight, self.design.layout, theta, sums)
-            return sums
+    def over(self, source: Source) -> "Loss":
+        return Loss(source, self.design, self.penalty)
 
-        sums = self.source.fold(add, add_in_place, self.design.row_cost, 8 * self.size)
-        pull = (self.penalty * theta).ravel()
-        return float(sums[-2] + 0.5 * pull.dot(point)), sums[:-2] + pull, float(sums[-1])
+    @property
+    def tolerance(self) -> float:
+        """The relative gap to leave. A small problem is finished almost to rounding, which costs it little."""
+        work = self.source.n_rows * self.design.row_cost
+        return min(max(1e-23 * work**2, 1e-20 if self.size <= 256 else 1e-13), 1e-10)

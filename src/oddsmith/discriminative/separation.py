@@ -13,8 +13,9 @@ from oddsmith.discriminative.loss import Loss
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.kernels.linear import SCORES
 from oddsmith.optimize.line_search import backtrack
-from oddsmith.optimize.minimize import Result, Stop, minimize
+from oddsmith.optimize.newton import converge
 from oddsmith.optimize.objective import Solve
+from oddsmith.optimize.stopping import History, Result, Rules, Stop
 
 # Any closer, and the curvature along a separating direction would be lost in rounding.
 _CHECK_AT = 1e-10
@@ -27,10 +28,13 @@ class SeparationWarning(ConvergenceWarning):
     """No maximum-likelihood fit exists, because some columns separate the classes."""
 
 
-def maximise_likelihood(loss: Loss, start: Floats, tolerance: float, solve: Solve | None) -> Result:
-    """As `minimize`. If no minimum exists, `last_move` is a direction in which the loss falls for ever."""
+def maximise_likelihood(
+    loss: Loss, start: Floats, tolerance: float, solve: Solve | None, max_steps: int = 10_000
+) -> Result:
+    """As `converge`. If no minimum exists, `last_move` is a direction in which the loss falls for ever."""
     floor = 1e-9 * loss.design.profile.class_weights.min()
-    result = minimize(loss, start, _CHECK_AT, solve, floor=floor)
+    rules = Rules(_CHECK_AT, max_steps, weight=loss.design.total_weight)
+    result = converge(loss, start, rules._replace(floor=floor), solve)
     if result.stop is Stop.NO_MINIMUM:
         return result._replace(last_move=result.point)
     point, move, solve = result.point, result.last_move, result.solve
@@ -39,22 +43,23 @@ def maximise_likelihood(loss: Loss, start: Floats, tolerance: float, solve: Solv
         value, gradient = loss.evaluate(point)
         solve = loss.curvatures[-1].build(point)
         move = -solve(gradient)
-        if landing := backtrack(loss, point, value, move, float(gradient.dot(move))):
+        if landing := backtrack(loss.evaluate, point, value, move, float(gradient.dot(move))):
             point = landing.point
         changes.append(_largest_change(loss, point, move))
     if changes[-1] >= _VANISHED:
         # A far outlier looks like separation until its row is fitted. Then the loss falls again.
-        onward = minimize(loss, point, _CHECK_AT, solve, settled=loss.settled)
+        onward = converge(loss, point, rules._replace(settled=loss.settled), solve)
         if onward.value < result.value * (1 - _REAL_PROGRESS):
-            return _after(result, maximise_likelihood(loss, onward.point, tolerance, onward.solve))
+            return _after(result, maximise_likelihood(loss, onward.point, tolerance, onward.solve, max_steps))
         return result._replace(stop=Stop.NO_MINIMUM, last_move=move)
     if len(changes) == 1 and tolerance >= _CHECK_AT:
         return result
-    return _after(result, minimize(loss, point, tolerance, solve))
+    return _after(result, converge(loss, point, rules._replace(tolerance=tolerance), solve))
 
 
 def _after(earlier: Result, later: Result) -> Result:
-    return later._replace(n_steps=earlier.n_steps + later.n_steps)
+    history = History(*map(np.append, earlier.history, later.history))
+    return later._replace(n_steps=earlier.n_steps + later.n_steps, history=history)
 
 
 def _largest_change(loss: Loss, point: Floats, move: Floats) -> float:

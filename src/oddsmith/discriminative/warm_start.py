@@ -9,8 +9,9 @@ from oddsmith.data.profile import profile_of
 from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.loss import Loss
-from oddsmith.optimize.minimize import minimize
+from oddsmith.optimize.newton import converge
 from oddsmith.optimize.objective import Solve, opening_choice
+from oddsmith.optimize.stopping import Rules
 
 _WORTH_SAMPLING_NS = 200_000
 _ROWS_A_PARAMETER = 15
@@ -29,7 +30,7 @@ def warm_start(loss: Loss) -> tuple[Floats, Solve | None]:
     faint = 0.05 * class_weights.sum() / size * design.unit_penalty(standardize=True)
     sampled = Loss(sample, design, np.maximum(loss.penalty, faint))
     start, solve = warm_start(sampled)
-    point = minimize(sampled, start, 0.01 * loss.size / size, solve, max_steps=50).point
+    point = converge(sampled, start, Rules(0.01 * loss.size / size, max_steps=50), solve).point
     if not _stands_for_all(sample, design):
         # Outliers that the sample never saw can make its fit worse than none.
         shares_only = -class_weights.dot(np.log(class_weights / class_weights.sum()))

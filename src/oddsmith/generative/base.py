@@ -13,7 +13,7 @@ from oddsmith.data.labelled import Labelled, classes_from_state, state_of_classe
 from oddsmith.data.schema import Kind, Schema
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
-from oddsmith.density.base import generator_of, sample_size
+from oddsmith.density.base import sample_size
 from oddsmith.density.columns import Columns
 from oddsmith.density.normal.em import Form
 from oddsmith.density.posterior import UNCALIBRATED, Rule
@@ -26,6 +26,7 @@ from oddsmith.generative.priors import settle_priors
 from oddsmith.generative.training import Layout, Measurements, Training
 from oddsmith.kernels.posterior import LIKELIEST, LOG_PROBABILITIES, LOG_TOTAL, PROBABILITIES, Curves
 from oddsmith.kernels.threads import serial_blas
+from oddsmith.settings import generator_of
 
 
 class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):

@@ -15,8 +15,9 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from oddsmith.arrays import NOTHING, Array, Floats
 from oddsmith.density.posterior import UNCALIBRATED
 from oddsmith.kernels.posterior import EQUAL, Curves, add_expectations, scratch_for
-from oddsmith.optimize.minimize import minimize
+from oddsmith.optimize.newton import converge
 from oddsmith.optimize.objective import Curvature, Solve
+from oddsmith.optimize.stopping import Rules
 
 _KNOTS = np.array([0, 1, 2, 4, 8, 16, 32, 128, 1e3, 3e4, 1e9])
 _WIDTHS = np.diff(_KNOTS)
@@ -49,7 +50,7 @@ def fit_curves(logs: Floats, target: Array, weight: Floats, shares: Floats) -> C
     doubt = 0.5 / (totals**2 / np.maximum(squares, 1e-300) + 1)
     labels = labels * (1 - doubt[:, None]) + shares[:, None] * (doubt @ labels)
     loss = _Loss(np.ascontiguousarray(behind), labels, shares)
-    fit, plain = minimize(loss, loss.centre, _TOLERANCE), loss.plain(math.log1p(totals.sum()) + _PAST_THE_ROWS)
+    fit, plain = converge(loss, loss.centre, Rules(_TOLERANCE)), loss.plain(math.log1p(totals.sum()) + _PAST_THE_ROWS)
     # Fitting noise costs about half a unit of loss for each free parameter, and more if a row stands for several.
     price = _PRICE * loss.freedom(fit.solve) * max(squares.sum() / (totals.sum() or 1), 1)
     gain = loss.of_rows(plain)[0] - loss.of_rows(fit.point)[0]

@@ -1,11 +1,12 @@
 """Weighted Gram matrices, X' diag(w) X, of a design matrix that is never built."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numba import types
 
-from oddsmith.arrays import Array, Codes, Floats
+from oddsmith.arrays import Array, Codes, Floats, as_dense, is_sparse
 from oddsmith.kernels.jit import CODES, NUMBERS, WEIGHT, kernel, writes
 from oddsmith.kernels.memory import is_row_major, matrix_in
 from oddsmith.kernels.tiles import LAYOUT, Layout, fill_tile, scaled_tile, tile_in, tile_rows
@@ -18,16 +19,16 @@ def dense_gram_cost(width: int) -> float:
     return 6 + 0.6 * width + width**2 / 80
 
 
-def _tiles(numbers: Floats, layout: Layout, factor: Floats, real: type) -> Iterator[tuple[int, Array]]:
+def tiles_of(numbers: Floats, layout: Layout, factor: Floats, real: type) -> Iterator[tuple[int, Array]]:
     """Each tile's first row, and the tile as (columns, rows). Tiles share one buffer."""
     n_rows, width = len(numbers), 1 + numbers.shape[1] + len(layout[2])
     rows = min(n_rows, max(_CELLS_AT_ONCE // width, 512 if width < 4096 else 16))
     scratch: Array = np.empty(rows * width, real)
-    by_row = is_row_major.py_func(numbers)  # type: ignore[attr-defined]
     for start in range(0, n_rows, rows):
-        count = min(rows, n_rows - start)
+        part = as_dense(numbers[start : start + rows])
+        count, by_row = len(part), is_row_major.py_func(part)  # type: ignore[attr-defined]
         tile = scratch[: count * width].reshape((count, width) if by_row else (width, count))
-        scaled_tile(numbers, start, layout, factor[start:], tile)
+        scaled_tile(part, 0, layout, factor[start:], tile)
         yield start, tile.T if by_row else tile
 
 
@@ -38,14 +39,17 @@ def add_dense_gram(numbers: Floats, layout: Layout, weight: Floats, real: type, 
         largest = factor.max() or 1.0
         factor /= largest
         factor[factor < 1e-12] = 0.0
-    for _, columns in _tiles(numbers, layout, factor, real):
+    for _, columns in tiles_of(numbers, layout, factor, real):
         product = np.dot(columns, columns.T)
         out += product if largest == 1.0 else product * np.float64(largest**2)
 
 
-def add_power_sums(numbers: Floats, layout: Layout, weights: Floats, first: Floats, second: Floats | None) -> None:
+def add_power_sums(numbers: Any, layout: Layout, weights: Floats, first: Floats, second: Floats | None) -> None:
     """For each row of `weights`, add the weighted sums of a tile's columns, and perhaps of their squares."""
-    for start, columns in _tiles(numbers, layout, np.empty(0), np.float64):
+    if is_sparse(numbers):
+        numbers.add_power_sums(layout, weights, first, second)
+        return
+    for start, columns in tiles_of(numbers, layout, np.empty(0), np.float64):
         part = np.ascontiguousarray(weights[:, start : start + columns.shape[1]])
         first += np.dot(part, columns.T)
         if second is not None:

@@ -4,10 +4,12 @@ Coefficients are (scores, features): a tile's columns first, then a slot for eac
 A binary model has one score, the second class's log-odds.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import types
 
-from oddsmith.arrays import Codes, Floats
+from oddsmith.arrays import Codes, Floats, is_sparse
 from oddsmith.kernels.in_place import gradient_in_place, scores_in_place
 from oddsmith.kernels.jit import CODES, NUMBERS, TARGET, WEIGHT, helper, kernel, reads, writes
 from oddsmith.kernels.levels import gather, scatter
@@ -35,15 +37,38 @@ def _scratch(numbers: Floats, layout: Layout, theta: Floats) -> tuple[int, Float
 
 
 def add_loss(
-    numbers: Floats, codes: Codes, target: Codes, weight: Floats, layout: Layout, theta: Floats, sums: Floats
+    numbers: Any, codes: Codes, target: Codes, weight: Floats, layout: Layout, theta: Floats, sums: Floats
 ) -> None:
     """Add to `sums` the block's flattened gradient, then its loss, then its total curvature."""
-    _add_loss(numbers, codes, target, weight, layout, theta, sums, *_scratch(numbers, layout, theta))
+    if is_sparse(numbers):
+        return numbers.add_loss(target, weight, layout, theta, sums)
+    return _add_loss(numbers, codes, target, weight, layout, theta, sums, *_scratch(numbers, layout, theta))
 
 
-def predict(numbers: Floats, codes: Codes, layout: Layout, theta: Floats, output: int, out: Floats) -> int:
+def predict(numbers: Any, codes: Codes, layout: Layout, theta: Floats, output: int, out: Floats) -> int:
     """Fill `out`, which has a column a class. Returns the first row whose score is not finite, or -1."""
+    if is_sparse(numbers):
+        return from_scores(numbers.scores(layout, theta).T, np.zeros(len(theta)), output, out)
     return _predict(numbers, codes, layout, theta, output, out, *_scratch(numbers, layout, theta))
+
+
+def from_scores(scores: Floats, shifts: Floats, output: int, out: Floats) -> int:
+    """As `predict`, from any function's scores, shaped (rows, scores), and a number to add to each."""
+    if not (finite := np.isfinite(scores).all(axis=1)).all():
+        return int(finite.argmin())
+    size, nothing = len(shifts), np.empty(0, np.int64)
+    layout, theta = (np.zeros(size), np.ones(size), nothing, nothing), np.column_stack([shifts, np.eye(size)])
+    return predict(scores, np.empty((0, len(scores)), np.uint32), layout, theta, output, out)
+
+
+def loss_of_scores(scores: Floats, target: Codes, weight: Floats) -> tuple[float, float]:
+    """The loss and total curvature. The scores, shaped (scores, rows), are replaced by the loss's derivatives."""
+    return _loss_of_scores(scores, target, weight, np.empty((WORK_ROWS, scores.shape[1])))
+
+
+@kernel((writes(types.float64, 2), TARGET, WEIGHT, writes(types.float64, 2)))
+def _loss_of_scores(scores: Floats, target: Codes, weight: Floats, work: Floats) -> tuple[float, float]:
+    return binary_loss(scores, target, weight) if scores.shape[0] == 1 else softmax_loss(scores, target, weight, work)
 
 
 @helper

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from oddsmith.arrays import Floats
-from oddsmith.optimize.objective import Objective
+from oddsmith.optimize.objective import Evaluate
 
 _SUFFICIENT_DECREASE = 1e-4
 _VALUE_NOISE = 1e-13
@@ -18,12 +18,12 @@ class Landing(NamedTuple):
     trials: int
 
 
-def backtrack(objective: Objective, point: Floats, value: float, direction: Floats, slope: float) -> Landing | None:
+def backtrack(evaluate: Evaluate, point: Floats, value: float, direction: Floats, slope: float) -> Landing | None:
     """The first acceptable point from a full step down, or None if there is none."""
     length = 1.0
     for trial in range(1, _MAX_TRIALS + 1):
         moved = point + length * direction if trial > 1 else point + direction
-        new_value, gradient = objective.evaluate(moved)
+        new_value, gradient = evaluate(moved)
         rise = new_value - value
         if rise <= _SUFFICIENT_DECREASE * length * slope:
             return Landing(moved, new_value, gradient, trial)

@@ -1,63 +1,101 @@
-"""When to stop, and why."""
+"""The optimisers, on an objective of the user's."""
 
-from collections.abc import Callable
-from enum import StrEnum
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.optimize.newton import newton_steps
-from oddsmith.optimize.objective import Objective, Solve
+from oddsmith.errors import InputError
+from oddsmith.optimize.differences import downhill_solver, slopes_of
+from oddsmith.optimize.newton import plain_newton_steps
+from oddsmith.optimize.objective import Evaluate, Problem, Solve
+from oddsmith.optimize.optimizers import LBFGS, Descent, GradientDescent, Newton, Optimizer, checked
+from oddsmith.optimize.step_search import StepSearch
+from oddsmith.optimize.stopping import Result
+from oddsmith.settings import whole_number
 
-_MAX_DOUBTS = 40
-_NEAR_ENOUGH = 1e-9  # A relative gap that counts as the minimum when rounding allows no further step.
-
-
-class Stop(StrEnum):
-    CONVERGED = "converged"
-    NO_MINIMUM = "no minimum exists"
-    STALLED = "no step lowers the objective"
-    STEP_LIMIT = "the step limit was reached"
-
-
-class Result(NamedTuple):
-    point: Floats
-    value: float
-    stop: Stop
-    n_steps: int
-    gap: float
-    last_move: Floats
-    solve: Solve  # The last Hessian, for a fit that carries on from here.
+Function = Callable[[Floats], Any]
+Batches = Callable[[int, np.random.Generator], Iterable[Function]]
 
 
 def minimize(
-    objective: Objective,
-    start: Floats,
-    tolerance: float,
-    solve: Solve | None = None,
-    max_steps: int = 10_000,
-    floor: float = -float("inf"),
-    settled: Callable[[Floats, Floats], bool] | None = None,
+    objective: Function,
+    start: Any,
+    optimizer: Optimizer | None = None,
+    *,
+    hessian: Function | None = None,
+    validation: Function | None = None,
+    batches: Batches | None = None,
 ) -> Result:
-    """Stop when the value is within a fraction `tolerance` of its minimum.
+    """Minimise `objective(point)`, which returns the value and its gradient, or the value alone.
 
-    The distance is the Newton decrement, which no change of units alters. A value under `floor` shows that
-    the objective only approaches its lower bound. `settled(point, move)` may deny that a move is short
-    enough for the quadratic model to hold, and the search then goes on for a while.
+    The default optimiser is `Newton` if `hessian(point)` is given, and otherwise `LBFGS`. `validation(point)` is the
+    loss that `patience` watches. For minibatches, `batches(size, random)` yields the objectives of one pass.
+    The result has the `point`, its `value`, why it stopped (`stop`), `n_steps` and the `history`.
     """
-    stop, doubts = Stop.STALLED, 0
-    for n_steps, step in enumerate(newton_steps(objective, start, tolerance, solve), 1):
-        if step.value < floor:
-            stop = Stop.NO_MINIMUM
-            break
-        if step.outlook <= tolerance * abs(step.value):
-            doubts += 1
-            if settled is None or doubts > _MAX_DOUBTS or settled(step.point, step.direction):
-                # This close, the quadratic model needs no evaluation to confirm its step.
-                point, value = step.point + step.direction, step.value - step.gap
-                return Result(point, value, Stop.CONVERGED, n_steps, step.outlook, step.direction, step.solve)
-        if n_steps == max_steps:
-            stop = Stop.STEP_LIMIT
-            break
-    if stop is not Stop.NO_MINIMUM and step.gap <= _NEAR_ENOUGH * abs(step.value):
-        stop = Stop.CONVERGED
-    return Result(step.point, step.value, stop, n_steps, step.gap, step.direction, step.solve)
+    shape, problem = np.shape(start), problem_from(objective, start, batches)
+    if hessian is not None:
+
+        def curvature(point: Floats) -> Solve:
+            matrix = np.asarray(hessian(point.reshape(shape).copy()), np.float64)
+            if matrix.size != point.size**2 or not np.isfinite(matrix).all():
+                raise InputError(f"the Hessian must be {point.size} by {point.size} finite numbers")
+            return downhill_solver(matrix.reshape(point.size, -1))
+
+        problem = problem._replace(newton_steps=partial(plain_newton_steps, problem.evaluate, curvature, problem.start))
+    if validation is not None:
+        problem = problem._replace(validation=lambda point: float(validation(point.reshape(shape).copy())))
+    if optimizer is None:
+        optimizer = LBFGS() if hessian is None else Newton()
+    result = checked(optimizer)._run(problem)
+    return result._replace(point=result.point.reshape(shape))
+
+
+def search_step(
+    objective: Function,
+    start: Any,
+    optimizer: Optimizer | None = None,
+    steps: Sequence[float] | str = "auto",
+    n_steps: int | None = None,
+    *,
+    batches: Batches | None = None,
+) -> StepSearch:
+    """Run `n_steps` at each of the step sizes `steps`. The result has the `best`, the `curves`, and `plot()`."""
+    optimizer = GradientDescent() if optimizer is None else optimizer
+    if not isinstance(optimizer, Descent):
+        raise InputError(f"only GradientDescent() and Adam() have a step size, not {optimizer!r}")
+    length = None if n_steps is None else whole_number("n_steps", n_steps)
+    return optimizer._search(problem_from(objective, start, batches), steps, length)
+
+
+def problem_from(objective: Function, start: Any, batches: Batches | None) -> Problem:
+    first = np.array(start, np.float64)
+    if not first.size or not np.isfinite(first).all():
+        raise InputError("start must hold one finite number or more")
+    flat = partial(_flattened, shape=first.shape)
+    value, gradient = flat(objective)(first.ravel())
+    if not (np.isfinite(value) and np.isfinite(gradient).all()):
+        raise InputError("the objective, or its gradient, is not finite at the start")
+    problem = Problem(flat(objective), first.ravel())
+    if batches is None:
+        return problem
+    return problem._replace(batches=lambda size, random: map(flat, batches(size, random)))
+
+
+def _flattened(objective: Function, shape: tuple[int, ...]) -> Evaluate:
+    """Copies go both ways, since an objective may write to its argument or reuse its gradient's memory."""
+
+    def call(point: Floats) -> Any:
+        return objective(point.reshape(shape).copy())
+
+    def evaluate(point: Floats) -> tuple[float, Floats]:
+        answer = call(point)
+        value, gradient = answer if isinstance(answer, tuple | list) else (answer, slopes_of(call, point))
+        if np.size(value) != 1 or np.size(gradient) != point.size:
+            raise InputError(f"the objective must return one value, and perhaps a gradient of shape {shape}")
+        flat = np.array(gradient, np.float64).ravel()
+        return float(np.asarray(value).item()) if np.isfinite(flat).all() else np.inf, flat
+
+    return evaluate

@@ -5,47 +5,16 @@ sampled or partial Hessian changes the path and not where it ends.
 """
 
 import math
-from collections import deque
-from collections.abc import Iterator, Sequence
-
-from scipy.linalg.blas import daxpy
+from collections.abc import Callable, Iterator, Sequence
 
 from oddsmith.arrays import Floats
 from oddsmith.optimize.line_search import backtrack
-from oddsmith.optimize.objective import Curvature, Objective, Solve, Step, opening_choice
+from oddsmith.optimize.objective import Curvature, Evaluate, Objective, Solve, Step, opening_choice
+from oddsmith.optimize.secants import Secants
+from oddsmith.optimize.stopping import Result, Rules, follow
 
-_MEMORY = 20
-_MEMORY_BYTES = 1 << 25
 _AFFORDABLE_AT_START = 8.0
 _BEST_RATE = 0.01  # No step is trusted in advance to shrink the gap by more.
-
-
-class _Secants:
-    """Recent moves, with the changes of gradient that they caused."""
-
-    def __init__(self, size: int) -> None:
-        length = min(_MEMORY, max(5, _MEMORY_BYTES // (16 * size)))
-        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=length)
-
-    def add(self, move: Floats, change: Floats) -> None:
-        if (product := float(move.dot(change))) > 0:
-            self._pairs.append((move, change, product))
-
-    def clear(self) -> None:
-        self._pairs.clear()
-
-    def descend(self, gradient: Floats, solve: Solve, rescale: bool) -> Floats:
-        rest, shares = -gradient, []
-        for move, change, product in reversed(self._pairs):
-            shares.append(move.dot(rest) / product)
-            rest = daxpy(change, rest, a=-shares[-1])
-        direction = solve(rest)
-        if rescale and self._pairs:
-            _, change, product = self._pairs[-1]
-            direction *= product / change.dot(solve(change))
-        for (move, change, product), share in zip(self._pairs, reversed(shares), strict=True):
-            direction = daxpy(move, direction, a=share - change.dot(direction) / product)
-        return direction
 
 
 class _Budget:
@@ -87,7 +56,7 @@ def newton_steps(objective: Objective, point: Floats, tolerance: float, solve: S
     """Steps from `point`, until no step lowers the value. `solve` is a Hessian to begin with."""
     value, gradient = objective.evaluate(point)
     curvatures = objective.curvatures
-    budget, secants = _Budget(curvatures), _Secants(point.size)
+    budget, secants = _Budget(curvatures), Secants(point.size)
     renewal = None if solve else budget.opening()
     exact = curvatures[0].exact
     last_gap, trials = 0.0, 0
@@ -108,8 +77,8 @@ def newton_steps(objective: Objective, point: Floats, tolerance: float, solve: S
         assert solve is not None
         rate = max(gap / last_gap, _BEST_RATE) if gap < last_gap and trials == 1 else 1.0
         # A gap that rounding has made negative is as uncertain as it is large.
-        yield Step(point, value, direction, abs(gap), abs(gap) * rate, solve)
-        landing = backtrack(objective, point, value, direction, -2 * gap) if gap > 0 else None
+        yield Step(point, value, gradient, direction, abs(gap), abs(gap) * rate, solve)
+        landing = backtrack(objective.evaluate, point, value, direction, -2 * gap) if gap > 0 else None
         if landing is None:
             if renewal is not None and not trials:
                 return
@@ -119,3 +88,20 @@ def newton_steps(objective: Objective, point: Floats, tolerance: float, solve: S
         secants.add(landing.point - point, landing.gradient - gradient)
         point, value, gradient, trials = landing
         last_gap, renewal = gap, None
+
+
+def converge(objective: Objective, start: Floats, rules: Rules, solve: Solve | None = None) -> Result:
+    return follow(newton_steps(objective, start, rules.tolerance, solve), rules)
+
+
+def plain_newton_steps(evaluate: Evaluate, curvature: Callable[[Floats], Solve], point: Floats) -> Iterator[Step]:
+    """The textbook method, with a new Hessian at every step."""
+    value, gradient = evaluate(point)
+    while True:
+        solve = curvature(point)
+        direction = -solve(gradient)
+        gap = -0.5 * float(gradient.dot(direction))
+        yield Step(point, value, gradient, direction, abs(gap), abs(gap), solve)
+        if gap <= 0 or (landing := backtrack(evaluate, point, value, direction, -2 * gap)) is None:
+            return
+        point, value, gradient, _ = landing

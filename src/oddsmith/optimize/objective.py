@@ -1,10 +1,14 @@
 """What an optimiser needs to know of the thing that it minimises."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from oddsmith.arrays import Floats
+import numpy as np
 
+from oddsmith.arrays import NOTHING, Floats
+
+Evaluate = Callable[[Floats], tuple[float, Floats]]  # The value and the gradient.
 Solve = Callable[[Floats], Floats]  # Multiplies by the inverse of a positive-definite matrix.
 
 
@@ -30,10 +34,24 @@ class Step(NamedTuple):
 
     point: Floats
     value: float
-    direction: Floats
-    gap: float  # how far the value is above the minimum, by the local quadratic model
-    outlook: float  # what the gap should be after the move
-    solve: Solve
+    gradient: Floats
+    direction: Floats = NOTHING
+    gap: float = math.inf  # how far the value is above the minimum, by the local quadratic model
+    outlook: float = math.inf  # what the gap should be after the move
+    solve: Solve = np.copy
+
+
+class Problem(NamedTuple):
+    """All that an optimiser of the user's choice may ask for. The objective is `evaluate` plus `l1` times |point|."""
+
+    evaluate: Evaluate
+    start: Floats
+    weight: float = 1.0  # The objective over this is a mean, to which step sizes and stopping rules apply.
+    l1: Floats | None = None
+    newton_steps: Callable[[], Iterator[Step]] | None = None  # If the problem knows its own Hessian.
+    # For a batch size, the batches of one pass. Each estimates the whole objective.
+    batches: Callable[[int, np.random.Generator], Iterable[Evaluate]] | None = None
+    validation: Callable[[Floats], float] | None = None
 
 
 def opening_choice(curvatures: Sequence[Curvature], most: float) -> int:

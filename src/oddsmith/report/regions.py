@@ -3,8 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 
 from oddsmith.arrays import Array, Floats
@@ -15,8 +13,9 @@ from oddsmith.data.table import as_table
 from oddsmith.density.columns import Columns
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.grids import grid_points
-from oddsmith.density.plots import label_axes, new_axis_unless, note_outliers, shortened
+from oddsmith.density.plots import label_axes, note_outliers
 from oddsmith.density.view import View, within_fences
+from oddsmith.drawing import class_colours, new_axis_unless, shortened
 from oddsmith.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ def plot_decision_regions(model: Any, X: Any, y: Any, ax: "Axes | None" = None) 
     if sum(map(len, members)) < len(labels):
         row = int(np.setdiff1d(np.arange(len(labels)), np.concatenate(members))[0])
         raise InputError(f"{labels.tolist()[row]!r} is not among the classes {listed(classes)}", column="y", row=row)
-    ax, colours, view = new_axis_unless(ax), _colours(len(classes)), _view(columns, points)
+    ax, colours, view = new_axis_unless(ax), class_colours(len(classes)), _view(columns, points)
     label_axes(columns, ax)
     axes = tuple(np.linspace(view.low, view.high, _POINTS_ON_A_SIDE).T)
     plane = _as_input(model, X, columns, grid_points(axes))
@@ -123,12 +122,6 @@ def _chances(model: Any, plane: Any) -> Floats:
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(plane))
     return (np.asarray(model.predict(plane))[:, None] == model.classes_).astype(float)
-
-
-def _colours(count: int) -> Floats:
-    if count <= 10:
-        return np.array([to_rgb(f"C{k}") for k in range(count)])
-    return colormaps["turbo"](np.arange(count) * 0.618 % 0.9 + 0.05)[:, :3]
 
 
 def _shade(ax: "Axes", axes: tuple[Floats, ...], chances: Floats, colours: Floats) -> None:

@@ -1,14 +1,13 @@
 """What `density` prints."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.cli import charts
 from oddsmith.cli.console import counted
-from oddsmith.cli.density import charts
 from oddsmith.cli.density.answers import Answers
 from oddsmith.cli.density.command import Method
 from oddsmith.cli.density.estimates import Estimates, Group
@@ -156,7 +155,7 @@ def _chart(estimates: Estimates, model: Density, view: View | None) -> Facts:
     else:
         lines, (bottom, _, top) = charts.shading(heights), ticks(1)
         sides = [f"{names[1]} {top}", *[""] * (len(lines) - 2), f"{names[1]} {bottom}"]
-    facts = [*zip(sides, _encodable(lines), strict=True), ("", charts.ruler(ticks(0)))]
+    facts = [*zip(sides, charts.encodable(lines), strict=True), ("", charts.ruler(ticks(0)))]
     caption = [names[0]] * (len(edges) > 1) + ["far outliers are not shown"] * view.is_cut
     return facts + ([("", "; ".join(caption).center(charts.WIDTH))] if caption else [])
 
@@ -166,7 +165,7 @@ def _listing(estimates: Estimates, model: Empirical) -> Facts:
     shares = model.probabilities_
     order = np.argsort(-shares, kind="stable")[:_VALUES_SHOWN]
     order = order if estimates.columns.schema.categorical or len(points) > _VALUES_SHOWN else np.sort(order)
-    bars = _encodable([charts.bar(shares[row], shares.max()) for row in order])
+    bars = charts.encodable([charts.bar(shares[row], shares.max()) for row in order])
     facts = [
         (
             "  " + ", ".join(spell(estimates.columns, at, value) for at, value in enumerate(points[row])),
@@ -176,7 +175,3 @@ def _listing(estimates: Estimates, model: Empirical) -> Facts:
     ]
     rest = [(f"  {len(points) - len(order):,} more", f"{1 - shares[order].sum():.4g}")] * (len(points) > len(order))
     return [(", ".join(estimates.columns.schema.names), "probability"), *facts, *rest]
-
-
-def _encodable(lines: list[str]) -> list[str]:
-    return lines if (sys.stdout.encoding or "").lower().startswith("utf") else charts.as_ascii(lines)

@@ -20,8 +20,9 @@ from oddsmith.discriminative.block_hessian import keeps_correlations
 from oddsmith.discriminative.exact_hessian import ExactHessian
 from oddsmith.discriminative.loss import Loss
 from oddsmith.discriminative.warm_start import warm_start
-from oddsmith.optimize.minimize import minimize
+from oddsmith.optimize.newton import converge
 from oddsmith.optimize.objective import Solve
+from oddsmith.optimize.stopping import Rules
 
 _FIRST_LOG_PRECISION = math.log(4)
 _NEARLY_DETERMINED = 0.01
@@ -69,7 +70,7 @@ class _Path:
         self._fit(*warm_start(loss))
 
     def _fit(self, start: Floats, solve: Solve | None) -> None:
-        result = minimize(self._loss, start, _FIT_TOLERANCE, solve, settled=self._loss.settled)
+        result = converge(self._loss, start, Rules(_FIT_TOLERANCE, settled=self._loss.settled), solve)
         self.point, self.solve = result.point, result.solve
 
     def use(self, log_precision: float) -> None:
@@ -171,7 +172,7 @@ class _Response:
         if self._exact:
             return self._solve(push)
         self._push = push
-        result = minimize(self, np.zeros_like(push), tolerance, self._solve, max_steps=300)
+        result = converge(self, np.zeros_like(push), Rules(tolerance, max_steps=300), self._solve)
         self._solve = result.solve
         return result.point
 

@@ -1,5 +1,6 @@
 """Small charts made of characters."""
 
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,8 +12,11 @@ _RISING, _SHADES, _BAR = " ▁▂▃▄▅▆▇█", " ·░▒▓█", "█"
 _PLAIN = str.maketrans("▁▂▃▄▅▆▇█·░▒▓", "___==###.:+*")
 
 
-def as_ascii(chart: list[str]) -> list[str]:
-    return [line.translate(_PLAIN) for line in chart]
+def encodable(chart: list[str]) -> list[str]:
+    """In ASCII, unless stdout takes Unicode."""
+    return (
+        chart if (sys.stdout.encoding or "").lower().startswith("utf") else [line.translate(_PLAIN) for line in chart]
+    )
 
 
 def columns(heights: Floats, n_lines: int) -> list[str]:

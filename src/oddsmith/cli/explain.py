@@ -1,0 +1,43 @@
+"""`oddsmith explain`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oddsmith.cli.console import about, load_kernels, print_columns, working
+from oddsmith.cli.options import ModelFile, check_picture
+from oddsmith.data.atomic import replacing
+from oddsmith.errors import InputError
+
+
+def explain(
+    model: ModelFile,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw each column's effect, as .png, .svg or .pdf.")
+    ] = None,
+    level: Annotated[float, typer.Option(metavar="SHARE", help="How much the intervals cover.")] = 0.95,
+) -> None:
+    """Print what a model holds. For a logistic one: its coefficients, their errors, and each column's effect."""
+    check_picture(plot, model, None)
+    load_kernels()
+    from oddsmith.cli.contents import contents
+    from oddsmith.cli.effects import effect_charts, picture
+    from oddsmith.discriminative.logistic import LogisticRegression
+    from oddsmith.settings import number_in
+    from oddsmith.store import load
+
+    number_in("--level", level, "(0, 1)")
+    fitted = load(model)
+    if not isinstance(fitted, LogisticRegression):
+        if plot is not None:
+            raise InputError(f"--plot draws a logistic model's effects, and {model} holds a {type(fitted).__name__}")
+        print_columns(contents(fitted))
+        return
+    with about(model):
+        summary, charts = fitted.summary(level), effect_charts(fitted)
+        if plot is not None:
+            with working("Drawing"), replacing(plot) as file:
+                file.write(picture(fitted, level, plot.suffix.lower()[1:]))
+    print(summary, end="\n\n")
+    print_columns([*charts, ("", ""), ("Plot", str(plot or "none; pass --plot FILE for a picture with intervals"))])

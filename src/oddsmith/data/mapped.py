@@ -1,0 +1,71 @@
+"""A source whose numbers are derived from another's, a tile at a time. None is kept."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Floats, Indices
+from oddsmith.data.block import Block
+from oddsmith.data.source import Source, Total
+
+_TILE_CELLS, _MOST_TILE_CELLS = 1 << 17, 1 << 21
+
+
+def tile_rows(width: int) -> int:
+    """Few enough to stay in cache and, where memory allows, enough for a matrix product to run at full speed."""
+    return max(_TILE_CELLS // max(width, 1), min(512, _MOST_TILE_CELLS // max(width, 1)), 1)
+
+
+class MappedSource:
+    """Another source's rows, with `apply` done to a tile of them at a time. The results are `width` wide."""
+
+    fill = 1.0
+
+    def __init__(self, source: Source, apply: Callable[[Block], Block], width: int) -> None:
+        self._source, self._apply, self._width, self.n_rows = source.widened(width), apply, width, source.n_rows
+        self._tile_rows = tile_rows(width)
+
+    def _of(self, source: Source) -> "MappedSource":
+        return MappedSource(source, self._apply, self._width)
+
+    def fold(
+        self,
+        add: Callable[[Total | None, Block], Total],
+        merge: Callable[[Total, Total], Total],
+        row_cost: float,
+        total_bytes: int = 0,
+    ) -> Total:
+        def add_tiles(total: Any, block: Block) -> Total:
+            for run in block.runs(self._tile_rows):
+                total = add(total, self._apply(run))
+            return total
+
+        return self._source.fold(add_tiles, merge, row_cost, total_bytes)
+
+    def map(self, fill: Callable[[Block, Floats], object], width: int, row_cost: float) -> Floats:
+        def fill_tiles(block: Block, out: Floats) -> None:
+            for run in block.runs(self._tile_rows):
+                fill(self._apply(run), out[run.first_row - block.first_row :][: len(run.numbers)])
+
+        return self._source.map(fill_tiles, width, row_cost)
+
+    def sample(self, class_rates: Floats) -> "MappedSource":
+        return self._of(self._source.sample(class_rates))
+
+    def take(self, rows: Indices) -> Block:
+        return self._apply(self._source.take(rows))
+
+    def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Block]:
+        for block in self._source.shuffled(batch_size, random):
+            yield from map(self._apply, block.runs(batch_size * max(self._tile_rows // batch_size, 1)))
+
+    def split(self, share: float, most: int, random: np.random.Generator) -> tuple["MappedSource", "MappedSource"]:
+        rest, held = self._source.split(share, most, random)
+        return self._of(rest), self._of(held)
+
+    def detached(self) -> "MappedSource":
+        return self._of(self._source.detached())
+
+    def widened(self, width: int) -> "MappedSource":
+        return self

@@ -1,0 +1,163 @@
+"""A neural network of fully connected layers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from oddsmith.arrays import Array, Floats, as_dense
+from oddsmith.data.block import Block
+from oddsmith.discriminative.design import Design
+from oddsmith.discriminative.functions.curves import ColumnCurves, Curves
+from oddsmith.discriminative.functions.derived import check_width
+from oddsmith.discriminative.functions.knots import Knots, knots_of, values_of
+from oddsmith.discriminative.functions.network import Network
+from oddsmith.discriminative.task import Task, check_size
+from oddsmith.errors import InputError, listed
+from oddsmith.kernels.expansions import SPARE
+from oddsmith.kernels.levels import add_by_level
+from oddsmith.settings import generator_of, whole_number
+
+_ACTIVATIONS = ("relu", "tanh")
+_KNOTS = 33
+_MOST_UNITS = 10_000
+_AT_THE_START = np.zeros(1, np.int64)
+
+
+@dataclass(eq=False, repr=False)
+class MLP(BaseEstimator):
+    """Hidden layers of the sizes in `hidden`, on robustly scaled numbers and `embedding` numbers for each level.
+
+    Training stops once the log loss of held-out rows has not fallen for `patience` rounds. None trains on every row
+    until the optimiser stops.
+    """
+
+    hidden: int | Sequence[int] = (64, 32)
+    activation: str = "relu"
+    embedding: int = 8
+    patience: int | None = 6
+
+    def _network(self, task: Task) -> "Layers":
+        inputs = task.design
+        check_width(inputs.width - 1, "the network's input", "use Linear")
+        columns = [_scaling(knots_of(column, _KNOTS, task.n_rows)) for column in values_of(task.source, inputs)]
+        layers = Layers(inputs, columns, self.hidden, self.activation, self.embedding)
+        layers.draw_start(generator_of(task.random_state))
+        return layers
+
+    def _restored(self, inputs: Design, state: dict[str, Any]) -> "Layers":
+        columns = Curves.columns_from(inputs.schema, state["curves"])
+        return Layers(inputs, columns, state["hidden"], state["activation"], state["embedding"])
+
+
+def _scaling(knots: Knots) -> ColumnCurves:
+    """Position among the knots, standardised: near the value itself for a normal column, and bounded for any."""
+    position = knots.position - knots.weights @ knots.position
+    return ColumnCurves(knots.at, position[:, None] / (math.sqrt(knots.weights @ position**2) or 1.0), knots.masses)
+
+
+class Layers(Network):
+    """The parameters are each layer's weights as (inputs, outputs), each with its biases as a last row; then the
+    embeddings, as (codes, dimensions). The inputs are the scaled numbers, missing-value indicators, and embeddings.
+    """
+
+    batch_precision = np.float32
+
+    def __init__(
+        self, inputs: Design, columns: list[ColumnCurves], hidden: Any, activation: str, embedding: int
+    ) -> None:
+        if not isinstance(activation, str) or activation not in _ACTIVATIONS:
+            raise InputError(f"activation must be one of {listed(_ACTIVATIONS)}, but is {activation!r}")
+        sizes = hidden if np.ndim(hidden) == 1 else [hidden]
+        self.hidden = [whole_number("a hidden layer's size", size, most=_MOST_UNITS) for size in sizes]
+        self.inputs, self._curves, self._activation = inputs, Curves(inputs.schema, columns), activation
+        self._embedding = whole_number("embedding", embedding, most=_MOST_UNITS)
+        self._n_dense, self._n_codes = int(self._curves.starts[-1]) + len(inputs.gaps), inputs.n_features - inputs.width
+        self._first_codes = (inputs.offsets - inputs.width).astype(np.uint32)[:, None]
+        units = [self._n_dense + self._embedding * len(inputs.offsets), *self.hidden, inputs.n_scores]
+        self._shapes = [
+            *((fan_in + 1, fan_out) for fan_in, fan_out in pairwise(units)),
+            (self._n_codes, self._embedding),
+        ]
+        self._ends = np.cumsum([0, *(rows * columns for rows, columns in self._shapes)]).tolist()
+        check_size(self._ends[-1], f"a network of {self._ends[-1]:,} weights")
+        self.start, self.penalised = np.zeros(self._ends[-1]), np.ones(self._ends[-1])
+        for weights in self._parts(self.penalised)[:-1]:
+            weights[-1] = 0.0
+        self.width, self.row_cost = sum(units), 20 + self._ends[-2] / 6
+
+    def _parts(self, theta: Array) -> list[Array]:
+        return [
+            theta[start:end].reshape(shape)
+            for (start, end), shape in zip(pairwise(self._ends), self._shapes, strict=True)
+        ]
+
+    def draw_start(self, random: np.random.Generator) -> None:
+        """He's scaling, but small at the top, so that the first scores are nearly the class shares'."""
+        *layers, table = self._parts(self.start)
+        for weights in layers:
+            weights[:-1] = random.normal(0, math.sqrt(_GAIN / max(len(weights) - 1, 1)), weights[:-1].shape)
+        layers[-1] *= 0.1
+        layers[-1][-1] = self.inputs.class_shares_only()[:, 0]
+        table[:] = random.normal(0, _EMB, table.shape) * self.inputs.active[self.inputs.width :, None]
+
+    def finished(self, theta: Floats) -> Floats:
+        """A code that training never saw gets the average embedding."""
+        theta, width = theta.copy(), self.inputs.width
+        table = self._parts(theta)[-1]
+        table[:] = self.inputs.with_neutral_codes(np.hstack([np.zeros((self._embedding, width)), table.T]))[:, width:].T
+        return theta
+
+    def prepare(self, block: Block) -> Block:
+        block, gaps = block._replace(numbers=as_dense(block.numbers)), self.inputs.gaps
+        tile = np.empty((len(block.numbers), self._n_dense + SPARE))
+        self._curves.write(block, tile)
+        tile[:, self._n_dense - len(gaps) : self._n_dense] = np.isnan(block.numbers[:, gaps])
+        return block._replace(numbers=tile[:, : self._n_dense], codes=block.codes + self._first_codes)
+
+    def forward(self, theta: Array, block: Block) -> tuple[Floats, Any]:
+        *layers, table = self._parts(theta)
+        values = np.empty((len(block.numbers), len(layers[0]) - 1), theta.dtype)
+        values[:, : self._n_dense] = block.numbers
+        if self._n_codes:
+            values[:, self._n_dense :] = table.take(block.codes.T, axis=0).reshape(len(values), -1)
+        seen: list[Array] = []
+        for weights in layers:
+            if seen:
+                values = (
+                    np.maximum(values, 0, out=values) if self._activation == "relu" else np.tanh(values, out=values)
+                )
+            seen.append(values)
+            values = np.dot(values, weights[:-1])
+            values += weights[-1]
+        return np.array(values.T, np.float64, order="C"), (layers, seen, block.codes)
+
+    def backward(self, theta: Array, memory: Any, slopes: Floats) -> Floats:
+        (layers, seen, codes), gradient = memory, np.zeros(theta.size, theta.dtype)
+        *parts, table = self._parts(gradient)
+        change, ones = np.ascontiguousarray(slopes.T, theta.dtype), np.ones(slopes.shape[1], theta.dtype)
+        for depth in reversed(range(len(layers))):
+            np.dot(seen[depth].T, change, out=parts[depth][:-1])
+            np.dot(ones, change, out=parts[depth][-1])
+            if depth:
+                change = np.dot(change, layers[depth][:-1].T)
+                change *= seen[depth] > 0 if self._activation == "relu" else 1 - seen[depth] ** 2
+        if self._n_codes:
+            by_column = np.dot(layers[0][self._n_dense : -1], change.T).reshape(len(codes), self._embedding, -1)
+            sums = np.zeros(table.shape[::-1])
+            flat = np.array(by_column.transpose(1, 0, 2), np.float64, order="C").reshape(self._embedding, -1)
+            add_by_level(codes.reshape(1, -1), _AT_THE_START, flat, sums)
+            table[:] = sums.T
+        return gradient
+
+    def to_state(self) -> dict[str, Any]:
+        settings = {"hidden": self.hidden, "activation": self._activation, "embedding": self._embedding}
+        return settings | {"curves": self._curves.to_state()}
+
+
+_GAIN = 2.0
+_EMB = 0.1

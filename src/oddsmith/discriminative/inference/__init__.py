@@ -1,0 +1,1 @@
+"""What a fitted model can say for itself: standard errors, intervals, reasons and effects."""

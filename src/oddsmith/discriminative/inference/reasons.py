@@ -1,0 +1,100 @@
+"""Each row's score as a sum: a baseline, and what each column adds to it."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.data.block import Block, unusable_number
+from oddsmith.data.source import Source
+from oddsmith.discriminative.design import Design
+from oddsmith.discriminative.models import LinearModel
+from oddsmith.errors import InputError
+from oddsmith.settings import whole_number
+
+_MOST_CELLS = 500_000_000
+
+
+class Strongest(NamedTuple):
+    """(rows, count) each, the largest in size first."""
+
+    names: Array
+    amounts: Floats
+
+
+class Reasons(NamedTuple):
+    """`baseline + contributions.sum(axis=-1)` is the score.
+
+    For two classes `contributions` is (rows, terms), in log-odds of the event. For more it is (rows, classes, terms).
+    The baseline is the mean score of the training rows, so an average value contributes nothing.
+    """
+
+    names: Array
+    baseline: Floats | float
+    contributions: Floats
+
+    def top(self, count: int = 3, of_class: int | Array | None = None) -> Strongest:
+        """Each row's largest contributions, either way.
+
+        Of several classes they are for the likeliest, or for position `of_class`, against the mean of the others.
+        """
+        amounts = self.contributions
+        if amounts.ndim == 3:
+            if of_class is None:
+                of_class = (self.baseline + amounts.sum(axis=2)).argmax(axis=1)
+            own, n_classes = amounts[np.arange(len(amounts)), of_class], amounts.shape[1]
+            amounts = (n_classes * own - amounts.sum(axis=1)) / (n_classes - 1)
+        order = np.argsort(-np.abs(amounts), axis=1, kind="stable")[:, : whole_number("count", count)]
+        return Strongest(self.names[order], np.take_along_axis(amounts, order, axis=1))
+
+
+class _Terms:
+    def __init__(self, model: LinearModel, theta: Floats) -> None:
+        design, self._theta = model.design, theta
+        features, origins, _ = design.terms
+        position = {name: place for place, name in enumerate(model.inputs.schema.names)}
+        self.names = sorted(dict.fromkeys(origins), key=lambda name: position.get(name, len(position)))
+        places = {name: place for place, name in enumerate(self.names)}
+        term_of = np.zeros(design.n_features, int)
+        term_of[features] = [places[name] for name in origins]
+        self._of_categories = term_of[design.references]
+        self._order = 1 + np.argsort(term_of[1 : design.width], kind="stable")
+        self._of_numbers, self._starts = np.unique(term_of[self._order], return_index=True)
+
+    def fill(self, design: Design, block: Block, out: Floats) -> None:
+        theta, means = self._theta, design.means
+        for part in block.parts(len(theta) * design.width):
+            shares = out[part.first_row - block.first_row :][: len(part.numbers)].reshape(
+                -1, len(theta), len(self.names)
+            )
+            if self._order.size and len(shares):
+                dense = design.dense_rows(part)[:, self._order] - means[self._order]
+                if not np.isfinite(dense).all():
+                    raise unusable_number(design.schema, part)
+                products = dense[:, None, :] * theta[:, self._order]
+                shares[:, :, self._of_numbers] = np.add.reduceat(products, self._starts, axis=2)
+            for codes, slots, term in zip(part.codes, design.categories, self._of_categories, strict=True):
+                shares[:, :, term] = (theta[:, slots].T - theta[:, slots] @ means[slots])[codes] * design.active[slots][
+                    codes, None
+                ]
+
+
+def reasons_of(model: LinearModel, theta: Floats, source: Source) -> Reasons:
+    terms, design = _Terms(model, theta), model.design
+    width = len(theta) * len(terms.names)
+    if source.n_rows * width > _MOST_CELLS:
+        raise InputError(
+            f"reasons for {source.n_rows:,} rows are {source.n_rows * width:,} numbers, which is past the limit of "
+            f"{_MOST_CELLS:,}; ask for fewer rows at a time"
+        )
+    fill = partial(terms.fill, design)
+    contributions = (
+        model.expansion.expanded(source).map(fill, width, 10 * design.row_cost)
+        if width
+        else np.empty((source.n_rows, 0))
+    )
+    names, baseline = np.array(terms.names, object), theta @ design.means
+    if len(theta) == 1:
+        return Reasons(names, float(baseline[0]), contributions)
+    return Reasons(names, baseline, contributions.reshape(source.n_rows, len(theta), len(names)))

@@ -1,0 +1,127 @@
+"""A fit's coefficients with their uncertainty, and how well it fits, as numbers and as text."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rich.cells import cell_len
+
+from oddsmith.data.spelling import printable
+from oddsmith.errors import InputError, no_such_column
+
+if TYPE_CHECKING:
+    import polars as pl
+
+INTERCEPT = "(intercept)"
+_ROWS_SHOWN = 400
+
+
+class Coefficient(NamedTuple):
+    """In the data's units. NaN stands for a figure that the fit does not support."""
+
+    of_class: Any  # The class whose log-odds this is.
+    term: str
+    estimate: float
+    std_error: float
+    lower: float
+    upper: float
+    p_value: float
+    odds_ratio: float
+    odds_lower: float
+    odds_upper: float
+    reference: str | None  # The level that a level is measured against.
+
+
+@dataclass(repr=False)
+class Summary:
+    """Print it, look a coefficient up as `summary["age"]` or `summary["age", of_class]`, or take `to_frame()`."""
+
+    model: str
+    method: str
+    outcome: str
+    level: float
+    n_rows: float = math.nan
+    log_likelihood: float = math.nan
+    degrees_of_freedom: float = math.nan
+    coefficients: list[Coefficient] = field(default_factory=list)
+    curves: dict[str, float] = field(default_factory=dict)  # Each spline term's effective degrees of freedom.
+    references: dict[str, str] = field(default_factory=dict)
+    redundant: dict[str, list[str]] = field(default_factory=dict)  # Each one, and the terms that it is made of.
+    separating: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def aic(self) -> float:
+        return 2 * (self.degrees_of_freedom - self.log_likelihood)
+
+    @property
+    def bic(self) -> float:
+        return self.degrees_of_freedom * math.log(self.n_rows) - 2 * self.log_likelihood
+
+    def __getitem__(self, key: str | tuple[str, Any]) -> Coefficient:
+        term, *of_class = key if isinstance(key, tuple) else (key,)
+        found = [row for row in self.coefficients if row.term == term]
+        if not found:
+            raise no_such_column(str(term), (row.term for row in self.coefficients))
+        classes = [row.of_class for row in found]
+        if (of_class[0] not in classes) if of_class else len(found) > 1:
+            raise InputError(f"say which class, as in summary[{term!r}, {classes[0]!r}]; they are {classes}")
+        return found[classes.index(of_class[0]) if of_class else 0]
+
+    def to_frame(self) -> "pl.DataFrame":
+        """The coefficients as a Polars frame, with null for NaN."""
+        import polars as pl
+
+        return pl.DataFrame(self.coefficients, Coefficient._fields, orient="row", infer_schema_length=None).fill_nan(
+            None
+        )
+
+    def __repr__(self) -> str:
+        facts = [["Model", self.model], ["Method", self.method], ["Outcome", self.outcome]]
+        figures = {
+            "Rows": f"{self.n_rows:,.10g}",
+            "Log-likelihood": f"{self.log_likelihood:,.3f}",
+            "Degrees of freedom": f"{round(self.degrees_of_freedom, 2):,g}",
+            "AIC, BIC": f"{self.aic:,.3f}, {self.bic:,.3f}",
+        }
+        facts += [[name, text] for name, text in figures.items() if "nan" not in text]
+        parts = [_aligned(facts, text_columns=2)]
+        if self.curves:
+            rows = [[name, _number(freedom, ".1f")] for name, freedom in self.curves.items()]
+            parts.append(_aligned([["Curve", "Degrees of freedom"], *rows], text_columns=1))
+        if self.coefficients:
+            parts.append(self._table())
+        return "\n\n".join(filter(None, [*parts, "\n".join(map(printable, self.notes))]))
+
+    def _table(self) -> str:
+        interval = f"{100 * self.level:.10g}% interval"
+        table = [["Class", "Term", "Estimate", "Std. error", interval, "p", "Odds ratio", interval]]
+        for row in self.coefficients[:_ROWS_SHOWN]:
+            term = row.term if row.reference is None else f"{row.term} (vs {row.reference})"
+            p_value = "<1e-300" if row.p_value < 1e-300 else _number(row.p_value, ".2g")
+            estimates = _number(row.estimate), _number(row.std_error), _span(row.lower, row.upper)
+            odds = _number(row.odds_ratio), _span(row.odds_lower, row.odds_upper)
+            table.append([str(row.of_class), term, *estimates, p_value, *odds])
+        has_classes = len({row.of_class for row in self.coefficients}) > 1
+        columns = [column for column in zip(*table, strict=True) if any(column[1:])][not has_classes :]
+        text, rest = _aligned(list(zip(*columns, strict=True)), 1 + has_classes), len(self.coefficients) - _ROWS_SHOWN
+        return text + f"\n... and {rest:,} more, which to_frame() has" * (rest > 0)
+
+
+def _number(value: float, style: str = ".5g") -> str:
+    return "" if math.isnan(value) else format(value + 0.0, style)
+
+
+def _span(lower: float, upper: float) -> str:
+    return "" if math.isnan(lower) else f"{_number(lower, '.4g')} to {_number(upper, '.4g')}"
+
+
+def _aligned(rows: list[Any], text_columns: int) -> str:
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(place: int, cell: str) -> str:
+        space = " " * (widths[place] - cell_len(cell))
+        return cell + space if place < text_columns else space + cell
+
+    return "\n".join("  ".join(padded(*each) for each in enumerate(row)).rstrip() for row in rows)

@@ -1,0 +1,1 @@
+"""The priors, and how the data choose their strength."""

@@ -1,0 +1,109 @@
+"""Fit a function that is not linear in its parameters: a neural network, or the user's own."""
+
+import math
+from collections.abc import Iterator
+from itertools import chain, count, islice
+
+import numpy as np
+from sklearn.base import clone
+
+from oddsmith.arrays import Floats
+from oddsmith.discriminative.functions.network import Network, NetworkLoss
+from oddsmith.discriminative.task import Fit, Task, problem_of
+from oddsmith.errors import InputError
+from oddsmith.optimize.objective import Evaluate
+from oddsmith.optimize.optimizers import LBFGS, Adam, Optimizer
+from oddsmith.optimize.stopping import Result
+from oddsmith.settings import whole_number
+
+_LADDER = (0.01, 0.1, 1.0, 10.0, 100.0, 1_000.0)
+_RUNG_STEPS = 200
+_NETWORK_VARIANCE = 1.0
+_NETWORK_STEP = 0.005
+_BATCHES_A_ROUND = (20, 100)
+_MOST_ROUNDS = 1_000
+_FULL_BATCH_STEPS = 10  # that count as one round of patience
+
+
+def _penalise(task: Task, network: Network, loss: NetworkLoss, variance: float) -> Floats | None:
+    """Set the loss's Gaussian prior, and return the Laplace prior."""
+    loss.penalty = network.penalised * ((1 - task.l1_ratio) / variance)
+    return np.sqrt(network.penalised) * (task.l1_ratio / variance) if task.l1_ratio and variance < math.inf else None
+
+
+def network_loss(task: Task, network: Network) -> NetworkLoss:
+    if task.firth:
+        raise InputError("firth=True needs a function that is linear in its coefficients: Linear, Polynomial or Spline")
+    return NetworkLoss(network.prepared(task.source), network, network.penalised)
+
+
+def fit_own(task: Task, network: Network) -> Fit:
+    loss = network_loss(task, network)
+    if not math.isfinite(loss.log_loss(network.start)):
+        raise InputError("the function's scores are not finite at the parameters that its init gives")
+    variance = task.variance or _variance_by_validation(task, network, loss)
+    optimizer = task.optimizer or LBFGS(improvement=1e-13)
+    return Fit.of(*_run(task, network, loss, variance, optimizer), variance, task.optimizer)
+
+
+def _variance_by_validation(task: Task, network: Network, whole: NetworkLoss) -> float:
+    """Up a ladder until held-out rows do worse. Each fit starts afresh, as a strong prior can leave it at a saddle."""
+    (loss, held_out), best = task.split(whole), (math.inf, 1.0)
+    if held_out is loss:
+        return task.worth
+    for variance in task.worth * np.array(_LADDER):
+        problem = problem_of(loss, None, network.start, _penalise(task, network, loss, variance))
+        error = held_out.log_loss(LBFGS(max_steps=_RUNG_STEPS, improvement=1e-7)._run(problem).point)
+        if error > 1.02 * best[0]:
+            break
+        best = min(best, (error, float(variance)))
+    return best[1]
+
+
+def fit_network(task: Task, network: Network, patience: int | None) -> Fit:
+    loss, variance = network_loss(task, network), task.variance or _NETWORK_VARIANCE * task.worth
+    patience = None if patience is None else whole_number("patience", patience)
+    optimizer = task.optimizer
+    if optimizer is None:
+        size = int(np.clip(2 ** round(math.log2(_BS * math.sqrt(loss.n_rows))), 64, 1024))
+        optimizer = Adam(
+            _NETWORK_STEP,
+            batch_size=size,
+            beta2=0.99,
+            max_steps=_MOST_ROUNDS,
+            patience=patience,
+            random_state=task.random_state,
+        )
+    elif optimizer.patience is None and patience is not None:
+        steps = patience if getattr(optimizer, "batch_size", None) else patience * _FULL_BATCH_STEPS
+        optimizer = clone(optimizer).set_params(patience=steps)
+    return Fit.of(
+        *_run(task, network, loss, variance, optimizer, in_rounds=task.optimizer is None), variance, task.optimizer
+    )
+
+
+def _run(
+    task: Task, network: Network, loss: NetworkLoss, variance: float, optimizer: Optimizer, in_rounds: bool = False
+) -> tuple[Result, Floats]:
+    l1, held_out = _penalise(task, network, loss, variance), None
+    if optimizer.patience is not None:
+        loss, held_out = task.split(loss)
+    problem = problem_of(loss, held_out, network.start, l1)
+    result = optimizer._run(problem._replace(batches=_Rounds(loss)) if in_rounds else problem)
+    return result, network.finished(result.point)
+
+
+class _Rounds:
+    """Batches in rounds of a pass, but several passes if the rows are few and part of one if they are many."""
+
+    def __init__(self, loss: NetworkLoss) -> None:
+        self._loss = loss
+        self._batches: Iterator[Evaluate] | None = None
+
+    def __call__(self, size: int, random: np.random.Generator) -> Iterator[Evaluate]:
+        if self._batches is None:
+            self._batches = chain.from_iterable(self._loss.batches(size, random) for _ in count())
+        return islice(self._batches, int(np.clip(self._loss.n_rows // size, *_BATCHES_A_ROUND)))
+
+
+_BS = 1.5

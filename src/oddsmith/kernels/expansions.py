@@ -1,0 +1,85 @@
+"""Write a tile of derived features: scaled numbers, curves, and products of features already there.
+
+A tile is (rows, features). Features are written from left to right in whole lanes, and each run may spill over
+the next, so a row has `SPARE` columns more than it uses.
+"""
+
+import numpy as np
+from numba import types
+
+from oddsmith.arrays import Floats, Indices
+from oddsmith.kernels.elementary import reinterpret
+from oddsmith.kernels.jit import NUMBERS, kernel, reads, writes
+from oddsmith.kernels.lanes import WIDTH, greater, if_less, lesser, load, peek, splat, store
+from oddsmith.kernels.tiles import centred
+
+SPARE = WIDTH
+ROWS_AT_ONCE = 64
+_TILE, _VECTOR, _MATRIX = writes(types.float64, 2), reads(types.float64), reads(types.float64, 2)
+
+
+@kernel((NUMBERS, _VECTOR, _VECTOR, _VECTOR, _TILE))
+def write_scaled(numbers: Floats, mean: Floats, shift: Floats, scale: Floats, tile: Floats) -> float:
+    """Each number less its mean, or 0 where missing; plus `shift`; times `scale`. Returns the largest in size."""
+    largest = 0  # Positive floats order as their bits do, with NaN last.
+    for i in range(numbers.shape[0]):
+        for j in range(numbers.shape[1]):
+            tile[i, j] = scaled = (centred(numbers[i, j], mean[j]) + shift[j]) * scale[j]
+            largest = max(largest, reinterpret(abs(scaled)))
+    return reinterpret(largest)
+
+
+@kernel((reads(types.int64, 2), _TILE))
+def write_products(runs: Indices, tile: Floats) -> None:
+    """Each run is (factor, first, count, to): one feature times `count` others from `first` on, written at `to`."""
+    n_rows, stride = tile.shape
+    for start in range(0, n_rows * stride, ROWS_AT_ONCE * stride):
+        stop = min(start + ROWS_AT_ONCE * stride, n_rows * stride)
+        for run in range(runs.shape[0]):
+            factor, first, count, to = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
+            for row in range(start, stop, stride):
+                times = peek(tile, row + factor)
+                for at in range(row, row + count, WIDTH):
+                    store(tile, at + to, load(tile, at + first) * times)
+
+
+@kernel((NUMBERS, reads(types.float64, 3), reads(types.int64, 2), _MATRIX, _MATRIX, _TILE, writes(types.float64)))
+def write_curves(
+    numbers: Floats, spans: Floats, places: Indices, masses: Floats, heights: Floats, tile: Floats, scratch: Floats
+) -> bool:
+    """Catmull-Rom splines through `heights`, level past the knots and 0 where missing. False if a number is infinite.
+
+    `spans[j, s]` holds a span's first knot, one over its width, and its share of the width of it and each neighbour.
+    `places[j]` holds a column's count of spans, its first feature, and its counts of curves and of point masses.
+    `heights` has a row for each knot, the end ones twice, and a column for each feature.
+    """
+    stride, step, finite = tile.shape[1], heights.shape[1], True
+    for start in range(0, numbers.shape[0], ROWS_AT_ONCE):
+        count = min(ROWS_AT_ONCE, numbers.shape[0] - start)
+        for j in range(numbers.shape[1]):
+            n_spans, first, n_curves, n_masses = places[j, 0], places[j, 1], places[j, 2], places[j, 3]
+            for i in range(count):
+                scratch[i] = numbers[start + i, j]
+                finite &= abs(scratch[i]) != np.inf
+            for i in range(0, count, WIDTH):
+                values = load(scratch, i)
+                passed = splat(0.0)
+                for s in range(1, n_spans):
+                    passed += if_less(spans[j, s, 0], values, 1.0, 0.0)
+                store(scratch, ROWS_AT_ONCE + i, passed)
+            for i in range(count):
+                value, span = scratch[i], np.int64(peek(scratch, ROWS_AT_ONCE + i))
+                at = 4 * (j * spans.shape[1] + span)
+                t = lesser(greater((value - peek(spans, at)) * peek(spans, at + 1), 0.0), 1.0)
+                rest, present = 1.0 - t, 1.0 if value == value else 0.0
+                left, right = t * rest * rest * peek(spans, at + 2), t * t * rest * peek(spans, at + 3)
+                rise = t * t * (3.0 - 2.0 * t)
+                own, following = present - rise + right, rise + left
+                to, below = (start + i) * stride + first, span * step + first
+                for k in range(0, n_curves, WIDTH):
+                    inner = load(heights, below + step + k) * own + load(heights, below + 2 * step + k) * following
+                    outer = load(heights, below + k) * left + load(heights, below + 3 * step + k) * right
+                    store(tile, to + k, inner - outer)
+                for m in range(n_masses):
+                    tile[start + i, first + n_curves + m] = 1.0 if value == masses[j, m] else 0.0
+    return finite

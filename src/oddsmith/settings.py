@@ -1,0 +1,40 @@
+"""Checks on the settings that users give."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from oddsmith.errors import InputError
+
+
+def whole_number(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        limits = f"{least} or more" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number, {limits}, but is {value!r}")
+    return int(value)
+
+
+def number_in(name: str, value: Any, interval: str) -> float:
+    """`interval` is written as in mathematics: "[0, 1)" holds 0 and not 1."""
+    low, high = map(float, interval[1:-1].split(","))
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (low < number < high or (number, interval[0]) == (low, "[") or (number, interval[-1]) == (high, "]")):
+        raise InputError(f"{name} must be a number in {interval}, but is {value!r}")
+    return number
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, but is {value!r}")
+    return bool(value)
+
+
+def generator_of(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31, size=4)
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise InputError(f"random_state must be a whole number or a generator, but is {random_state!r}") from None
