@@ -17,20 +17,22 @@ from benchmarks import (
     kde_grid,
     kde_queries,
     logistic_fit,
+    logistic_functions,
     logistic_predict,
     logistic_prior,
+    logistic_sparse,
     marron_wand,
     mixtures,
 )
 from benchmarks.harness import print_row, print_summary
 
 SUITES = (
-    *(logistic_fit, logistic_prior, logistic_predict, commands),
+    *(logistic_fit, logistic_prior, logistic_predict, logistic_sparse, logistic_functions, commands),
     *(kde_queries, kde_grid, kde_bandwidth, counting, generative, mixtures),
 )
 PACKAGES = (
     *("oddsmith", "numpy", "numba", "polars", "pandas", "scikit-learn", "scikit-learn-intelex", "glum", "scipy"),
-    *("mlpack", "KDEpy", "pygram11", "fast-histogram", "boost-histogram", "gmmx", "jax"),
+    *("mlpack", "KDEpy", "pygram11", "fast-histogram", "boost-histogram", "gmmx", "jax", "skglm", "statsmodels"),
 )
 
 
@@ -61,6 +63,8 @@ def main(only=""):
         marron_wand.print_errors()
     if wanted("Generative losses") and datasets.table_names():
         generative.print_losses()
+    if wanted("Logistic losses") and datasets.table_names():
+        logistic_functions.print_losses()
 
 
 main(*sys.argv[1:])

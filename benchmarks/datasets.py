@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
 
 TABLES = Path(os.environ.get("ODDSMITH_TABLES", Path(__file__).parents[2] / "shared" / "data" / "tables"))
 TARGETS = {
@@ -74,3 +76,30 @@ def clusters(n_rows, n_columns, count, apart):
         root = np.eye(n_columns) + random.normal(0, 0.4 / np.sqrt(n_columns), (n_columns, n_columns))
         X[labels == label] = X[labels == label] @ root + random.normal(0, apart / np.sqrt(2 * n_columns), n_columns)
     return X, labels
+
+
+def curved(n_rows, n_columns, n_classes=2, seed=0):
+    """Correlated columns whose scores have waves, kinks and products."""
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((n_rows, n_columns)) + 0.4 * random.standard_normal((n_rows, 1))
+    shapes = np.hstack([X, np.sin(2 * X), np.abs(X) - 0.9, X * np.roll(X, 1, axis=1)])
+    scores = shapes @ random.normal(0, 0.9 / np.sqrt(n_columns), (4 * n_columns, n_classes))
+    return X, (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def documents(n_rows, n_words, length, n_classes=2):
+    """TF-IDF of words that follow Zipf's law, of which a tenth bear on the class."""
+    random, shares = np.random.default_rng(0), 1 / np.arange(1, n_words + 1)
+    words = random.choice(n_words, n_rows * length, p=shares / shares.sum())
+    counts = sparse.coo_array((np.ones(len(words)), (np.arange(len(words)) // length, words)), (n_rows, n_words))
+    X = sparse.csr_matrix(TfidfTransformer().fit_transform(counts.tocsr()))
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    scores = X @ (random.normal(0, 8, (n_words, n_classes)) * (random.random((n_words, 1)) < 0.1))
+    return X, (scores - scores.mean(axis=0) + random.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def few_causes(n_rows, n_columns, n_causes, correlation=0.5):
+    X, _ = dense(n_rows, n_columns, correlation=correlation)
+    random = np.random.default_rng(1)
+    scores = X[:, random.choice(n_columns, n_causes, replace=False)] @ random.normal(0, 3 / np.sqrt(n_causes), n_causes)
+    return X, (scores + random.logistic(size=n_rows) > 0).astype(int)

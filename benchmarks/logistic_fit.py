@@ -52,12 +52,17 @@ def _row(name, make, target=2, holder=None):
     return Row(name, partial(_measure, make, holder), target)
 
 
-def _objective(model, matrix, y):
-    coef = np.atleast_2d(model.coef_).astype(float)
-    scores = matrix @ coef.T + model.intercept_
+def objective(coef, intercept, matrix, y, C=1.0, l1_ratio=0.0):
+    coef = np.atleast_2d(coef).astype(float)
+    scores = matrix @ coef.T + intercept
     if len(coef) == 1:
         scores = np.column_stack([np.zeros(len(y)), scores])
-    return -log_softmax(scores, axis=1)[np.arange(len(y)), y].sum() + (coef**2).sum() / 2
+    penalty = l1_ratio * np.abs(coef).sum() + (1 - l1_ratio) * (coef**2).sum() / 2
+    return -log_softmax(scores, axis=1)[np.arange(len(y)), y].sum() + penalty / C
+
+
+def _objective(model, matrix, y):
+    return objective(model.coef_, model.intercept_, matrix, y)
 
 
 def _peers(X, matrix, y):

@@ -121,3 +121,29 @@ def marginal_logpdf(X, mean, covariance):
             for row, has in zip(X, ~np.isnan(X), strict=True)
         ]
     )
+
+
+def titanic(tables):
+    frame = pd.read_csv(tables / "titanic.csv")
+    return frame[["Pclass", "Sex", "SibSp", "Fare"]], frame["Survived"]
+
+
+class Bumps:
+    """A score function as a user would write it: an intercept, slopes, and one Gaussian bump with a height a score."""
+
+    def init(self, n_inputs, n_scores, random):
+        self.shape = n_inputs + 2, n_scores
+        return np.append(np.zeros(self.shape), random.normal(0, 0.1, n_inputs))
+
+    def _features(self, theta, X):
+        weights, centre = np.split(theta, [np.prod(self.shape)])
+        bump = np.exp(-((X - centre) ** 2).sum(axis=1) / 2)
+        return weights.reshape(self.shape), centre, np.column_stack([np.ones(len(X)), X, bump])
+
+    def forward(self, theta, X):
+        weights, _, features = self._features(theta, X)
+        return features @ weights
+
+    def backward(self, theta, X, slopes):
+        weights, centre, features = self._features(theta, X)
+        return np.append(features.T @ slopes, (slopes @ weights[-1] * features[:, -1]) @ (X - centre))

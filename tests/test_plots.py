@@ -107,3 +107,31 @@ def test_regions_take_labels_and_gaps_and_refuse_other_shapes(ax):
         od.plot_decision_regions(od.QDA().fit(frame, y), frame, y, ax)
     with pytest.raises(od.InputError, match="2 is not among the classes"):
         od.plot_decision_regions(od.QDA().fit(two, y), two, y + 1, ax)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_each_column_has_a_panel_of_its_effect(n_classes):
+    frame, y = mixed(0, 500, n_classes, n_levels=30)
+    model = od.LogisticRegression(od.Spline()).fit(frame.assign(b=np.exp(frame["b"] / 4)), y)
+    figure = od.plot_effects(model, figure=Figure())
+    figure.savefig(io.BytesIO(), format="png")
+    panels = {panel.get_title(): panel for panel in figure.axes}
+    assert sorted(panels) == sorted(frame.columns) and "commonest 12 of 30" in panels["town"].get_xlabel()
+    (effect,) = model.effects(["b"])
+    np.testing.assert_array_equal(
+        panels["b"].lines[1].get_xydata(), np.column_stack([effect.values, effect.log_odds[:, 0]])
+    )
+
+
+def test_a_step_search_plots_its_curves(ax):
+    search = od.search_step(lambda x: (float(x @ x), 2 * x), [1.0], steps=[0.01, 0.3, 5])
+    assert [line.get_label() for line in search.plot(ax).lines] == ["0.01", "0.3 (chosen)", "5"]
+    assert ax.get_ylim()[1] < 2
+
+
+def test_a_path_plots_effects_that_units_do_not_change(ax):
+    X, y, _, _ = card_fraud(225, 1)
+    path = od.LogisticRegression(l1_ratio=1).path(X * [1, 1e6], y)
+    assert [line.get_ydata()[-1] for line in path.plot(ax).lines] == pytest.approx(
+        np.sort(path.coefs[-1, 0] * (X * [1, 1e6]).std(axis=0))
+    )

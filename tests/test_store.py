@@ -190,3 +190,63 @@ def test_an_array_of_the_wrong_shape_is_refused(tmp_path, model):
 def test_a_density_of_your_own_cannot_be_saved(tmp_path):
     with pytest.raises(od.InputError, match="holds no code"):
         od.save(od.BayesClassifier(KernelDensity()).fit(*dense(0, 50, 2)), tmp_path / "m.odds")
+
+
+LOGISTIC_KINDS = {
+    "polynomial": {"function": od.Polynomial(2), "C": np.inf, "firth": True},
+    "spline": {"function": od.Spline([("a", "colour")], n_basis=4), "base_rate": 0.1, "positive": 1},
+    "mlp": {"function": od.MLP([5, 3], embedding=2)},
+    "lasso": {"l1_ratio": 1.0, "optimizer": od.Adam(0.1, schedule="cosine", max_steps=200)},
+}
+
+
+@pytest.mark.parametrize("kind", LOGISTIC_KINDS)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_every_function_loads_whole(tmp_path, kind, n_classes):
+    frame, y = mixed(1, 300, n_classes)
+    model = od.LogisticRegression(**LOGISTIC_KINDS[kind]).fit(frame, y)
+    od.save(model, tmp_path / "m.odds")
+    loaded = od.load(tmp_path / "m.odds")
+    assert np.array_equal(loaded.predict_proba(frame), model.predict_proba(frame))
+    assert str(loaded.summary()) == str(model.summary())
+    assert np.array_equal(loaded.history_.value, model.history_.value)
+    assert np.array_equal(loaded.effects()[0].log_odds, model.effects()[0].log_odds)
+    assert kind == "mlp" or np.array_equal(loaded.predict_interval(frame), model.predict_interval(frame))
+    assert np.array_equal(loaded.fit(frame, y).predict_proba(frame), model.predict_proba(frame))
+
+
+def test_saved_functions_still_open():
+    cases = json.loads((FIXTURES / "format1-functions.json").read_text())
+    for name, expected in cases["models"].items():
+        model = od.load(FIXTURES / name)
+        np.testing.assert_allclose(model.predict_proba(cases["rows"]), expected["probabilities"], rtol=1e-10)
+        assert model.summary().log_likelihood == expected["log_likelihood"]
+        if "lower" in expected:
+            np.testing.assert_allclose(model.predict_interval(cases["rows"]).lower, expected["lower"], rtol=1e-8)
+
+
+def test_a_file_without_standard_errors_still_explains_itself():
+    model = od.load(FIXTURES / "format1-binary.odds")
+    assert "holds no record" in str(model.summary()) and model.summary().coefficients and model.effects()
+
+
+@pytest.mark.parametrize("kind", LOGISTIC_KINDS)
+def test_any_array_of_the_wrong_size_is_refused_or_harmless(tmp_path, kind):
+    frame, y = mixed(1, 200)
+    od.save(od.LogisticRegression(**LOGISTIC_KINDS[kind]).fit(frame, y), path := tmp_path / "m.odds")
+    whole, refused = path.read_bytes(), 0
+    for member in zipfile.ZipFile(io.BytesIO(whole)).namelist()[1:]:
+
+        def shorten(_, members, member=member):
+            np.save(buffer := io.BytesIO(), np.load(io.BytesIO(members[member]))[:-1])
+            members[member] = buffer.getvalue()
+
+        path.write_bytes(whole)
+        rewrite(path, shorten)
+        try:
+            model = od.load(path)
+        except od.ModelFileError:
+            refused += 1
+        else:
+            assert np.isfinite(model.predict_proba(frame)).all() and str(model.summary())
+    assert refused > 8

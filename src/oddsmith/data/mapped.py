@@ -45,7 +45,7 @@ class MappedSource:
 
     def map(self, fill: Callable[[Block, Floats], object], width: int, row_cost: float) -> Floats:
         def fill_tiles(block: Block, out: Floats) -> None:
-            for run in block.runs(self._tile_rows):
+            for run in block.runs(self._tile_rows) if len(out) else ():
                 fill(self._apply(run), out[run.first_row - block.first_row :][: len(run.numbers)])
 
         return self._source.map(fill_tiles, width, row_cost)

@@ -24,8 +24,11 @@ class Pieces:
         return np.concatenate(self._pieces, dtype=dtype)
 
     def __getitem__(self, rows: slice | Array) -> Array:
-        """A run of rows, or rows by their numbers in rising order."""
+        """A run of rows, or rows by their numbers."""
         starts = self._starts
+        if not isinstance(rows, slice) and (rows[1:] < rows[:-1]).any():
+            rising, places = np.unique(rows, return_inverse=True)
+            return self[rising][places]
         if isinstance(rows, slice):
             touched = range(bisect_right(starts, rows.start) - 1, bisect_left(starts, rows.stop))
             parts = [self._pieces[at][max(rows.start - starts[at], 0) : rows.stop - starts[at]] for at in touched]

@@ -16,7 +16,7 @@ Total = TypeVar("Total")
 
 _SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 20, 1 << 23
 _KEPT_BYTES = 1 << 24  # A smaller input is converted once; a larger one block by block, on every pass.
-_COPIED_BYTES = 1 << 22
+_COPIED_BYTES = 1 << 20
 _WORTH_THREADS_NS = 400_000
 _WORTH_THREADS_CELLS = 400_000  # to copy
 _NO_TARGET = np.empty(0, np.uint32)
@@ -160,8 +160,7 @@ class MemorySource:
         order = random.permutation(self._weight.nonzero()[0] if self._weight.size else np.arange(self.n_rows))
         step = batch_size * max(_SMALLEST_BLOCK_BYTES * self.n_rows // (self._bytes * batch_size), 1)
         for start in range(0, len(order), step):
-            rising = self._at(np.sort(order[start : start + step]), self._weight)
-            yield rising._at(random.permutation(rising.n_rows), rising._weight).whole()
+            yield self._at(order[start : start + step], self._weight).whole()
 
     def split(self, share: float, most: int, random: np.random.Generator) -> tuple["MemorySource", "MemorySource"]:
         weight = self._weight if self._weight.size else np.ones(self.n_rows)

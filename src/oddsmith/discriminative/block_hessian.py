@@ -88,8 +88,8 @@ class BlockHessian:
 
         def solve(gradient: Floats) -> Floats:
             slopes = gradient.reshape(design.n_scores, -1)
-            step = np.empty_like(slopes)
-            centred = slopes[:, 1:] - means * slopes[:, :1]
+            step, centred = np.empty_like(slopes), means * -slopes[:, :1]
+            centred += slopes[:, 1:]
             step[:, 1:width] = solve_numbers(centred[:, : width - 1])
             if design.categories:
                 step[:, width:] = solve_levels(centred[:, width - 1 :])

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import NOTHING, Floats
 from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.grams import mirrored, weighted_grams
@@ -26,6 +26,7 @@ class ExactHessian:
         # Levels are collinear with the intercept, so their Hessian always needs double precision.
         self._single = source.n_rows * design.width > _SINGLE_PRECISION_CELLS and not design.categories
         self._matrix = self._compute(np.float32 if self._single else np.float64)
+        self._factored = NOTHING, NOTHING  # The last penalty, and its factor.
 
     def solver(self, penalty: Floats) -> Solve:
         factor = self._precise_factor(penalty)
@@ -33,7 +34,7 @@ class ExactHessian:
 
     def variances(self, penalty: Floats) -> Floats:
         """The diagonal of the inverse."""
-        root = np.triu(dtrtri(self._precise_factor(penalty), overwrite_c=True)[0])
+        root = np.triu(dtrtri(self._precise_factor(penalty))[0])
         variances = np.einsum("ij,ij->i", root, root).reshape(self.theta.shape)
         if self._design.n_scores > 1:  # Only the prior holds the direction that `_factor` stiffens.
             ridge, own = np.maximum(penalty, 1e-300), self._matrix.diagonal().reshape(self.theta.shape).mean(axis=0)
@@ -41,10 +42,14 @@ class ExactHessian:
         return variances
 
     def _precise_factor(self, penalty: Floats) -> Floats:
+        if penalty is self._factored[0]:
+            return self._factored[1]
+        self._factored = NOTHING, NOTHING  # Free it before the next is made.
         factor, smallest_pivot = self._factor(penalty)
         if self._single and smallest_pivot < _SINGLE_PRECISION_PIVOT:
             self._single, self._matrix = False, self._compute(np.float64)
             factor, _ = self._factor(penalty)
+        self._factored = penalty, factor
         return factor
 
     def _factor(self, penalty: Floats) -> tuple[Floats, float]:

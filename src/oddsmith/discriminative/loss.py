@@ -84,5 +84,5 @@ class Loss(RowLoss):
     @property
     def tolerance(self) -> float:
         """The relative gap to leave. A small problem is finished almost to rounding, which costs it little."""
-        work = self.source.n_rows * self.design.row_cost
+        work = self.source.n_rows * self.design.row_cost + 250 * self.size * self.design.is_sparse
         return min(max(1e-23 * work**2, 1e-20 if self.size <= 256 else 1e-13), 1e-10)

@@ -137,10 +137,8 @@ class NetworkModel:
 
     def _score(self, shifts: Floats, output: int, source: Source) -> Floats:
         def fill(block: Block, out: Floats) -> None:
-            if (
-                len(out)
-                and (row := from_scores(self.network.forward(self.fit.theta, block)[0].T, shifts, output, out)) >= 0
-            ):
+            scores = self.network.forward(self.fit.theta, block)[0]
+            if (row := from_scores(scores.T, shifts, output, out)) >= 0:
                 raise InputError("the function's score is not finite", row=block.first_row + row)
 
         return self.network.prepared(source).map(fill, self.inputs.n_classes, self.network.row_cost / 3)

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import NOTHING, Floats
 from oddsmith.data.block import Block
 from oddsmith.data.source import Source, add_in_place
 from oddsmith.optimize.objective import Evaluate
@@ -20,6 +20,7 @@ class RowLoss(ABC):
     def __init__(self, source: Source, shape: tuple[int, int], penalty: Floats, row_cost: float) -> None:
         self.source, self.shape, self.penalty, self._row_cost = source, shape, penalty, row_cost
         self.size = shape[0] * shape[1]
+        self.last_point = self._sums = NOTHING
 
     @abstractmethod
     def _add(self, point: Floats, sums: Floats, block: Block) -> None: ...
@@ -29,12 +30,19 @@ class RowLoss(ABC):
         """The same function and prior, on other rows."""
 
     def sums(self, point: Floats) -> Floats:
+        """They owe nothing to the prior, so a search that changes it goes on without another pass."""
+
         def add_block(sums: Floats | None, block: Block) -> Floats:
             sums = np.zeros(self.size + 2) if sums is None else sums
             self._add(point, sums, block)
             return sums
 
-        return self.source.fold(add_block, add_in_place, self._row_cost, 8 * self.size)
+        if point is not self.last_point:
+            self._sums, self.last_point = (
+                self.source.fold(add_block, add_in_place, self._row_cost, 8 * self.size),
+                point,
+            )
+        return self._sums
 
     def log_loss(self, point: Floats) -> float:
         """The weighted sum over rows, without the prior."""

@@ -14,10 +14,10 @@ from oddsmith.errors import InputError
 from oddsmith.optimize.objective import Evaluate
 from oddsmith.optimize.optimizers import LBFGS, Adam, Optimizer
 from oddsmith.optimize.stopping import Result
-from oddsmith.settings import whole_number
+from oddsmith.settings import generator_of, whole_number
 
 _LADDER = (0.01, 0.1, 1.0, 10.0, 100.0, 1_000.0)
-_RUNG_STEPS = 200
+_RUNG_STEPS, _ROWS_TO_JUDGE, _MOST_SPLITS = 200, 3_000, 5
 _NETWORK_VARIANCE = 1.0
 _NETWORK_STEP = 0.005
 _BATCHES_A_ROUND = (20, 100)
@@ -48,12 +48,16 @@ def fit_own(task: Task, network: Network) -> Fit:
 
 def _variance_by_validation(task: Task, network: Network, whole: NetworkLoss) -> float:
     """Up a ladder until held-out rows do worse. Each fit starts afresh, as a strong prior can leave it at a saddle."""
-    (loss, held_out), best = task.split(whole), (math.inf, 1.0)
-    if held_out is loss:
+    task, best = task._replace(random_state=generator_of(task.random_state)), (math.inf, 1.0)
+    n_splits = min(math.ceil(_ROWS_TO_JUDGE / (task.validation_fraction * task.n_rows)), _MOST_SPLITS)
+    splits, optimizer = [task.split(whole) for _ in range(n_splits)], LBFGS(max_steps=_RUNG_STEPS, improvement=1e-7)
+    if splits[0][1] is whole:
         return task.worth
     for variance in task.worth * np.array(_LADDER):
-        problem = problem_of(loss, None, network.start, _penalise(task, network, loss, variance))
-        error = held_out.log_loss(LBFGS(max_steps=_RUNG_STEPS, improvement=1e-7)._run(problem).point)
+        error = 0.0
+        for loss, held_out in splits:
+            problem = problem_of(loss, None, network.start, _penalise(task, network, loss, variance))
+            error += held_out.log_loss(optimizer._run(problem).point)
         if error > 1.02 * best[0]:
             break
         best = min(best, (error, float(variance)))

@@ -9,12 +9,14 @@ from numba import types
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.kernels.elementary import reinterpret
-from oddsmith.kernels.jit import NUMBERS, kernel, reads, writes
-from oddsmith.kernels.lanes import WIDTH, greater, if_less, lesser, load, peek, splat, store
+from oddsmith.kernels.jit import NUMBERS, kernel, reads, scalar, writes
+from oddsmith.kernels.lanes import WIDTH, greater, if_equal, if_less, lesser, load, peek, splat, store
 from oddsmith.kernels.tiles import centred
 
 SPARE = WIDTH
 ROWS_AT_ONCE = 64
+# A scratch array holds that many values, then their spans, then four weights for each.
+_SPAN, _WEIGHTS, SCRATCH_FLOATS = ROWS_AT_ONCE, 2 * ROWS_AT_ONCE, 6 * ROWS_AT_ONCE
 _TILE, _VECTOR, _MATRIX = writes(types.float64, 2), reads(types.float64), reads(types.float64, 2)
 
 
@@ -43,6 +45,31 @@ def write_products(runs: Indices, tile: Floats) -> None:
                     store(tile, at + to, load(tile, at + first) * times)
 
 
+@scalar
+def _locate(spans: Floats, first: int, n_spans: int, scratch: Floats, i: int) -> None:
+    """For a lane of values: each one's span, and the weights of the four knots around it."""
+    values, span = load(scratch, i), splat(0.0)
+    knot, per_width = splat(peek(spans, first)), splat(peek(spans, first + 1))
+    before, after = splat(peek(spans, first + 2)), splat(peek(spans, first + 3))
+    for s in range(1, n_spans):
+        at = first + 4 * s
+        edge = peek(spans, at)
+        span, knot = if_less(edge, values, float(s), span), if_less(edge, values, edge, knot)
+        per_width = if_less(edge, values, peek(spans, at + 1), per_width)
+        before, after = (
+            if_less(edge, values, peek(spans, at + 2), before),
+            if_less(edge, values, peek(spans, at + 3), after),
+        )
+    t = lesser(greater((values - knot) * per_width, 0.0), 1.0)
+    rest = 1.0 - t
+    left, right, rise = t * rest * rest * before, t * t * rest * after, t * t * (3.0 - 2.0 * t)
+    store(scratch, _SPAN + i, span)
+    store(scratch, _WEIGHTS + i, left)
+    store(scratch, _WEIGHTS + ROWS_AT_ONCE + i, if_equal(values, values, 1.0 - rise + right, 0.0))
+    store(scratch, _WEIGHTS + 2 * ROWS_AT_ONCE + i, rise + left)
+    store(scratch, _WEIGHTS + 3 * ROWS_AT_ONCE + i, right)
+
+
 @kernel((NUMBERS, reads(types.float64, 3), reads(types.int64, 2), _MATRIX, _MATRIX, _TILE, writes(types.float64)))
 def write_curves(
     numbers: Floats, spans: Floats, places: Indices, masses: Floats, heights: Floats, tile: Floats, scratch: Floats
@@ -62,24 +89,20 @@ def write_curves(
                 scratch[i] = numbers[start + i, j]
                 finite &= abs(scratch[i]) != np.inf
             for i in range(0, count, WIDTH):
-                values = load(scratch, i)
-                passed = splat(0.0)
-                for s in range(1, n_spans):
-                    passed += if_less(spans[j, s, 0], values, 1.0, 0.0)
-                store(scratch, ROWS_AT_ONCE + i, passed)
+                _locate(spans, 4 * j * spans.shape[1], n_spans, scratch, i)
             for i in range(count):
-                value, span = scratch[i], np.int64(peek(scratch, ROWS_AT_ONCE + i))
-                at = 4 * (j * spans.shape[1] + span)
-                t = lesser(greater((value - peek(spans, at)) * peek(spans, at + 1), 0.0), 1.0)
-                rest, present = 1.0 - t, 1.0 if value == value else 0.0
-                left, right = t * rest * rest * peek(spans, at + 2), t * t * rest * peek(spans, at + 3)
-                rise = t * t * (3.0 - 2.0 * t)
-                own, following = present - rise + right, rise + left
+                span, left = np.int64(peek(scratch, _SPAN + i)), peek(scratch, _WEIGHTS + i)
+                own, following = (
+                    peek(scratch, _WEIGHTS + ROWS_AT_ONCE + i),
+                    peek(scratch, _WEIGHTS + 2 * ROWS_AT_ONCE + i),
+                )
+                right = peek(scratch, _WEIGHTS + 3 * ROWS_AT_ONCE + i)
                 to, below = (start + i) * stride + first, span * step + first
                 for k in range(0, n_curves, WIDTH):
                     inner = load(heights, below + step + k) * own + load(heights, below + 2 * step + k) * following
                     outer = load(heights, below + k) * left + load(heights, below + 3 * step + k) * right
                     store(tile, to + k, inner - outer)
-                for m in range(n_masses):
-                    tile[start + i, first + n_curves + m] = 1.0 if value == masses[j, m] else 0.0
+            for m in range(n_masses):
+                for i in range(count):
+                    tile[start + i, first + n_curves + m] = 1.0 if scratch[i] == masses[j, m] else 0.0
     return finite

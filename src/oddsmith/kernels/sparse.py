@@ -12,15 +12,17 @@ from scipy import sparse
 
 from oddsmith.arrays import Array, Codes, Floats, Indices
 from oddsmith.errors import InputError
-from oddsmith.kernels.jit import WEIGHT, kernel, reads, writes
+from oddsmith.kernels.jit import WEIGHT, kernel, reads, scalar, writes
+from oddsmith.kernels.lanes import WIDTH, load, splat, store
 from oddsmith.kernels.linear import loss_of_scores
+from oddsmith.kernels.memory import vector_in
 from oddsmith.kernels.moments import MEAN, MISSING, N_MOMENTS, OBSERVED, SPAN, SQUARES, merge_moments
 from oddsmith.kernels.tiles import Layout
 
 _IN_CACHE = 1 << 16  # stored numbers
 _FAR_FROM_ZERO = 1e4  # A mean of more deviations would lose digits unless subtracted first.
 _ROWS = [(reads(types.int64), reads(types.uint32), reads(real)) for real in (types.float64, types.float32)]
-_READ, _WRITTEN = reads(types.float64, 2), writes(types.float64, 2)
+_READ, _WRITTEN, _LANE = reads(types.float64, 2), writes(types.float64, 2), writes(types.float64)
 
 
 class SparseRows:
@@ -124,40 +126,54 @@ class SparseRows:
 
     def _scores(self, rows: slice, slopes: Floats, intercepts: Floats) -> Floats:
         scores = np.empty((len(intercepts), rows.stop - rows.start))
-        _write_products(self._rows[0][rows.start :], *self._rows[1:], slopes, intercepts, scores)
+        _write_products(self._rows[0][rows.start :], *self._rows[1:], slopes, intercepts, scores, np.empty(WIDTH))
         return scores
 
     def scores(self, layout: Layout, theta: Floats) -> Floats:
         rows, centre, scale = self._plain(layout)
         return rows._scores(slice(0, len(rows)), *_uncentred(theta, centre, scale))
 
+    def _add_sums(self, rows: slice, weights: Floats, squared: bool, sums: Floats) -> None:
+        _add_products(self._rows[0][rows.start :], *self._rows[1:], weights, squared, sums, np.empty(WIDTH))
+
     def add_loss(self, target: Codes, weight: Floats, layout: Layout, theta: Floats, sums: Floats) -> None:
         rows, centre, scale = self._plain(layout)
         (slopes, intercepts), totals = _uncentred(theta, centre, scale), np.zeros(len(theta))
-        products = np.zeros_like(slopes)
+        products = _by_column(len(centre), len(theta))
         for run in rows._runs(len(theta)):
             scores = rows._scores(run, slopes, intercepts)
             sums[-2:] += loss_of_scores(scores, target[run], weight[run])
-            _add_products(rows._rows[0][run.start :], *rows._rows[1:], scores, False, products)
+            rows._add_sums(run, scores, False, products)
             totals += scores.sum(axis=1)
-        gradient = sums[:-2].reshape(theta.shape)
-        gradient[:, 0] += totals
-        gradient[:, 1:] += (products.T - totals[:, None] * centre) * scale
+        _add_centred(products, totals, centre, scale, sums[:-2].reshape(theta.shape))
 
     def add_power_sums(self, layout: Layout, weights: Floats, first: Floats, second: Floats | None) -> None:
         rows, centre, scale = self._plain(layout)
-        totals, (sums, squares) = weights.sum(axis=1, keepdims=True), np.zeros((2, len(centre), len(weights)))
-        _add_products(*rows._rows, weights, False, sums)
+        totals, sums = weights.sum(axis=1, keepdims=True), _by_column(len(centre), len(weights))
+        rows._add_sums(slice(0, None), weights, False, sums)
         first += np.hstack([totals, (sums.T - totals * centre) * scale])
         if second is not None:
-            _add_products(*rows._rows, weights, True, squares)
+            rows._add_sums(slice(0, None), weights, True, squares := _by_column(*sums.shape))
             second += np.hstack([totals, (squares.T - (2 * sums.T - totals * centre) * centre) * scale**2])
+
+
+def _by_column(n_columns: int, n_scores: int) -> Floats:
+    """Zeros, with room after them for the lanes that start in the last row."""
+    return np.zeros(n_columns * n_scores + WIDTH)[:-WIDTH].reshape(n_columns, n_scores)
 
 
 def _uncentred(theta: Floats, centre: Floats, scale: Floats) -> tuple[Floats, Floats]:
     """The slopes, as (columns, scores), and the intercepts of the numbers as they are stored."""
-    slopes = np.multiply(theta[:, 1:].T, scale[:, None], order="C")
+    slopes = np.multiply(theta[:, 1:].T, scale[:, None], out=_by_column(len(scale), len(theta)))
     return slopes, theta[:, 0] - np.dot(centre, slopes)
+
+
+@kernel((_READ, *[reads(types.float64)] * 3, _WRITTEN))
+def _add_centred(products: Floats, totals: Floats, centre: Floats, scale: Floats, gradient: Floats) -> None:
+    for k in range(totals.size):
+        gradient[k, 0] += totals[k]
+        for j in range(centre.size):
+            gradient[k, 1 + j] += (products[j, k] - totals[k] * centre[j]) * scale[j]
 
 
 @kernel((*_ROWS[0][:2], writes(types.int64)))
@@ -188,25 +204,54 @@ def _add_deviations(
                 sums[j, 0] += w
 
 
-@kernel(*[(*rows, _READ, reads(types.float64), _WRITTEN) for rows in _ROWS])
+@scalar
+def _product(columns: Codes, values: Array, first: Any, stop: Any, slopes: Floats) -> float:
+    """Two plain sums, since the vector gathers that a compiler would choose are slower."""
+    even = odd = 0.0
+    one = np.uint64(1)
+    at = first
+    while at + one < stop:
+        even += values[at] * slopes[columns[at]]
+        odd += values[at + one] * slopes[columns[at + one]]
+        at += one + one
+    return even + odd + (values[at] * slopes[columns[at]] if at < stop else 0.0)
+
+
+@kernel(*[(*rows, _READ, reads(types.float64), _WRITTEN, _LANE) for rows in _ROWS])
 def _write_products(
-    starts: Indices, columns: Codes, values: Array, slopes: Floats, intercepts: Floats, scores: Floats
+    starts: Indices, columns: Codes, values: Array, slopes: Floats, intercepts: Floats, scores: Floats, lane: Floats
 ) -> None:
-    flat, n_scores = slopes.reshape(slopes.size), np.uint64(scores.shape[0])
+    n_scores, flat = scores.shape[0], vector_in(slopes, 0, slopes.size)
     for i in range(scores.shape[1]):
         first, stop = np.uint64(starts[i]), np.uint64(starts[i + 1])
-        for k in range(n_scores):
-            total = 0.0
+        if n_scores == 1:
+            scores[0, i] = intercepts[0] + _product(columns, values, first, stop, flat)
+            continue
+        for k in range(0, n_scores, WIDTH):
+            total = splat(0.0)
             for at in range(first, stop):
-                total += values[at] * flat[columns[at] * n_scores + k]
-            scores[k, i] = intercepts[k] + total
+                total += load(slopes, np.int64(columns[at]) * n_scores + k) * np.float64(values[at])
+            store(lane, 0, total)
+            for part in range(min(WIDTH, n_scores - k)):
+                scores[k + part, i] = intercepts[k + part] + lane[part]
 
 
-@kernel(*[(*rows, _READ, types.boolean, _WRITTEN) for rows in _ROWS])
-def _add_products(starts: Indices, columns: Codes, values: Array, weights: Floats, squared: bool, sums: Floats) -> None:
-    flat, n_scores = sums.reshape(sums.size), np.uint64(weights.shape[0])
+@kernel(*[(*rows, _READ, types.boolean, _WRITTEN, _LANE) for rows in _ROWS])
+def _add_products(
+    starts: Indices, columns: Codes, values: Array, weights: Floats, squared: bool, sums: Floats, lane: Floats
+) -> None:
+    n_scores, flat = weights.shape[0], vector_in(sums, 0, sums.size)
     for i in range(weights.shape[1]):
-        for k in range(n_scores):
-            w = weights[k, i]
-            for at in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-                flat[columns[at] * n_scores + k] += w * values[at] * (values[at] if squared else 1.0)
+        first, stop = np.uint64(starts[i]), np.uint64(starts[i + 1])
+        if n_scores == 1:
+            w = weights[0, i]
+            for at in range(first, stop):
+                flat[columns[at]] += w * values[at] * (values[at] if squared else 1.0)
+            continue
+        for k in range(0, n_scores, WIDTH):
+            for part in range(WIDTH):  # Zeros leave the next column's sums as they are.
+                lane[part] = weights[k + part, i] if k + part < n_scores else 0.0
+            times = load(lane, 0)
+            for at in range(first, stop):
+                place, value = np.int64(columns[at]) * n_scores + k, np.float64(values[at])
+                store(sums, place, load(sums, place) + times * (value * value if squared else value))

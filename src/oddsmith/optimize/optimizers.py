@@ -120,7 +120,7 @@ class Descent(Optimizer):
 
     def _defaults(self) -> Rules:
         if self.batch_size is not None:
-            return Rules(max_steps=_PASSES, gradient_norm=1e-7, improvement=1e-8, window=5)
+            return Rules(max_steps=_PASSES, gradient_norm=1e-7, improvement=1e-6, window=10)
         return Rules(max_steps=_STEPS, gradient_norm=1e-7, window=1 if self._is_steady() else 10)
 
     def _pace(self, step: float, limit: int) -> Pace:

@@ -100,10 +100,9 @@ class _Record:
             return Stop.VALIDATION
         if self._norms[-1] <= rules.gradient_norm:
             return Stop.GRADIENT
-        recent = self._values[-rules.window - 1 :]
-        return (
-            Stop.IMPROVEMENT if len(recent) > rules.window and max(recent) - min(recent) <= rules.improvement else None
-        )
+        if rules.improvement < 0 or len(self._values) <= rules.window:
+            return None
+        return Stop.IMPROVEMENT if np.ptp(self._values[-rules.window - 1 :]) <= rules.improvement else None
 
     def _is_out_of_patience(self, step: Step, loss: float) -> bool:
         self._held_out.append(loss)

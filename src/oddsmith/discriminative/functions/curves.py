@@ -8,7 +8,7 @@ from oddsmith.arrays import Floats
 from oddsmith.data.block import Block, unusable_number
 from oddsmith.data.schema import Schema
 from oddsmith.discriminative.functions.knots import MOST_MASSES
-from oddsmith.kernels.expansions import ROWS_AT_ONCE, SPARE, write_curves
+from oddsmith.kernels.expansions import SCRATCH_FLOATS, SPARE, write_curves
 
 
 class ColumnCurves(NamedTuple):
@@ -40,7 +40,7 @@ class Curves:
             self._spans[j, : len(widths)] = np.column_stack([knots[:-1], 1 / widths, *shares])
 
     def write(self, block: Block, tile: Floats) -> None:
-        scratch = np.zeros(2 * ROWS_AT_ONCE)
+        scratch = np.zeros(SCRATCH_FLOATS)
         if not write_curves(block.numbers, self._spans, self._places, self._masses, self._heights, tile, scratch):
             raise unusable_number(self._schema, block)
 

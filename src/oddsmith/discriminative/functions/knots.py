@@ -13,7 +13,7 @@ MOST_MASSES = 3
 _SAMPLED_ROWS, _SAMPLED_CELLS, _FEWEST_SAMPLED = 50_000, 4_000_000, 200
 _MASS_SHARE, _MASS_ROWS, _MASS_OVER_NEIGHBOURS = 0.02, 10, 4.0
 _MOST_SHARE = 0.1  # of the knots, for one repeated value or one empty stretch
-_STRAIGHT_DEVIATIONS = 4.0
+_STRAIGHT_DEVIATIONS = 4.0, 30.0  # The least and the most.
 _NORMAL_IQR = 1.349
 
 
@@ -78,15 +78,16 @@ def knots_of(column: Values, most: int, n_rows: float) -> Knots:
     below = np.minimum(place.astype(int), len(at) - 2)
     upper = shares * (place - below)
     weights: Array = np.bincount(below, shares - upper, len(at)) + np.bincount(below + 1, upper, len(at))
-    trend = _tamed((at - middle) / spread)
+    bulk = np.abs(np.interp([0.001, 0.999], ranks, values) - middle).max() / spread
+    trend = _tamed((at - middle) / spread, np.clip(bulk, *_STRAIGHT_DEVIATIONS))
     trend -= weights @ trend
     deviation = float(np.sqrt(weights @ trend**2))
     masses = _masses(column, n_rows) if len(values) > most // 2 else values[:0]
     return Knots(at, np.interp(at, values, position), trend / deviation, spread * deviation, weights, masses)
 
 
-def _tamed(deviations: Floats) -> Floats:
-    straight = np.clip(deviations, -_STRAIGHT_DEVIATIONS, _STRAIGHT_DEVIATIONS)
+def _tamed(deviations: Floats, reach: float) -> Floats:
+    straight = np.clip(deviations, -reach, reach)
     return straight + np.sign(deviations) * np.log1p(np.abs(deviations - straight))
 
 

@@ -1,7 +1,7 @@
 """An additive model: a smooth curve for each column, and perhaps a surface for some pairs.
 
-A column's curve is a trend, plus cosines of its position among the knots. Their heights fall with their frequency, so
-a Gaussian prior of one variance on their coefficients is a prior of smoothness.
+A column's curve is a trend, plus a ramp and sines of its position among the knots. The sines' heights fall as the
+square of their frequency, so a Gaussian prior of one variance on them is a smoothing spline's penalty on curvature.
 """
 
 from collections.abc import Sequence
@@ -22,10 +22,10 @@ from oddsmith.discriminative.task import Task
 from oddsmith.kernels.expansions import write_products
 from oddsmith.settings import whole_number
 
-_DECAY = 1.5
+_RAMP = 3.0
 _FACTORS = 4  # A column's first curves, which interactions multiply.
 _AUTOMATIC_PAIRS = 12
-_EASY_COEFFICIENTS = 1_200
+_CHEAP_COEFFICIENTS, _EASY_COEFFICIENTS = 100, 1_200
 
 
 @dataclass(eq=False, repr=False)
@@ -58,8 +58,9 @@ class Spline(Linear):
     def _size(self, task: Task) -> int:
         if self.n_basis != "auto":
             return whole_number("n_basis", self.n_basis, most=100)
-        affordable = _EASY_COEFFICIENTS // (task.design.n_scores * max(len(task.design.schema.numeric), 1))
-        return int(np.clip(min(2.2 * task.n_rows**0.18, affordable), 6, 20))
+        n_curves, useful = task.design.n_scores * max(len(task.design.schema.numeric), 1), 2.2 * task.n_rows**0.18
+        roomy = min(2 * useful, _CHEAP_COEFFICIENTS / n_curves)
+        return int(np.clip(min(max(useful, roomy), _EASY_COEFFICIENTS / n_curves), 7, 30))
 
     def _restored(self, inputs: Design, state: dict[str, Any]) -> "SplineBasis":
         if state["units"].shape != (len(inputs.schema.numeric),):
@@ -69,8 +70,9 @@ class Spline(Linear):
 
 
 def _curves(knots: Knots, size: int) -> ColumnCurves:
-    frequencies = np.arange(1, min(size, len(knots.at) - 1))
-    waves = np.cos(np.pi * np.outer(knots.position, frequencies)) * (2 / np.maximum(frequencies, 2)) ** _DECAY
+    frequencies = np.arange(min(size, len(knots.at)) - 1 if len(knots.at) > 2 else 0)
+    waves = np.sin(np.pi * np.outer(knots.position, frequencies)) * (2 / np.maximum(frequencies, 2)) ** 2
+    waves[:, :1] = _RAMP * knots.position[:, None]
     return ColumnCurves(knots.at, np.column_stack([knots.trend, waves - knots.weights @ waves]), knots.masses)
 
 

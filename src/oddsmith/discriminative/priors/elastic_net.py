@@ -36,14 +36,14 @@ class ElasticNet:
             self._start = result.point
             return result
         result = self._lasso.fit(self._start, tolerance)
-        self._start = self._lasso.last_measured if result.converged else result.point
+        self._start = self._loss.last_point if result.converged else result.point
         theta = result.point.reshape(self._loss.shape).copy()
         theta[:, 0] -= theta[:, 0].mean() * (len(theta) > 1)
         return result._replace(point=theta.ravel())
 
     def first_variance(self) -> float:
         """The largest at which every coefficient is zero or, with no Laplace part, all but zero."""
-        slopes, penalised = np.abs(self._lasso.sums(self._start)[:-2]), self._unit_l1 > 0
+        slopes, penalised = np.abs(self._loss.sums(self._start)[:-2]), self._unit_l1 > 0
         steepest = (slopes[penalised] / self._unit_l1[penalised]).max(initial=0.0)
         return max(self._ratio, 0.05) / steepest if steepest > 1e-12 * self._loss.design.total_weight else 1.0
 
@@ -71,6 +71,6 @@ class ElasticNet:
     def _fullness(self, point: Floats) -> float:
         theta, penalty = point.reshape(self._loss.shape), self._loss.penalty
         # With a Gaussian part, a coefficient is only partly free. Features are taken as uncorrelated for this.
-        curvature = self._lasso.sums(self._start)[-1] / len(theta) * self._loss.design.deviations**2 + 1e-300
+        curvature = self._loss.sums(self._start)[-1] / len(theta) * self._loss.design.deviations**2 + 1e-300
         freedom = ((theta != 0) * curvature / (curvature + penalty))[:, 1:].sum()
         return float((self._lasso.l1.dot(np.abs(point)) + (penalty * theta**2).sum()) / freedom) if freedom else 0.0

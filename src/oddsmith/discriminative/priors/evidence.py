@@ -30,6 +30,7 @@ _EXACT_PARAMETERS, _EXACT_SOFTMAX_PARAMETERS = 600, 256
 _FIT_TOLERANCE = 1e-9
 _CLOSE = 0.03  # in log precision
 _MAX_ROUNDS = 20
+_TINY_NS = 50_000
 _SAME_HESSIAN = 0.02  # A move of theta that leaves the Hessian as good as new.
 
 
@@ -172,6 +173,8 @@ class _Response:
         if self._exact:
             return self._solve(push)
         self._push = push
+        if self._loss.source.n_rows * self._loss.design.row_cost < _TINY_NS:
+            tolerance = _FIT_TOLERANCE  # It costs little, and keeps the path taken from moving C.
         result = converge(self, np.zeros_like(push), Rules(tolerance, max_steps=300), self._solve)
         self._solve = result.solve
         return result.point

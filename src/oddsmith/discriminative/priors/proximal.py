@@ -29,7 +29,7 @@ from oddsmith.optimize.stopping import Result, Rules, Stop, follow
 
 _ALL_COLUMNS = 100  # Up to here, picking columns out saves nothing.
 _FIRST_COLUMNS = 30
-_AFFORDABLE_PASSES = 40.0
+_AFFORDABLE_PASSES = 25.0
 _GOOD_RATE = 0.02
 _SWEEPS, _ROUNDS, _SOLVED = 40, 50, 1e-8
 _ROUNDING = 1e-15
@@ -42,26 +42,12 @@ class Lasso:
 
     def __init__(self, loss: Loss, always_newton: bool = False) -> None:
         self.loss, self._always_newton = loss, always_newton
-        self._measured: tuple[Floats, Floats] = NOTHING, NOTHING
         self._kept: Array = np.ones(loss.design.n_features, bool)  # The features that the Hessian is of.
         self._places: Indices | None = None
         self._hessian, self._age, self._price = NOTHING, 0, 0.0
 
-    def sums(self, point: Floats) -> Floats:
-        """They owe nothing to the prior, so the next fit on a path begins without a pass."""
-        if point is not self._measured[0]:
-            self._measured = point, self.loss.sums(point)
-        return self._measured[1]
-
-    @property
-    def last_measured(self) -> Floats:
-        return self._measured[0]
-
-    def _smooth(self, point: Floats) -> tuple[float, Floats]:
-        return self.loss.with_prior(point, self.sums(point))
-
     def _penalised(self, point: Floats) -> tuple[float, Floats]:
-        return with_l1(point, *self._smooth(point), self.l1)
+        return with_l1(point, *self.loss.evaluate(point), self.l1)
 
     def fit(self, start: Floats, tolerance: float) -> Result:
         rules = Rules(max(tolerance, _ROUNDING), weight=self.loss.design.total_weight, settled=self.loss.settled)
@@ -71,14 +57,14 @@ class Lasso:
         theta = result.point.reshape(self.loss.shape)
         diagonal = BlockHessian(self.loss.source, self.loss.design, theta, diagonal=True).diagonal() + self.loss.penalty
         inverse = (self.loss.design.active / (diagonal + 1e-12 * diagonal[:, :1] + 1e-300)).ravel()
-        steps = lbfgs_steps(self._smooth, result.point, self.l1, lambda gradient: gradient * inverse)
+        steps = lbfgs_steps(self.loss.evaluate, result.point, self.l1, lambda gradient: gradient * inverse)
         return follow(steps, rules._replace(leap=False, settled=None))
 
     def newton_steps(self, point: Floats) -> Iterator[Step]:
         """They end early, with an unknown gap, if the Hessian grows too dear."""
         last_gap, rate = 0.0, 0.0
         while True:
-            (value, slope), gradient = self._penalised(point), self._smooth(point)[1]
+            (value, slope), gradient = self._penalised(point), self.loss.evaluate(point)[1]
             is_poor = self._always_newton or (rate > _GOOD_RATE and self._age >= self._price)
             if not self._prepare(point, gradient, slope, is_poor):
                 yield Step(point, value, slope)
@@ -96,7 +82,7 @@ class Lasso:
                 self._places, last_gap = None, 0.0
                 continue
             move = (landing.point - point)[places]
-            self._learn(move, (self._smooth(landing.point)[1] - gradient)[places] - self._ridge() * move)
+            self._learn(move, (self.loss.evaluate(landing.point)[1] - gradient)[places] - self._ridge() * move)
             point, last_gap, rate = landing.point, gap, max(rate, landing.trials - 1)
             self._age += landing.trials
 
@@ -123,6 +109,8 @@ class Lasso:
     def _promising(self, used: Any, wanting: Any, gradient: Floats) -> Array:
         n_used, n_wanting, chosen = int(used.sum()), int((wanting & ~used).sum()), np.ones(len(used), bool)
         count = n_used + min(max(2 * n_wanting, n_used // 4, _FIRST_COLUMNS), max(n_used, _FIRST_COLUMNS))
+        if self.loss.design.is_sparse:  # Columns are dear to pick out, so it is done once or not at all.
+            count = max(count, n_used + n_wanting)
         if len(used) > max(_ALL_COLUMNS, count):
             slopes, bars = (each.reshape(self.loss.shape)[:, self.loss.design.numbers] for each in (gradient, self.l1))
             pressure = np.divide(np.abs(slopes).max(axis=0), bars[0], out=np.zeros(len(used)), where=bars[0] > 0)

@@ -15,6 +15,7 @@ from oddsmith.discriminative.block_hessian import BlockHessian
 from oddsmith.discriminative.class_hessian import MAX_CLASS_CELLS, ClassHessian
 from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS, ExactHessian
 from oddsmith.discriminative.loss import Hessian, Loss
+from oddsmith.discriminative.warm_start import warm_start
 from oddsmith.optimize.newton import converge
 from oddsmith.optimize.objective import Curvature, Solve
 from oddsmith.optimize.stopping import Rules
@@ -25,7 +26,9 @@ _KIND_DEVIATION = 2.5
 _MAX_ROUNDS, _ROUGH_ROUNDS = 20, 3
 _SETTLED = 0.1  # A gain in log evidence too small to go on for.
 _STALE = 0.02  # A relative change in total curvature that calls for a new Hessian.
-_LONGEST_MOVE = 2.5
+_CLOSE = 0.1  # How far above its minimum a round may leave the loss.
+_LONGEST_MOVE, _FORETOLD_STEPS = 2.5, 3
+_MANY_ROWS = 50_000
 _EXACT_CLASSES = 5
 
 
@@ -84,20 +87,45 @@ def _kind_of_hessian(loss: Loss) -> type[Hessian]:
 def choose_smoothness(loss: Loss, groups: list[tuple[str, Indices]], worth: float, rough: bool = False) -> Smoothness:
     """`loss.penalty` is the penalty at unit variances on entry, and the chosen one on return."""
     grouped, unit_penalty, kind = _Groups(loss, groups), loss.penalty / worth, _kind_of_hessian(loss)
-    logs, point, built_at = grouped.centre, loss.design.class_shares_only().ravel(), math.inf
-    n_steps, gain = (3 if kind is ExactHessian else 15), math.inf
+    logs, point, gain = grouped.centre, loss.design.class_shares_only().ravel(), math.inf
+    loss.penalty = unit_penalty * np.exp(-logs)[grouped.of_feature]
+    if is_large := loss.source.n_rows > _MANY_ROWS:
+        point = warm_start(loss)[0]
+    # A sample's Hessian serves throughout, if it is of the kind wanted.
+    built_at, hessian = math.inf, loss.hessian if isinstance(loss.hessian, kind) else None
+    is_sampled, n_steps = hessian is not None, 3 if kind is ExactHessian else 15
     for number in range(_ROUGH_ROUNDS if rough else _MAX_ROUNDS):
-        loss.penalty = unit_penalty * np.exp(-logs)[grouped.of_feature]
-        if abs((curvature := loss.measure(point)[2]) / built_at - 1) > _STALE:
+        value, _, curvature = loss.measure(point)
+        if hessian is None or (abs(curvature / built_at - 1) > _STALE and not is_sampled):
             hessian, built_at = loss.renew(kind, point), curvature
         solve = hessian.solver(loss.penalty)
-        rules = Rules(1e-3 / loss.design.total_weight / worth, n_steps)
-        result = converge(_Fixed(loss, solve, kind is ExactHessian), point, rules, solve)
-        point, variance = result.point, math.exp(logs[0]) * worth
+        result = converge(
+            _Fixed(loss, solve, kind is ExactHessian), point, Rules(_CLOSE / (worth * value), n_steps), solve
+        )
+        point = result.point
         if gain < _SETTLED:
             break
-        if number:  # The first Hessian knows nothing of the fit.
-            determined = np.clip(1 - loss.penalty * hessian.variances(loss.penalty), 0, 1)
-            step, gain = grouped.move(logs, worth * loss.penalty * point.reshape(loss.shape) ** 2, determined)
-            logs = logs + step
-    return Smoothness(variance, point, solve)
+        if number or is_large:  # A Hessian at the class shares knows nothing of the fit.
+            logs, point, gain = _ascend(loss, hessian, grouped, logs, point, unit_penalty, worth)
+    return Smoothness(math.exp(logs[0]) * worth, point, solve)
+
+
+def _ascend(
+    loss: Loss, hessian: Hessian, grouped: _Groups, logs: Floats, point: Floats, unit_penalty: Floats, worth: float
+) -> tuple[Floats, Floats, float]:
+    """Better log variances, the fit that they should give, and the first step's gain. It sets `loss.penalty`.
+
+    The whole Hessian foretells how the fit answers, so with it a few steps can be taken without reading the rows.
+    """
+    gains = []
+    for _ in range(_FORETOLD_STEPS if isinstance(hessian, ExactHessian) else 1):
+        theta, before = point.reshape(loss.shape), loss.penalty
+        determined = np.clip(1 - before * hessian.variances(before), 0, 1)
+        step, gain = grouped.move(logs, worth * before * theta**2, determined)
+        logs, gains = logs + step, [*gains, gain]
+        loss.penalty = unit_penalty * np.exp(-logs)[grouped.of_feature]
+        if isinstance(hessian, ExactHessian):
+            point = point - hessian.solver(loss.penalty)(((loss.penalty - before) * theta).ravel())
+        if gain < _SETTLED:
+            break
+    return logs, point, gains[0]
