@@ -3,6 +3,7 @@
 import warnings
 from functools import partial
 from importlib.util import find_spec
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -23,8 +24,8 @@ from benchmarks.logistic_fit import GAP, objective
 
 _SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
 _TOLERANCES = [10.0**-power for power in range(2, 11)]
-_AS_GOOD = 1.01  # A ratio of held-out log losses.
-_MOST_EPOCHS = 200
+_AS_GOOD = 1.005  # A ratio of held-out log losses.
+_HIDDEN = (100,), (64, 32)
 
 
 def rows():
@@ -36,11 +37,17 @@ def rows():
     yield Row("Polynomial of degree 2, 50k x 10, 4 classes", partial(_polynomial, partial(curved, 50_000, 10, 4), 2), 5)
     for shape in ((200_000, 10), (500_000, 4), (30_000, 40), (2_000, 6)):
         yield Row(f"Spline, {_size(shape)}", partial(_spline, partial(curved, shape[0] + 50_000, shape[1])), 5)
-    for shape in ((200_000, 10), (30_000, 30, 4), (3_000, 8)):
-        name = f"MLP, {_size(shape)}" + f", {shape[-1]} classes" * (len(shape) > 2)
-        yield Row(name, partial(_network, partial(curved, shape[0] + 50_000, *shape[1:]), 50_000), 4)
+    problems = {
+        "100k x 10": (partial(curved, 150_000, 10), 50_000),
+        "30k x 30, 4 classes": (partial(curved, 80_000, 30, 4), 50_000),
+        "3,000 x 8": (partial(curved, 53_000, 8), 50_000),
+    }
     for name in sorted({"adult", "letters", "spam"} & set(datasets.table_names())):
-        yield Row(f"MLP, {name}", partial(_network, partial(datasets.table, name), 0.25), 4)
+        problems[name] = partial(datasets.table, name), 0.25
+    for name, problem in problems.items():
+        yield Row(f"MLP to the same loss, {name}", partial(_race, *problem), 4)
+    for name, problem in problems.items():
+        yield Row(f"MLP, whole default fit, {name}", partial(_network, *problem))
     if find_spec("statsmodels"):
         for shape in ((1_000_000, 30), (50_000, 15), (1_000, 10), (50_000, 15, 5)):
             name = f"summary() with its fit, {_size(shape)}" + f", {shape[-1]} classes" * (len(shape) > 2)
@@ -115,43 +122,67 @@ def _encoder(X):
     )
 
 
-def _network(make, test_size):
-    """Ours is the whole default fit. The peer is given float32 features, and counts if its loss is within 1% of ours.
-
-    It runs with its own early stopping, and also for just the epochs that turn out to be needed.
-    """
+def _split(make, test_size):
+    """The rows as we take them; the same as standardised float32 for the peer, free of charge; and their classes."""
     X, new, y, truth = train_test_split(*make(), test_size=test_size, random_state=0)
-    ours = od.LogisticRegression(od.MLP())
-    goal = log_loss(truth, ours.fit(X, y).predict_proba(new))
-    entries, encoder = [timed(OURS, partial(ours.fit, X, y), f"log loss {goal:.4f}")], _encoder(X).fit(X)
-    X, new = (encoder.transform(part).astype(np.float32) for part in (X, new))
+    encoder = _encoder(X).fit(X)
+    return (X, new), [encoder.transform(part).astype(np.float32) for part in (X, new)], y, truth
 
-    def entry(name, model):
-        loss = log_loss(truth, model.fit(X, y).predict_proba(new))
-        return timed(name, partial(model.fit, X, y), f"log loss {loss:.4f}", loss <= _AS_GOOD * goal)
+
+def _network(make, test_size):
+    """Whole fits, each with its own early stopping. The peer counts whatever its loss, which is printed."""
+    given, encoded, y, truth = _split(make, test_size)
+    models = {OURS: od.LogisticRegression(od.MLP())}
+    models |= {f"MLPClassifier{size}": MLPClassifier(size, early_stopping=True, random_state=0) for size in _HIDDEN}
+    entries = []
+    with warnings.catch_warnings(action="ignore"):
+        for name, model in models.items():
+            X, new = given if name == OURS else encoded
+            loss = log_loss(truth, model.fit(X, y).predict_proba(new))
+            entries.append(timed(name, partial(model.fit, X, y), f"log loss {loss:.4f}"))
+    return entries
+
+
+def _race(make, test_size):
+    """Each side runs for just the epochs that it needs to come within 0.5% of the best loss that both can reach."""
+    (X, new), (features, new_features), y, truth = _split(make, test_size)
+    batch_size = int(np.clip(2 ** round(np.log2(len(y)) / 2), 64, 1024))  # The default's, like the step.
+
+    def ours(epochs):
+        return od.LogisticRegression(
+            od.MLP(), optimizer=od.Adam(0.01, batch_size=batch_size, beta2=0.99, max_steps=epochs)
+        )
+
+    def theirs(size, epochs):
+        return MLPClassifier(size, max_iter=epochs, tol=0, n_iter_no_change=epochs, random_state=0)
+
+    def peers_losses(size):
+        peer = MLPClassifier(size, random_state=np.random.RandomState(0))
+        while True:
+            yield log_loss(truth, peer.partial_fit(features, y, classes=np.unique(y)).predict_proba(new_features))
 
     with warnings.catch_warnings(action="ignore"):
-        for hidden in ((100,), od.MLP().hidden):
-            name, peer, losses = (
-                f"MLPClassifier{hidden}",
-                MLPClassifier(hidden, random_state=np.random.RandomState(0)),
-                [],
-            )
-            entries.append(entry(f"{name}, early stopping", MLPClassifier(hidden, early_stopping=True, random_state=0)))
-            while (
-                len(losses) < _MOST_EPOCHS
-                and (not losses or losses[-1] > _AS_GOOD * goal)
-                and len(losses) - np.argmin(losses or [0]) < 15
-            ):
-                losses.append(log_loss(truth, peer.partial_fit(X, y, np.unique(y)).predict_proba(new)))
-            epochs = int(np.argmin(losses)) + 1
-            entries.append(
-                entry(
-                    f"{name}, {epochs} epochs",
-                    MLPClassifier(hidden, max_iter=epochs, tol=0, n_iter_no_change=epochs, random_state=0),
-                )
-            )
+        runs = {OURS: (ours, X, new, _curve(log_loss(truth, ours(k).fit(X, y).predict_proba(new)) for k in count(1)))}
+        for size in _HIDDEN:
+            runs[f"MLPClassifier{size}"] = partial(theirs, size), features, new_features, _curve(peers_losses(size))
+        own, *others = (curve.min() for *_, curve in runs.values())
+        goal, entries = _AS_GOOD * max(own, min(others)), []
+        for name, (model_for, rows, queries, curve) in runs.items():
+            epochs = 1 + int(np.argmax(curve <= max(goal, curve.min())))
+            loss = log_loss(truth, (model := model_for(epochs)).fit(rows, y).predict_proba(queries))
+            label = name if name == OURS else f"{name}, {epochs} epochs"
+            entries.append(timed(label, partial(model.fit, rows, y), f"log loss {loss:.4f}", curve.min() <= goal))
     return entries
+
+
+def _curve(losses):
+    """Until six epochs bring no gain of 0.1%."""
+    seen = []
+    for loss in losses:
+        seen.append(loss)
+        if len(seen) > 6 and min(seen[-6:]) > 0.999 * min(seen[:-6]):
+            break
+    return np.array(seen)
 
 
 def _summary(make):

@@ -20,7 +20,7 @@ _FEATURES = {"logistic": "oddsmith.discriminative.logistic", "density": "oddsmit
 _KERNELS = {
     "logistic": ("linear", "gram", "moments", "sampling", "coordinates"),
     "density": ("compact", "pairwise", "binning", "splines", "dominance"),
-    "gaussians": ("gaussians", "posterior", "expansions"),
+    "gaussians": ("gaussians", "posterior", "expansions", "rectifier"),
 }
 
 

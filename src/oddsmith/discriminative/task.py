@@ -20,7 +20,7 @@ from oddsmith.settings import generator_of
 AnyLoss = TypeVar("AnyLoss", bound=RowLoss)
 
 MAX_COEFFICIENTS = 10_000_000
-_MOST_HELD_OUT = 50_000
+_MOST_HELD_OUT = 20_000
 
 
 class Task(NamedTuple):

@@ -18,9 +18,9 @@ from oddsmith.settings import generator_of, whole_number
 
 _LADDER = (0.01, 0.1, 1.0, 10.0, 100.0, 1_000.0)
 _RUNG_STEPS, _ROWS_TO_JUDGE, _MOST_SPLITS = 200, 3_000, 5
-_NETWORK_VARIANCE = 1.0
-_NETWORK_STEP = 0.005
-_BATCHES_A_ROUND = (20, 100)
+_NETWORK_VARIANCE = 0.5
+_NETWORK_STEP = 0.01
+_BATCHES_A_ROUND = (10, 100)
 _MOST_ROUNDS = 1_000
 _FULL_BATCH_STEPS = 10  # that count as one round of patience
 
@@ -69,7 +69,7 @@ def fit_network(task: Task, network: Network, patience: int | None) -> Fit:
     patience = None if patience is None else whole_number("patience", patience)
     optimizer = task.optimizer
     if optimizer is None:
-        size = int(np.clip(2 ** round(math.log2(_BS * math.sqrt(loss.n_rows))), 64, 1024))
+        size = int(np.clip(2 ** round(math.log2(math.sqrt(loss.n_rows))), 64, 1024))
         optimizer = Adam(
             _NETWORK_STEP,
             batch_size=size,
@@ -108,6 +108,3 @@ class _Rounds:
         if self._batches is None:
             self._batches = chain.from_iterable(self._loss.batches(size, random) for _ in count())
         return islice(self._batches, int(np.clip(self._loss.n_rows // size, *_BATCHES_A_ROUND)))
-
-
-_BS = 1.5

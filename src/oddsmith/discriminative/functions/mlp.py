@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.base import BaseEstimator
 
 from oddsmith.arrays import Array, Floats, as_dense
@@ -20,10 +21,12 @@ from oddsmith.discriminative.task import Task, check_size
 from oddsmith.errors import InputError, listed
 from oddsmith.kernels.expansions import SPARE
 from oddsmith.kernels.levels import add_by_level
+from oddsmith.kernels.rectifier import keep_where_positive, rectify
 from oddsmith.settings import generator_of, whole_number
 
 _ACTIVATIONS = ("relu", "tanh")
-_KNOTS = 33
+_KNOTS, _MOST_SHARE = 25, 0.1
+_LIGHT_TAILS = 0.9, 0.96  # Correlations of a number with its normal score.
 _MOST_UNITS = 10_000
 _AT_THE_START = np.zeros(1, np.int64)
 
@@ -36,10 +39,10 @@ class MLP(BaseEstimator):
     until the optimiser stops.
     """
 
-    hidden: int | Sequence[int] = (64, 32)
+    hidden: int | Sequence[int] = (128,)
     activation: str = "relu"
     embedding: int = 8
-    patience: int | None = 6
+    patience: int | None = 5
 
     def _network(self, task: Task) -> "Layers":
         inputs = task.design
@@ -55,9 +58,17 @@ class MLP(BaseEstimator):
 
 
 def _scaling(knots: Knots) -> ColumnCurves:
-    """Position among the knots, standardised: near the value itself for a normal column, and bounded for any."""
-    position = knots.position - knots.weights @ knots.position
-    return ColumnCurves(knots.at, position[:, None] / (math.sqrt(knots.weights @ position**2) or 1.0), knots.masses)
+    """The number itself if its tails are light, and otherwise its normal score. Either is standardised."""
+    shares = np.minimum(knots.weights, _MOST_SHARE) + 1e-9
+    scores = _standardised(ndtri(np.clip((np.cumsum(shares) - shares / 2) / shares.sum(), 1e-4, 1 - 1e-4)), knots)
+    lightness = np.interp(knots.weights @ (knots.trend * scores), _LIGHT_TAILS, (0, 1))
+    heights = _standardised(lightness * knots.trend + (1 - lightness) * scores, knots)
+    return ColumnCurves(knots.at, heights[:, None], knots.masses)
+
+
+def _standardised(heights: Floats, knots: Knots) -> Floats:
+    centred = heights - knots.weights @ heights
+    return centred / (math.sqrt(knots.weights @ centred**2) or 1.0)
 
 
 class Layers(Network):
@@ -84,6 +95,7 @@ class Layers(Network):
             (self._n_codes, self._embedding),
         ]
         self._ends = np.cumsum([0, *(rows * columns for rows, columns in self._shapes)]).tolist()
+        self._places = [(slice(*ends), shape) for ends, shape in zip(pairwise(self._ends), self._shapes, strict=True)]
         check_size(self._ends[-1], f"a network of {self._ends[-1]:,} weights")
         self.start, self.penalised = np.zeros(self._ends[-1]), np.ones(self._ends[-1])
         for weights in self._parts(self.penalised)[:-1]:
@@ -91,19 +103,16 @@ class Layers(Network):
         self.width, self.row_cost = sum(units), 20 + self._ends[-2] / 6
 
     def _parts(self, theta: Array) -> list[Array]:
-        return [
-            theta[start:end].reshape(shape)
-            for (start, end), shape in zip(pairwise(self._ends), self._shapes, strict=True)
-        ]
+        return [theta[place].reshape(shape) for place, shape in self._places]
 
     def draw_start(self, random: np.random.Generator) -> None:
-        """He's scaling, but small at the top, so that the first scores are nearly the class shares'."""
+        """LeCun's scaling, but small at the top, so that the first scores are nearly the class shares'."""
         *layers, table = self._parts(self.start)
         for weights in layers:
-            weights[:-1] = random.normal(0, math.sqrt(_GAIN / max(len(weights) - 1, 1)), weights[:-1].shape)
+            weights[:-1] = random.normal(0, math.sqrt(1 / max(len(weights) - 1, 1)), weights[:-1].shape)
         layers[-1] *= 0.1
         layers[-1][-1] = self.inputs.class_shares_only()[:, 0]
-        table[:] = random.normal(0, _EMB, table.shape) * self.inputs.active[self.inputs.width :, None]
+        table[:] = random.normal(0, 0.1, table.shape) * self.inputs.active[self.inputs.width :, None]
 
     def finished(self, theta: Floats) -> Floats:
         """A code that training never saw gets the average embedding."""
@@ -120,34 +129,35 @@ class Layers(Network):
         return block._replace(numbers=tile[:, : self._n_dense], codes=block.codes + self._first_codes)
 
     def forward(self, theta: Array, block: Block) -> tuple[Floats, Any]:
-        *layers, table = self._parts(theta)
-        values = np.empty((len(block.numbers), len(layers[0]) - 1), theta.dtype)
-        values[:, : self._n_dense] = block.numbers
+        """Each layer's inputs are (units, rows), with a last row of ones for the biases."""
+        (*layers, table), n_rows = self._parts(theta), len(block.numbers)
+        seen = [np.empty((len(weights), n_rows), theta.dtype) for weights in layers]
+        seen[0][: self._n_dense] = block.numbers.T
         if self._n_codes:
-            values[:, self._n_dense :] = table.take(block.codes.T, axis=0).reshape(len(values), -1)
-        seen: list[Array] = []
-        for weights in layers:
-            if seen:
-                values = (
-                    np.maximum(values, 0, out=values) if self._activation == "relu" else np.tanh(values, out=values)
-                )
-            seen.append(values)
-            values = np.dot(values, weights[:-1])
-            values += weights[-1]
-        return np.array(values.T, np.float64, order="C"), (layers, seen, block.codes)
+            embedded = seen[0][self._n_dense : -1].reshape(len(block.codes), self._embedding, n_rows)
+            embedded[:] = table.take(block.codes, axis=0).transpose(0, 2, 1)
+        seen[0][-1] = 1.0
+        for weights, (below, above) in zip(layers, pairwise(seen), strict=False):
+            units, above[-1] = np.dot(weights.T, below, out=above[:-1]), 1.0
+            if self._activation == "relu":
+                rectify(units.ravel())
+            else:
+                np.tanh(units, out=units)
+        return np.dot(layers[-1].T, seen[-1]).astype(np.float64), (layers, seen, block.codes)
 
     def backward(self, theta: Array, memory: Any, slopes: Floats) -> Floats:
-        (layers, seen, codes), gradient = memory, np.zeros(theta.size, theta.dtype)
-        *parts, table = self._parts(gradient)
-        change, ones = np.ascontiguousarray(slopes.T, theta.dtype), np.ones(slopes.shape[1], theta.dtype)
+        (layers, seen, codes), gradient = memory, np.empty(theta.size, theta.dtype)
+        (*parts, table), change = self._parts(gradient), slopes.astype(theta.dtype)
         for depth in reversed(range(len(layers))):
-            np.dot(seen[depth].T, change, out=parts[depth][:-1])
-            np.dot(ones, change, out=parts[depth][-1])
+            np.dot(seen[depth], change.T, out=parts[depth])
             if depth:
-                change = np.dot(change, layers[depth][:-1].T)
-                change *= seen[depth] > 0 if self._activation == "relu" else 1 - seen[depth] ** 2
+                change, units = np.dot(layers[depth][:-1], change), seen[depth][:-1]
+                if self._activation == "relu":
+                    keep_where_positive(change.ravel(), units.ravel())
+                else:
+                    change *= 1 - units**2
         if self._n_codes:
-            by_column = np.dot(layers[0][self._n_dense : -1], change.T).reshape(len(codes), self._embedding, -1)
+            by_column = np.dot(layers[0][self._n_dense : -1], change).reshape(len(codes), self._embedding, -1)
             sums = np.zeros(table.shape[::-1])
             flat = np.array(by_column.transpose(1, 0, 2), np.float64, order="C").reshape(self._embedding, -1)
             add_by_level(codes.reshape(1, -1), _AT_THE_START, flat, sums)
@@ -157,7 +167,3 @@ class Layers(Network):
     def to_state(self) -> dict[str, Any]:
         settings = {"hidden": self.hidden, "activation": self._activation, "embedding": self._embedding}
         return settings | {"curves": self._curves.to_state()}
-
-
-_GAIN = 2.0
-_EMB = 0.1
