@@ -219,7 +219,7 @@ def test_a_network_stops_on_log_loss_and_not_accuracy(seed, counted):
     rows = (X, y, counts) if counted else (X.repeat(counts, axis=0), y.repeat(counts))
     model = od.LogisticRegression(od.MLP(), random_state=seed).fit(*rows)
     assert model.stop_reason_ == od.Stop.VALIDATION
-    np.testing.assert_allclose(logit(model.predict_proba([[0], [1]])[:, 1]), logit([0.02, 0.2]), atol=0.3)
+    np.testing.assert_allclose(logit(model.predict_proba([[0], [1]])[:, 1]), logit([0.02, 0.2]), atol=0.2)
 
 
 def test_a_network_learns_products_from_wild_columns_and_levels():

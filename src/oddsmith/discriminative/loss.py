@@ -19,6 +19,7 @@ from oddsmith.optimize.objective import Curvature, Solve
 Hessian = ExactHessian | ClassHessian | BlockHessian
 
 _CALL_NS = 20_000  # Python's share of one pass.
+_FEW_ROWS = 50
 
 
 class Loss(RowLoss):
@@ -84,5 +85,7 @@ class Loss(RowLoss):
     @property
     def tolerance(self) -> float:
         """The relative gap to leave. A small problem is finished almost to rounding, which costs it little."""
+        if self.source.n_rows <= _FEW_ROWS:
+            return 1e-20
         work = self.source.n_rows * self.design.row_cost + 250 * self.size * self.design.is_sparse
         return min(max(1e-23 * work**2, 1e-20 if self.size <= 256 else 1e-13), 1e-10)

@@ -1,13 +1,14 @@
 """Fit a function that is not linear in its parameters: a neural network, or the user's own."""
 
 import math
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from itertools import chain, count, islice
 
 import numpy as np
 from sklearn.base import clone
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import NOTHING, Floats
 from oddsmith.discriminative.functions.network import Network, NetworkLoss
 from oddsmith.discriminative.task import Fit, Task, problem_of
 from oddsmith.errors import InputError
@@ -22,6 +23,7 @@ _NETWORK_VARIANCE = 0.5
 _NETWORK_STEP = 0.01
 _BATCHES_A_ROUND = (10, 100)
 _MOST_ROUNDS = 1_000
+_NEAR_BEST, _MOST_AVERAGED = 1.02, 10
 _FULL_BATCH_STEPS = 10  # that count as one round of patience
 
 
@@ -93,8 +95,34 @@ def _run(
     if optimizer.patience is not None:
         loss, held_out = task.split(loss)
     problem = problem_of(loss, held_out, network.start, l1)
-    result = optimizer._run(problem._replace(batches=_Rounds(loss)) if in_rounds else problem)
-    return result, network.finished(result.point)
+    if not in_rounds:
+        result = optimizer._run(problem)
+        return result, network.finished(result.point)
+    plateau = None if problem.validation is None else _Plateau(problem.validation)
+    result = optimizer._run(problem._replace(batches=_Rounds(loss), validation=plateau))
+    return result, network.finished(result.point if plateau is None else plateau.middle())
+
+
+class _Plateau:
+    """The validation loss, which remembers the latest points near its least. The very best is partly luck."""
+
+    def __init__(self, validation: Callable[[Floats], float]) -> None:
+        self._validation, self._least, self._best = validation, math.inf, NOTHING
+        self._near: deque[tuple[float, Floats]] = deque(maxlen=_MOST_AVERAGED)
+
+    def __call__(self, point: Floats) -> float:
+        if (loss := self._validation(point)) < self._least:
+            self._least, self._best = loss, point
+        if loss <= _NEAR_BEST * self._least:
+            self._near.append((loss, point))
+        return loss
+
+    def middle(self) -> Floats:
+        """Their mean, unless that is no longer near the best. Later ones weigh more, as early ones overshoot."""
+        bar = _NEAR_BEST * self._least
+        points = [point for loss, point in self._near if loss <= bar]
+        mean = np.average(points, axis=0, weights=1.0 + np.arange(len(points)))
+        return mean if self._validation(mean) <= bar else self._best
 
 
 class _Rounds:

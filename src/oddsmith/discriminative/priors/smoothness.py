@@ -117,7 +117,7 @@ def _ascend(
 
     The whole Hessian foretells how the fit answers, so with it a few steps can be taken without reading the rows.
     """
-    gains = []
+    gains: list[float] = []
     for _ in range(_FORETOLD_STEPS if isinstance(hessian, ExactHessian) else 1):
         theta, before = point.reshape(loss.shape), loss.penalty
         determined = np.clip(1 - before * hessian.variances(before), 0, 1)
