@@ -7,7 +7,8 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.data.block import Block
-from oddsmith.data.source import Source, Total
+from oddsmith.data.schema import Features
+from oddsmith.data.source import MemorySource, Source, Total
 
 _TILE_CELLS, _MOST_TILE_CELLS = 1 << 17, 1 << 21
 
@@ -49,6 +50,13 @@ class MappedSource:
                 fill(self._apply(run), out[run.first_row - block.first_row :][: len(run.numbers)])
 
         return self._source.map(fill_tiles, width, row_cost)
+
+    def gathered(self) -> MemorySource:
+        """The same rows, derived once and held in memory."""
+        tiles: list[Block] = self.fold(lambda tiles, tile: [*(tiles or ()), tile], list.__iadd__, self._width)
+        _, numbers, codes, target, weight = zip(*tiles, strict=True)
+        features = Features(self.n_rows, np.concatenate(numbers), list(np.hstack(codes)))
+        return MemorySource(features, np.concatenate(target), np.concatenate(weight))
 
     def sample(self, class_rates: Floats) -> "MappedSource":
         return self._of(self._source.sample(class_rates))

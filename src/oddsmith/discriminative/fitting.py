@@ -14,7 +14,7 @@ from oddsmith.discriminative.loss import Loss
 from oddsmith.discriminative.priors.elastic_net import ElasticNet
 from oddsmith.discriminative.priors.evidence import choose_prior
 from oddsmith.discriminative.priors.firth import FirthLoss
-from oddsmith.discriminative.priors.proximal import Lasso
+from oddsmith.discriminative.priors.lasso import Part
 from oddsmith.discriminative.priors.smoothness import choose_smoothness
 from oddsmith.discriminative.separation import SeparationWarning, maximise_likelihood, separating_columns
 from oddsmith.discriminative.task import Fit, Task, check_size, problem_of
@@ -126,9 +126,7 @@ class LinearFitting:
             )
         if self.l1 is None:
             return plain_newton_steps(problem.evaluate, loss.curvatures[-1].build, problem.start)
-        lasso = Lasso(loss, always_newton=True)
-        lasso.l1 = self.l1
-        return lasso.newton_steps(problem.start)
+        return Part(loss, np.ones(loss.shape[1], bool), always_newton=True).steps(problem.start, self.l1)
 
 
 class _RawUnits:

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.discriminative.loss import Loss
-from oddsmith.discriminative.priors.proximal import Lasso
+from oddsmith.discriminative.priors.lasso import Lasso
 from oddsmith.optimize.newton import converge
 from oddsmith.optimize.stopping import Result, Rules
 
@@ -38,7 +38,8 @@ class ElasticNet:
         result = self._lasso.fit(self._start, tolerance)
         self._start = self._loss.last_point if result.converged else result.point
         theta = result.point.reshape(self._loss.shape).copy()
-        theta[:, 0] -= theta[:, 0].mean() * (len(theta) > 1)
+        if len(theta) > 1:
+            theta[:, 0] -= theta[:, 0].mean()
         return result._replace(point=theta.ravel())
 
     def first_variance(self) -> float:
