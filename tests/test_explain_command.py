@@ -141,3 +141,16 @@ def test_a_files_text_cannot_command_the_terminal_or_the_plot(oddsmith, past):
     )
     oddsmith(*FIT)
     assert "\x1b" not in oddsmith("explain", "m.odds", "--plot", "effects.svg")[0]
+
+
+def test_explain_writes_every_coefficient(oddsmith, past):
+    oddsmith(*FIT)
+    oddsmith("explain", "m.odds", "-o", "terms.parquet")
+    assert pl.read_parquet("terms.parquet").equals(od.load("m.odds").summary().to_frame())
+    oddsmith(*FIT, "--model", "lda")
+    assert "has none" in oddsmith("explain", "m.odds", "-o", "terms.csv", fails=True)
+
+
+@pytest.mark.parametrize("value", ["true", "1e-320", "9" * 401])
+def test_an_unusable_variance_is_refused(oddsmith, past, value):
+    assert "C must be" in oddsmith(*FIT, "--set", f"C={value}", fails=True)

@@ -305,3 +305,39 @@ def test_a_users_mistakes_are_named(tmp_path):
     with pytest.raises(od.InputError, match="holds no code"):
         od.save(od.LogisticRegression(Line()).fit(X, y), tmp_path / "own.odds")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(0, 1), (1.7e9, 3)])
+def test_a_polynomial_does_not_square_a_column_of_two_values(shift, scale):
+    X, y = dense(0, 500, 2)
+    z, flag = X[:, 0], shift + scale * (X[:, 1] > 0)
+    summary = od.LogisticRegression(od.Polynomial(), C=np.inf).fit({"z": z, "flag": flag}, y).summary()
+    by_hand = {"z": z, "flag": flag, "z^2": z**2, "z * flag": z * (flag - shift)}
+    expected = od.LogisticRegression(C=np.inf).fit(by_hand, y).summary()
+    assert list(summary) == list(expected) and not summary.redundant
+    for term in ("flag", "z^2", "z * flag"):
+        assert summary[term][2:4] == pytest.approx(expected[term][2:4])
+
+
+def test_units_do_not_spoil_a_polynomial_with_no_prior():
+    X, y = dense(0, 500, 2)
+    model = od.LogisticRegression(od.Polynomial(), C=np.inf, standardize=False)
+    assert model.fit(X + 1.7e9, y).objective_ == pytest.approx(clone(model).fit(X, y).objective_)
+
+
+def test_noise_and_constants_seldom_interact():
+    found = []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        X = np.column_stack([random.normal(size=(1_000, 10)), np.ones(1_000)])
+        found.append(od.LogisticRegression(od.Spline(True)).fit(X, random.random(1_000) < 0.5).interactions_)
+    assert sum(map(bool, found)) <= 3 and "x10" not in str(found)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tanh_network_learns_an_even_function(seed):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2_500, 4))
+    y = 3 * X[:, 0] * X[:, 1] + random.logistic(size=2_500) > 0
+    model = od.LogisticRegression(od.MLP(activation="tanh"), random_state=seed).fit(X[:500], y[:500])
+    assert model.score(X[500:], y[500:]) > 0.68

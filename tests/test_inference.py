@@ -154,9 +154,14 @@ def test_separation_is_named_and_gets_no_false_errors(optimizer):
     X, y = {"noise": [1, 2, 2, 1, 1, 2], "flag": [0, 0, 0, 0, 1, 1]}, [0, 1, 0, 1, 1, 1]
     with pytest.warns(od.SeparationWarning, match="'flag'"):
         model = mle(X, y, optimizer=optimizer)
-    assert model.summary().separating == ["flag"] and np.isnan(column(model.summary(), "std_error")).all()
+    assert model.summary().separating == ["flag"] and np.isnan(model.summary()["flag"][3:7]).all()
+    lower, upper = model.predict_interval(X)
+    assert (lower[4:] == 0).all() and (upper[4:] == 1).all() and (lower[:4] > 0.01).all()
+    with pytest.warns(od.SeparationWarning, match="'x0'"):
+        complete = mle(STEPS[:, None], STEPS > 3, optimizer=optimizer)
+    assert np.isnan(column(complete.summary(), "std_error")).all()
     with pytest.raises(od.InputError, match="no maximum-likelihood fit exists"):
-        model.predict_interval(X)
+        complete.predict_interval(STEPS[:, None])
     default = od.LogisticRegression().fit(X, y).summary()
     assert default.separating == ["flag"] and np.isfinite(column(default, "std_error")).all()
 
@@ -177,7 +182,7 @@ def test_a_laplace_priors_zeros_have_no_errors():
 
 def test_past_the_limit_there_are_coefficients_and_a_reason():
     model = od.LogisticRegression().fit(*mixed(0, 9_000, n_levels=2_500))
-    assert "past the limit of 2,200" in str(model.summary()) and "more, which to_frame() has" in str(model.summary())
+    assert "past the limit of 2,200" in str(model.summary()) and "more, which to_frame()" in str(model.summary())
 
 
 def test_changing_the_table_afterwards_gives_no_wrong_errors():
@@ -249,3 +254,85 @@ def test_a_network_says_what_it_lacks():
     for method in (model.reasons, model.predict_interval):
         with pytest.raises(od.InputError, match="only a linear, polynomial or spline model has"):
             method(X)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("level", ["a", "z"])
+def test_pure_levels_are_all_named_and_leave_other_errors_alone(level, n_classes):
+    X, y = dense(0, 2_000, 2, n_classes)
+    flagged, rare = (np.isin(np.arange(2_000), np.flatnonzero(y == k)[:count]) for k, count in ((0, 100), (1, 2)))
+    frame = pd.DataFrame(X).assign(flag=flagged, kind=np.where(rare, level, np.where(X[:, 0] > 1, "p", "q")))
+    with pytest.warns(od.SeparationWarning):
+        summary = mle(frame, y).summary(references={"kind": "q"})
+    assert set(summary.separating) == {"flag", "kind"} and f"'kind={level}'" in summary.notes[0]
+    kept = ~(flagged | rare)
+    for expected in mle(frame[kept].drop(columns="flag"), y[kept]).summary(references={"kind": "q"}).coefficients:
+        assert summary[expected.term, expected.of_class][2:7] == pytest.approx(expected[2:7], rel=1e-4, abs=1e-6)
+    assert np.isnan([summary[term, 1].std_error for term in ("flag", f"kind={level}")]).all()
+
+
+def test_a_spline_checks_its_columns_and_a_large_model_says_that_it_did_not():
+    X, y = dense(0, 500, 2)
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(twice=2 * X[:, 0], leak=y)
+    summary = od.LogisticRegression(od.Spline()).fit(frame, y).summary()
+    assert summary.separating == ["leak"] and summary.redundant == {"twice": ["a"]}
+    assert "not looked for" in str(od.LogisticRegression(C=1).fit(*dense(0, 100, 700)).summary())
+
+
+def test_a_sentinel_gives_no_false_errors():
+    X, y = dense(0, 600, 1, strength=2)
+    X[y.argmax()] = 999_999_999 * np.sign(mle(X, y).coef_[0, 0])
+    summary = mle(X, y).summary()
+    assert np.isnan(column(summary, "std_error")).all() and "far values of 'x0'" in summary.notes[-1]
+    assert summary.degrees_of_freedom == 2
+
+
+def test_what_redundant_columns_cannot_determine_has_no_bounds():
+    X, y = dense(0, 300, 2)
+    model = mle(np.column_stack([X, 2 * X[:, 0] + 1]), y)
+    lower, upper = model.predict_interval([[1, 0, 3], [1, 0, -3]])
+    np.testing.assert_allclose([lower[:1], upper[:1]], mle(X, y).predict_interval([[1, 0]]))
+    assert lower[1].tolist() == [0, 0] and upper[1].tolist() == [1, 1]
+    first, second, third = (np.isnan(effect.lower).mean() for effect in model.effects(["x0", "x1", "x2"]))
+    assert min(first, third) > 0.95 and second == 0
+
+
+def test_the_reference_level_can_be_chosen():
+    model = mle({"size": ["low", "low", "high", "high"]}, [0, 1, 0, 1], [90, 10, 60, 40])
+    summary = model.summary(references={"size": "Low"})
+    assert list(summary) == ["(intercept)", "size=high"] and summary.references == {"size": "low"}
+    assert summary["size=high"].odds_ratio == pytest.approx(6)
+    assert summary["(intercept)"].std_error == pytest.approx(1 / 3)
+    for references in ({"size": "mid"}, {"shape": "low"}):
+        with pytest.raises(od.InputError, match="there is no"):
+            model.summary(references=references)
+
+
+def test_many_levels_crowd_no_other_term_out_of_the_table():
+    text = str(od.LogisticRegression().fit(*mixed(0, 4_000, n_levels=500)).summary())
+    assert "a is missing" in text and text.count("\ntown=") == 20
+
+
+@pytest.mark.parametrize("special", [0.0, -9_999.0, 50.0])
+def test_an_effect_shows_a_point_mass_apart_from_the_curve(special):
+    random = np.random.default_rng(0)
+    x, is_special = random.normal(50, 10, 20_000), random.random(20_000) < 0.05
+    y = np.where(is_special, 3.0, (x - 50) / 20) + random.logistic(size=20_000) > 0
+    (effect,) = od.LogisticRegression(od.Spline()).fit({"x": np.where(is_special, special, x)}, y).effects()
+    along = effect.values[: effect.n_along]
+    assert effect.values[effect.n_along :].tolist() == [special] and 20 < along.min() < along.max() < 80
+    assert effect.log_odds[-1, 0] - np.interp(50, along, effect.log_odds[:-1, 0]) == pytest.approx(3, abs=0.5)
+
+
+def test_a_rare_flags_effect_spans_its_values():
+    X, y = dense(0, 5_000, 1)
+    model = od.LogisticRegression().fit(np.column_stack([X, 2.5 * (np.arange(5_000) < 20)]), y)
+    assert model.effects("x1")[0].values[[0, -1]].tolist() == [0, 2.5]
+
+
+def test_a_change_to_a_column_with_no_coefficient_is_noticed():
+    X, y = dense(0, 60_000, 4)
+    model = od.LogisticRegression(l1_ratio=1, C=1e-6).fit(X, y)
+    X[:, 3] *= 1_000
+    with pytest.warns(UserWarning, match="changed after the fit"):
+        model.summary()

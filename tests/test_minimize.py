@@ -1,5 +1,7 @@
 """The optimisers, through `minimize` and in a logistic model."""
 
+import math
+
 import numpy as np
 import pytest
 from problems import card_fraud, dense, mixed
@@ -238,3 +240,21 @@ def test_a_wrong_objective_is_named():
     with pytest.raises(od.InputError, match=r"gradient of shape \(2,\)"):
         od.minimize(lambda x: (1.0, x[:1]), [1.0, 2.0])
     assert od.check_gradient(bowl, [1, 2]) < 1e-9 < 0.1 < od.check_gradient(lambda x: (bowl(x)[0], x), [1, 2])
+
+
+@pytest.mark.parametrize("optimizer", FULL_BATCH, ids=repr)
+@pytest.mark.parametrize("objective", [lambda x: (-x @ x, -2 * x), lambda x: (x.sum(), np.ones(2))])
+def test_an_objective_with_no_minimum_never_converges(objective, optimizer):
+    result = od.minimize(objective, [1.0, 0.0], clone(optimizer).set_params(max_steps=300))
+    assert not result.converged and np.isfinite(result.value)
+
+
+@pytest.mark.parametrize("optimizer", FULL_BATCH[:3], ids=repr)
+def test_an_overflow_in_the_objective_is_stepped_back_from(optimizer):
+    result = od.minimize(lambda x: math.exp(x[0]) - 2 * x[0], [-30.0], optimizer)
+    assert result.point == pytest.approx([math.log(2)])
+
+
+def test_a_right_gradient_passes_at_the_minimum():
+    assert od.check_gradient(lambda x: (rosen(x), rosen_der(x)), [1.0, 1.0]) < 1e-6
+    assert od.check_gradient(lambda x: (rosen(x), rosen_der(x) + 0.01), [1.0, 1.0]) > 1e-3

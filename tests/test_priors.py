@@ -231,3 +231,34 @@ def test_a_bad_sparse_matrix_is_named():
         model.predict(X)
     with pytest.raises(TypeError, match="only LogisticRegression takes a sparse matrix"):
         od.QDA().fit(X, y)
+
+
+@pytest.mark.parametrize("n_levels", [200, 1_000])
+def test_the_automatic_laplace_prior_climbs_past_noise_that_enters_first(n_levels):
+    random = np.random.default_rng(0)
+    level, X = random.integers(n_levels, size=5_000), random.normal(size=(5_000, 20))
+    y = 2 * random.normal(size=n_levels)[level] + random.logistic(size=5_000) > 0
+    table = {f"n{j}": column for j, column in enumerate(X.T)} | {"level": [f"L{code}" for code in level]}
+    assert od.LogisticRegression(l1_ratio=1).fit(table, y).C_ > 0.5
+    y = 2 * X[:, 0] + random.logistic(size=5_000) > 0
+    assert od.LogisticRegression(l1_ratio=1, standardize=False).fit(X[:, :3] * [1, 1, 100], y).coef_[0, 0] > 1.8
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("gathered_cells", [0, 10**7])
+def test_a_wide_laplace_fit_with_tied_columns_is_optimal(monkeypatch, gathered_cells, n_classes):
+    monkeypatch.setattr("oddsmith.discriminative.priors.lasso._GATHERED_CELLS", gathered_cells)
+    X, y = dense(0, 200, 150, n_classes, strength=3)
+    X = np.hstack([X, np.tile(X[:, :5], 40)])
+    model = od.LogisticRegression(l1_ratio=1, C=0.1, standardize=False).fit(X, y)
+    assert model.converged_ and breach(model.coef_, model.intercept_, X, y, 0.1, 1) < 1e-4
+
+
+@pytest.mark.parametrize("far", [300, 99_999])
+def test_one_far_row_does_not_trap_firth_near_zero(far):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 1))
+    y = 2 * X[:, 0] + random.logistic(size=200) > 0
+    X[0], y[0] = far, True
+    without = od.LogisticRegression(firth=True).fit(X[1:], y[1:])
+    np.testing.assert_allclose(od.LogisticRegression(firth=True).fit(X, y).coef_, without.coef_, rtol=1e-5)

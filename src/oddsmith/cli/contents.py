@@ -64,7 +64,7 @@ def _marginal(density: Any, position: int, column: Column) -> str:
     if hasattr(density, "edges_"):
         edges = density.edges_[position]
         parts.append(f"{counted(len(edges) - 1, 'bin')} from {_spelt(column, edges[0])} to {_spelt(column, edges[-1])}")
-    if getattr(density, "bandwidth", None) != "adaptive":
+    if column.kind is not Kind.BOOLEAN and getattr(density, "bandwidth", None) != "adaptive":
         parts.append(
             "quartiles " + ", ".join(_spelt(column, value) for value in marginal._quantile(np.array(_QUARTILES)))
         )

@@ -18,7 +18,7 @@ def effect_charts(model: Any) -> list[tuple[str, str]]:
     except InputError as refusal:
         return [("Effects", f"not shown: {refusal}")]
     classes = model.classes_.tolist()
-    outcome = model.event_ if len(classes) == 2 else "the class that it moves most"
+    outcome = model.event_ if len(classes) == 2 else "the class that it moves most, against the mean of all,"
     facts = [("Effects", f"change in the log-odds of {outcome} from a typical row; the strongest first")]
     for effect in effects:
         k = int(np.ptp(effect.log_odds, axis=0).argmax())
@@ -28,15 +28,14 @@ def effect_charts(model: Any) -> list[tuple[str, str]]:
 
 
 def _curve(effect: Effect, k: int) -> str:
-    known = np.flatnonzero(~np.isnan(effect.values))
+    known = np.arange(effect.n_along)
     changes = effect.log_odds[known, k]
     heights = np.interp(np.linspace(0, len(known) - 1, _CHARACTERS), np.arange(len(known)), changes - changes.min())
     (line,) = charts.encodable(
         charts.columns(heights + (heights.max() or 1) / 60 if heights.max() > 0.005 else 0 * heights, 1)
     )
     span = f"from {effect.label(known[0])} to {effect.label(known[-1])}" + " (log scale)" * effect.is_skewed
-    missing = f"; missing {effect.log_odds[-1, k]:+.2f}" * (len(known) < len(effect.values))
-    return f"{line}  {changes.min():+z.2f} to {changes.max():+z.2f}, {span}{missing}"
+    return f"{line}  {changes.min():+z.2f} to {changes.max():+z.2f}, {span}; {effect.apart(k)}".removesuffix("; ")
 
 
 def _levels(effect: Effect, k: int) -> str:

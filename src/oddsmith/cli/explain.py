@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from oddsmith.cli.console import about, load_kernels, print_columns, working
-from oddsmith.cli.options import ModelFile, check_picture
+from oddsmith.cli.options import ModelFile, check_destination, check_picture
 from oddsmith.data.atomic import replacing
 from oddsmith.errors import InputError
 
@@ -16,19 +16,28 @@ def explain(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw each column's effect, as .png, .svg or .pdf.")
     ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write every coefficient to a .csv or .parquet file.")
+    ] = None,
     level: Annotated[float, typer.Option(metavar="SHARE", help="How much the intervals cover.")] = 0.95,
 ) -> None:
     """Print what a model holds. For a logistic one: its coefficients, their errors, and each column's effect."""
-    check_picture(plot, model, None)
+    check_picture(plot, model, output)
+    check_destination(output, model)
     load_kernels()
     from oddsmith.cli.contents import contents
     from oddsmith.cli.effects import effect_charts, picture
+    from oddsmith.data.files import check_output, write_table
     from oddsmith.discriminative.logistic import LogisticRegression
     from oddsmith.settings import number_in
     from oddsmith.store import load
 
     number_in("--level", level, "(0, 1)")
     fitted = load(model)
+    if output is not None:
+        check_output(output)
+        if not hasattr(fitted, "coef_") or not isinstance(fitted, LogisticRegression):
+            raise InputError(f"-o writes a logistic, polynomial or spline model's coefficients, and {model} has none")
     if not isinstance(fitted, LogisticRegression):
         if plot is not None:
             raise InputError(f"--plot draws a logistic model's effects, and {model} holds a {type(fitted).__name__}")
@@ -39,5 +48,7 @@ def explain(
         if plot is not None:
             with working("Drawing"), replacing(plot) as file:
                 file.write(picture(fitted, level, plot.suffix.lower()[1:]))
+    if output is not None:
+        write_table(summary.to_frame(), output)
     print(summary, end="\n\n")
     print_columns([*charts, ("", ""), ("Plot", str(plot or "none; pass --plot FILE for a picture with intervals"))])

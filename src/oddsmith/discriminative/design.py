@@ -65,14 +65,14 @@ class Design:
 
     def pinned(self, theta: Floats) -> Floats:
         """The same model with its first class, and each column's first level, as zero."""
-        return self.against_first_levels(theta - theta[0] if self.n_scores > 1 else theta)
+        return self.against_levels(theta - theta[0] if self.n_scores > 1 else theta, self.references)
 
-    def against_first_levels(self, theta: Floats) -> Floats:
+    def against_levels(self, theta: Floats, references: Sequence[int]) -> Floats:
+        """The same model with one feature of each categorical column as zero."""
         theta = theta.copy()
-        for slots in self.categories:
-            used = self._level_order(slots)
-            reference = theta[:, used[0]].copy()
-            theta[:, used] -= reference[:, None]
+        for slots, feature in zip(self.categories, references, strict=True):
+            reference = theta[:, feature].copy()
+            theta[:, self._level_order(slots)] -= reference[:, None]
             theta[:, 0] += reference
         return theta
 

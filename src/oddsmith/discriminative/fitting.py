@@ -13,10 +13,10 @@ from oddsmith.discriminative.functions.linear import Expansion
 from oddsmith.discriminative.loss import Loss
 from oddsmith.discriminative.priors.elastic_net import ElasticNet
 from oddsmith.discriminative.priors.evidence import choose_prior
-from oddsmith.discriminative.priors.firth import FirthLoss
+from oddsmith.discriminative.priors.firth import FirthLoss, fit_firth
 from oddsmith.discriminative.priors.lasso import Part
 from oddsmith.discriminative.priors.smoothness import choose_smoothness
-from oddsmith.discriminative.separation import SeparationWarning, maximise_likelihood, separating_columns
+from oddsmith.discriminative.separation import Separation, SeparationWarning, maximise_likelihood, separation_in
 from oddsmith.discriminative.task import Fit, Task, check_size, problem_of
 from oddsmith.discriminative.warm_start import warm_start
 from oddsmith.errors import InputError, listed
@@ -42,7 +42,7 @@ class LinearFitting:
     def __init__(self, task: Task, expansion: Expansion) -> None:
         self._task, self._groups, self.loss = task, expansion.groups, loss_of(task, expansion)
         self.l1: Floats | None = None
-        self.separating: list[str] | None = None  # Not looked for.
+        self.separation: Separation | None = None  # Not looked for.
         self._net: ElasticNet | None = None
         self._start: tuple[Floats, Solve | None] | None = None
 
@@ -57,11 +57,11 @@ class LinearFitting:
                 result._replace(stop=Stop.NO_MINIMUM) if separated and result.stop is not Stop.VALIDATION else result
             )
         assert result is not None
-        if result.stop is Stop.NO_MINIMUM:
+        if result.stop is Stop.NO_MINIMUM and self.separation is not None:
             message = (
-                f"no maximum-likelihood fit exists: the classes are separated by {listed(self.separating or [])}, so "
-                'coefficients grow without limit and those returned are arbitrary. A finite C, C="auto" or firth=True '
-                "always has a fit"
+                f"no maximum-likelihood fit exists: the classes are separated by {listed(self.separation.columns)}, "
+                'so their coefficients grow without limit and those returned are arbitrary. A finite C, C="auto" or '
+                "firth=True always has a fit"
             )
             warnings.warn(message, SeparationWarning, stacklevel=4)
         theta = result.point.reshape(self.loss.shape)
@@ -90,12 +90,12 @@ class LinearFitting:
         if self._net is not None:
             return self._net.fit(variance, loss.tolerance)
         if self._task.firth:
-            return converge(FirthLoss(loss, self._task.worth), loss.design.class_shares_only().ravel(), rules)
+            return fit_firth(loss, self._task.worth, rules)
         start, solve = self._start or warm_start(loss)
         if variance < math.inf:
             return converge(loss, start, rules, solve)
         result = maximise_likelihood(loss, start, loss.tolerance, solve)
-        self.separating = separating_columns(loss, result.last_move) if result.stop is Stop.NO_MINIMUM else []
+        self.separation = separation_in(loss, result)
         return result
 
     def _chosen(self, optimizer: Optimizer) -> Result:

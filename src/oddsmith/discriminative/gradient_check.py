@@ -13,6 +13,7 @@ from oddsmith.optimize.minimize import problem_from
 from oddsmith.optimize.objective import Evaluate
 
 _COORDINATES, _ROWS, _COLUMNS = 200, 40, 3
+_SHORT_WAY = 1e-3
 
 
 def check_gradient(function: Any, X: Any = None, y: Any = None) -> float:
@@ -36,5 +37,8 @@ def check_gradient(function: Any, X: Any = None, y: Any = None) -> float:
 def _error(evaluate: Evaluate, point: Floats, random: np.random.Generator) -> float:
     tried = random.permutation(point.size)[:_COORDINATES]
     claimed, measured = evaluate(point)[1][tried], slopes_of(lambda nudged: evaluate(nudged)[0], point, tried)
-    error = np.abs(claimed - measured).max() / max(np.abs(claimed).max(), np.abs(measured).max(), 1e-300)
+    # At a minimum the gradient is no yardstick, so that of a point nearby is one too.
+    nearby = point + _SHORT_WAY * np.maximum(np.abs(point), 1.0) * random.choice([-1, 1], point.size)
+    sizes = np.nan_to_num(np.abs([claimed, measured, evaluate(nearby)[1][tried]]), posinf=0.0)
+    error = np.abs(claimed - measured).max() / max(sizes.max(), 1e-300)
     return float(error) if np.isfinite(error) else np.inf

@@ -1,6 +1,6 @@
 """Logistic and softmax regression, as a scikit-learn classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -122,8 +122,8 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
 
     def _task(self, X: Any, y: Any, sample_weight: Any) -> tuple[Task, Array]:
         is_auto = isinstance(self.C, str) and self.C == "auto"
-        if not is_auto and not (isinstance(self.C, Real) and float(self.C) > 0):
-            raise InputError(f'C must be "auto", a positive number or numpy.inf, but is {self.C!r}')
+        if not is_auto and not _is_variance(self.C):
+            raise InputError(f'C must be "auto", a positive number from 1e-100 up, or numpy.inf, but is {self.C!r}')
         ratio, firth = number_in("l1_ratio", self.l1_ratio, "[0, 1]"), flag("firth", self.firth)
         if ratio and firth:
             raise InputError("firth=True and an l1_ratio are different priors; choose one")
@@ -243,11 +243,14 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
         with serial_blas:
             return effects_of(model, columns, _sign(model.inputs, self._event), level)
 
-    def summary(self, level: float = 0.95) -> Summary:
-        """Coefficients with standard errors, intervals and odds ratios; the likelihood; and anything amiss."""
+    def summary(self, level: float = 0.95, references: Mapping[str, Any] | None = None) -> Summary:
+        """Coefficients with standard errors, intervals and odds ratios; the likelihood; and anything amiss.
+
+        `references` maps a categorical column to the level to measure its others against, by default its first.
+        """
         model = self._fitted()
         theta = self._linear("")[1] if isinstance(model, LinearModel) else None
-        summary = summarise(model, self._kind, theta, self.classes_.tolist(), self._event, level)
+        summary = summarise(model, self._kind, theta, self.classes_.tolist(), self._event, level, references or {})
         if self._base_rate is not None:
             summary.notes.append(f"Scores are corrected to a base rate of {self._base_rate:g}; the likelihood is not.")
         return summary
@@ -278,6 +281,11 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
         return estimator._adopt(
             restored_model(Design(schema, profile), state), classes, state["event"], state["base_rate"]
         )
+
+
+def _is_variance(value: Any) -> bool:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return is_number and (1e-100 <= value < 1e308 or value == np.inf)
 
 
 def _sign(design: Design, event: int | None) -> float:

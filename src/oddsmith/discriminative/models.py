@@ -15,7 +15,8 @@ from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.fitting import LinearFitting
 from oddsmith.discriminative.functions.linear import Expansion
 from oddsmith.discriminative.functions.network import Network
-from oddsmith.discriminative.inference.findings import Examination, Findings, usual_ranges
+from oddsmith.discriminative.inference.examination import Examination, usual_values
+from oddsmith.discriminative.inference.findings import Findings
 from oddsmith.discriminative.loss import Loss
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.discriminative.task import Fit, Task
@@ -58,7 +59,7 @@ class LinearModel:
             task.worth,
             l1 is not None,
             expansion.groups is None,
-            fitting.separating,
+            fitting.separation,
         )
         model = cls(expansion, loss.design, fit, examination)
         model.is_firth, model.has_zeros = task.firth, l1 is not None
@@ -130,7 +131,9 @@ class NetworkModel:
         log_likelihood = -task.worth * network_loss(task, network).log_loss(fit.theta)
         if not math.isfinite(log_likelihood):
             raise InputError("the function's scores are not finite for some rows at the parameters that were fitted")
-        return cls(network, fit, Findings(log_likelihood, task.n_rows, usual_ranges(task.source, task.design)))
+        return cls(
+            network, fit, Findings(log_likelihood, task.n_rows, *usual_values(task.source, task.design, task.n_rows))
+        )
 
     def scorer(self, shifts: Floats) -> Scorer:
         return partial(self._score, shifts)

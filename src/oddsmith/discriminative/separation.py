@@ -4,10 +4,12 @@ Where some columns separate the classes, the loss falls for ever and every Newto
 by 1 or more. Where a minimum exists, the steps vanish.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import NOTHING, Floats
 from oddsmith.data.block import Block
 from oddsmith.discriminative.loss import Loss
 from oddsmith.discriminative.scoring import score_block
@@ -22,6 +24,7 @@ _CHECK_AT = 1e-10
 _VANISHED = 1e-3
 _CONFIRMING_STEPS = 4
 _REAL_PROGRESS = 1e-7
+_DRIFTING = 0.05
 
 
 class SeparationWarning(ConvergenceWarning):
@@ -80,9 +83,29 @@ def _largest_change(loss: Loss, point: Floats, move: Floats) -> float:
     return loss.source.fold(add, max, loss.design.row_cost)
 
 
-def separating_columns(loss: Loss, direction: Floats) -> list[str]:
-    """The columns that carry most of a separating direction, the strongest first."""
-    features, columns, _ = loss.design.terms
-    sizes = np.abs(loss.design.pinned(direction.reshape(loss.shape))[:, features]).max(axis=0)
-    strong = [position for position in np.argsort(-sizes) if sizes[position] >= sizes.max() / 4]
-    return list(dict.fromkeys(columns[position] for position in strong))
+class Separation(NamedTuple):
+    columns: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()  # The same, but with each level or missing value by name.
+    drift: Floats = NOTHING  # A Newton step of each score that has no end. Empty if every row is separated.
+
+
+def separation_in(loss: Loss, result: Result) -> Separation:
+    """From what `maximise_likelihood` found, the strongest first."""
+    if result.stop is not Stop.NO_MINIMUM:
+        return Separation()
+    design, move = loss.design, result.last_move.reshape(loss.shape)
+    move = move[1:] - move[0] if len(move) > 1 else move
+    commonest = [slots.start + int(design.means[slots].argmax()) for slots in design.categories]
+    features, columns, names = design.terms
+    sizes = np.abs(design.against_levels(move, commonest)).max(axis=0)
+    # Where every row is separated, every coefficient grows, and those that matter grow fastest.
+    is_complete = result.last_move is result.point
+    sizes = (sizes * (design.deviations if is_complete else design.reach))[features]
+    least = sizes.max() / 4 if is_complete else min(sizes.max() / 4, _DRIFTING)
+    strong = [at for at in np.argsort(-sizes.round(3), kind="stable") if sizes[at] >= least]
+    terms = (names[at] if features[at] >= design.numbers.stop and not is_complete else columns[at] for at in strong)
+    return Separation(
+        tuple(dict.fromkeys(columns[at] for at in strong)),
+        tuple(dict.fromkeys(terms)),
+        NOTHING if is_complete else move,
+    )

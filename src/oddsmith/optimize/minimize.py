@@ -13,11 +13,13 @@ from oddsmith.optimize.newton import plain_newton_steps
 from oddsmith.optimize.objective import Evaluate, Problem, Solve
 from oddsmith.optimize.optimizers import LBFGS, Descent, GradientDescent, Newton, Optimizer, checked
 from oddsmith.optimize.step_search import StepSearch
-from oddsmith.optimize.stopping import Result
+from oddsmith.optimize.stopping import Result, Stop
 from oddsmith.settings import whole_number
 
 Function = Callable[[Floats], Any]
 Batches = Callable[[int, np.random.Generator], Iterable[Function]]
+
+_RUNAWAY, _BOTTOMLESS = 1e12, 1e100  # Falls, as multiples of the first value and slope.
 
 
 def minimize(
@@ -50,7 +52,15 @@ def minimize(
     if optimizer is None:
         optimizer = LBFGS() if hessian is None else Newton()
     result = checked(optimizer)._run(problem)
-    return result._replace(point=result.point.reshape(shape))
+    return result._replace(
+        point=result.point.reshape(shape), stop=Stop.NO_MINIMUM if _runs_away(result) else result.stop
+    )
+
+
+def _runs_away(result: Result) -> bool:
+    """Whether the value has fallen beyond all proportion, and falls as steeply as ever."""
+    values, slopes = result.history.value, result.history.gradient_norm
+    return bool(values[0] - values[-1] > _RUNAWAY * (abs(values[0]) + slopes[0]) and slopes[-1] >= slopes.max() / 2)
 
 
 def search_step(
@@ -78,7 +88,7 @@ def problem_from(objective: Function, start: Any, batches: Batches | None) -> Pr
     value, gradient = flat(objective)(first.ravel())
     if not (np.isfinite(value) and np.isfinite(gradient).all()):
         raise InputError("the objective, or its gradient, is not finite at the start")
-    problem = Problem(flat(objective), first.ravel())
+    problem = Problem(flat(objective), first.ravel(), floor=value - _BOTTOMLESS * (abs(value) + np.abs(gradient).max()))
     if batches is None:
         return problem
     return problem._replace(batches=lambda size, random: map(flat, batches(size, random)))
@@ -88,14 +98,19 @@ def _flattened(objective: Function, shape: tuple[int, ...]) -> Evaluate:
     """Copies go both ways, since an objective may write to its argument or reuse its gradient's memory."""
 
     def call(point: Floats) -> Any:
-        return objective(point.reshape(shape).copy())
+        if (answer := objective(point.reshape(shape).copy())) is None:
+            raise InputError("the objective must return a value, and it returned None")
+        return answer
 
     def evaluate(point: Floats) -> tuple[float, Floats]:
-        answer = call(point)
-        value, gradient = answer if isinstance(answer, tuple | list) else (answer, slopes_of(call, point))
+        try:
+            answer = call(point)
+            value, gradient = answer if isinstance(answer, tuple | list) else (answer, slopes_of(call, point))
+        except OverflowError:
+            return np.inf, np.full(point.size, np.inf)
         if np.size(value) != 1 or np.size(gradient) != point.size:
             raise InputError(f"the objective must return one value, and perhaps a gradient of shape {shape}")
-        flat = np.array(gradient, np.float64).ravel()
-        return float(np.asarray(value).item()) if np.isfinite(flat).all() else np.inf, flat
+        flat, number = np.array(gradient, np.float64).ravel(), float(np.asarray(value).item())
+        return number if np.isfinite(flat).all() and np.isfinite(number) else np.inf, flat
 
     return evaluate

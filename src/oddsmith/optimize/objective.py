@@ -52,6 +52,7 @@ class Problem(NamedTuple):
     # For a batch size, the batches of one pass. Each estimates the whole objective.
     batches: Callable[[int, np.random.Generator], Iterable[Evaluate]] | None = None
     validation: Callable[[Floats], float] | None = None
+    floor: float = -math.inf  # A value under it shows that there is no minimum.
 
 
 def opening_choice(curvatures: Sequence[Curvature], most: float) -> int:

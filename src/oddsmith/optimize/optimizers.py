@@ -57,7 +57,8 @@ class Optimizer(BaseEstimator):
                 given[name] = number_in(name, size, "[0, inf)") or -1.0
         if self.patience is not None and problem.validation is None:
             raise InputError("patience stops on a validation loss, so minimize needs `validation`")
-        return self._defaults()._replace(leap=False, weight=problem.weight, validation=problem.validation, **given)
+        given |= {"weight": problem.weight, "validation": problem.validation, "floor": problem.floor}
+        return self._defaults()._replace(leap=False, **given)
 
     def _run(self, problem: Problem) -> Result:
         with np.errstate(over="ignore", invalid="ignore"):  # A line search steps back from such points.

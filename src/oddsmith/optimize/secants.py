@@ -33,7 +33,7 @@ class Secants:
         direction = solve(rest)
         if rescale and self._pairs:
             _, change, product = self._pairs[-1]
-            direction *= product / change.dot(solve(change))
+            direction *= product / (float(change.dot(solve(change))) or product)  # A tiny change's square underflows.
         for (move, change, product), share in zip(self._pairs, reversed(shares), strict=True):
             direction = daxpy(move, direction, a=share - change.dot(direction) / product)
         return direction

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_PANELS, _MOST_LEVELS, _MOST_BANDS, _MOST_IN_A_LEGEND = 60, 12, 4, 30
 _PANEL_INCHES = 3.3, 2.6
+_DRAWN_MASSES = 1.0  # The furthest from the curve's middle, in its lengths.
 
 
 def plot_effects(
@@ -51,7 +53,7 @@ def plot_effects(
         ax.remove()
     low, high = (bound([bound(effect.log_odds) for effect in effects]) for bound in (np.min, np.max))
     panels[0].set_ylim(low - 0.25 * (high - low) - 0.1, high + 0.25 * (high - low) + 0.1)  # Bands may run off.
-    outcome = shortened(printable(str(model.event_))) if len(classes) == 2 else "each class"
+    outcome = shortened(printable(str(model.event_))) if len(classes) == 2 else "each class, against the mean of all,"
     bands = f", with {100 * level:.10g}% intervals" * (effects[0].lower is not None and len(colours) <= _MOST_BANDS)
     figure.suptitle(f"Change in the log-odds of {outcome} from a typical row{bands}", size="medium", parse_math=False)
     if 2 < len(classes) <= _MOST_IN_A_LEGEND:
@@ -69,14 +71,18 @@ def plot_effects(
 
 
 def _curve(ax: "Axes", effect: Effect, colours: Floats) -> None:
-    known = ~np.isnan(effect.values)
-    values = effect.values[known]
+    known, values = slice(effect.n_along), effect.values[: effect.n_along]
+    # A sentinel would squeeze the curve into a corner, so it is only named.
+    masses = np.abs(effect.values - values.mean()) <= _DRAWN_MASSES * np.ptp(values)
+    masses[known] = False
     for k, colour in enumerate(colours):
         ax.plot(values, effect.log_odds[known, k], color=colour, lw=1.6 if len(colours) <= _MOST_BANDS else 0.8)
         if effect.lower is not None and effect.upper is not None and len(colours) <= _MOST_BANDS:
             ax.fill_between(values, effect.lower[known, k], effect.upper[known, k], color=colour, alpha=0.2, lw=0)
-    if not known.all() and len(colours) == 1:
-        ax.set_xlabel(f"missing: {effect.log_odds[-1, 0]:+.2f}", size="small")
+            ax.vlines(effect.values[masses], effect.lower[masses, k], effect.upper[masses, k], color=colour, lw=1)
+        ax.scatter(effect.values[masses], effect.log_odds[masses, k], color=colour, s=16)
+    if len(colours) == 1:
+        ax.set_xlabel(fill(effect.apart(0), 40), size="small")
     ax.tick_params(axis="x", labelsize="small")
     if effect.column.kind is Kind.DATE:
         show_dates(ax.xaxis, most_ticks=6)

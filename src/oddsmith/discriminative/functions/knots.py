@@ -82,7 +82,7 @@ def knots_of(column: Values, most: int, n_rows: float) -> Knots:
     trend = _tamed((at - middle) / spread, np.clip(bulk, *_STRAIGHT_DEVIATIONS))
     trend -= weights @ trend
     deviation = float(np.sqrt(weights @ trend**2))
-    masses = _masses(column, n_rows) if len(values) > most // 2 else values[:0]
+    masses = masses_of(column, n_rows, _MASS_SHARE) if len(values) > most // 2 else values[:0]
     return Knots(at, np.interp(at, values, position), trend / deviation, spread * deviation, weights, masses)
 
 
@@ -91,11 +91,12 @@ def _tamed(deviations: Floats, reach: float) -> Floats:
     return straight + np.sign(deviations) * np.log1p(np.abs(deviations - straight))
 
 
-def _masses(column: Values, n_rows: float) -> Floats:
+def masses_of(column: Values, n_rows: float, least_share: float) -> Floats:
+    """The values that are far commoner than their neighbours."""
     values, shares = column
     padded = np.concatenate([[0], shares, [0]])
     least = np.maximum(
-        _MASS_OVER_NEIGHBOURS * np.maximum(padded[:-2], padded[2:]), max(_MASS_SHARE, _MASS_ROWS / n_rows)
+        _MASS_OVER_NEIGHBOURS * np.maximum(padded[:-2], padded[2:]), max(least_share, _MASS_ROWS / n_rows)
     )
     found = np.flatnonzero(shares > least * (1 + 1e-9))
     return values[np.sort(found[np.argsort(-shares[found], kind="stable")[:MOST_MASSES]])]

@@ -52,6 +52,10 @@ class Expansion:
         """The features that mean something only together, so that a summary gives their sum and not each one."""
         return []
 
+    def idle(self, design: Design) -> list[int]:
+        """The features that only repeat others, and so are held at zero."""
+        return []
+
     def to_state(self, design: Design) -> dict[str, Any]:
         return {}
 

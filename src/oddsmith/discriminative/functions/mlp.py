@@ -110,6 +110,8 @@ class Layers(Network):
         *layers, table = self._parts(self.start)
         for weights in layers:
             weights[:-1] = random.normal(0, math.sqrt(1 / max(len(weights) - 1, 1)), weights[:-1].shape)
+        if self._activation == "tanh":  # Without biases the network is an odd function, and slow to learn others.
+            layers[0][-1] = random.normal(size=layers[0].shape[1])
         layers[-1] *= 0.1
         layers[-1][-1] = self.inputs.class_shares_only()[:, 0]
         table[:] = random.normal(0, 0.1, table.shape) * self.inputs.active[self.inputs.width :, None]

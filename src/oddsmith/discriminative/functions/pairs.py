@@ -24,7 +24,8 @@ Factors = dict[str, slice]  # Where each column's factors lie in a tile.
 
 _MOST_LEVELS, _LEAST_SHARE = 8, 0.02
 _MOST_SCREENED_CELLS = 8_000_000
-_OVERLAP, _FALSE_DISCOVERIES = 1.5, 0.1
+_FALSE_DISCOVERIES = 0.1
+_LEAST_FREEDOM = 0.25
 
 
 def level_factors(shares: Floats) -> Floats:
@@ -39,7 +40,7 @@ def level_factors(shares: Floats) -> Floats:
 def named_pairs(schema: Schema, wanted: Any) -> list[Pair]:
     used = [column.name for column in schema.columns if column not in schema.left_out]
     pairs = []
-    for pair in wanted:
+    for pair in [wanted] if isinstance(wanted, str) else wanted:
         if isinstance(pair, str) or np.ndim(pair) != 1 or len(pair) != 2 or pair[0] == pair[1]:
             raise InputError(f"an interaction must be a pair of two different columns, but is {pair!r}")
         names = [schema.names[each] if each in range(len(schema.names)) else str(each) for each in pair]
@@ -59,7 +60,7 @@ def strongest_pairs(task: Task, additive: Derived, factors: Factors, most: int) 
     places = np.concatenate([np.arange(factors[name].start, factors[name].stop) for name in names])
     if task.design.n_scores * len(places) ** 2 > _MOST_SCREENED_CELLS:
         raise InputError(f"{len(names):,} columns are too many to search for interactions; name the pairs instead")
-    slopes, variances = _score_statistics(task, additive, places)
+    slopes, variances, grams = _score_statistics(task, additive, places)
     # A slope's square is its variance under chance. A unit prior damps products that few rows inform.
     shrinkage = variances / (variances + 1.0)
     excess = (slopes**2 / (variances + 1.0) - shrinkage).sum(axis=0)
@@ -68,23 +69,36 @@ def strongest_pairs(task: Task, additive: Derived, factors: Factors, most: int) 
         np.add.reduceat(np.add.reduceat(each, starts), starts, axis=1) for each in (excess, (shrinkage**2).sum(axis=0))
     )
     first, second = np.triu_indices(len(names), 1)
-    excess, freedom = excess[first, second], freedom[first, second] + 1e-9
+    informed = freedom[first, second] > _LEAST_FREEDOM  # A constant column's products are all zero.
+    first, second = first[informed], second[informed]
+    excess, freedom = excess[first, second], freedom[first, second]
     # Overlapping factors make chance vary more than it would among independent ones.
-    freedom, strength = freedom / _OVERLAP, excess / np.sqrt(_OVERLAP * freedom)
-    order = np.argsort(-strength.round(6), kind="stable")
-    chances = chdtrc(freedom, np.maximum(freedom + strength * np.sqrt(freedom), 0))[order]
+    overlaps = np.array(
+        [_overlap(grams[:, part, part].sum(axis=0)) for part in map(slice, starts, [*starts[1:], None])]
+    )
+    overlap = overlaps[first] * overlaps[second]
+    chances = chdtrc(freedom / overlap, np.maximum(freedom + excess, 0) / overlap)
+    with np.errstate(divide="ignore"):
+        order = np.lexsort([-(excess / overlap).round(6), np.log(chances).round(6)])
+    chances = chances[order]
     found = np.flatnonzero(chances <= _FALSE_DISCOVERIES * np.arange(1, len(order) + 1) / len(order))
     chosen = np.sort(order[: min(most, found[-1] + 1 if found.size else 0)])
     return named_pairs(task.design.schema, [(names[first[at]], names[second[at]]) for at in chosen])
 
 
+def _overlap(gram: Floats) -> float:
+    """The mean, over factors, of their summed squared correlations: 1 if they are independent."""
+    sizes = np.sqrt(gram.diagonal()) + 1e-100
+    return max(float(np.sum((gram / sizes / sizes[:, None]) ** 2)) / len(gram), 1.0)
+
+
 def _score_statistics(task: Task, additive: Derived, places: Any) -> Floats:
-    """For each score and each two factors: the loss's slope along their product, and that slope's variance."""
+    """For each score and each two factors: the loss's slope along their product; its variance; and their overlap."""
     source = additive.expanded(task.source)
     design = additive.design(source)
     loss = Loss(source, design, additive.unit_penalty(design, task.standardize))
     theta = choose_smoothness(loss, additive.groups or [], task.worth, rough=True).start.reshape(loss.shape)
-    shape = (2, design.n_scores, len(places), len(places))
+    shape = (3, design.n_scores, len(places), len(places))
 
     def add(sums: Floats | None, block: Block) -> Floats:
         sums = np.zeros(shape) if sums is None else sums
@@ -92,9 +106,9 @@ def _score_statistics(task: Task, additive: Derived, places: Any) -> Floats:
             chances = score_block(design, theta, PROBABILITIES, additive.apply(run)).T
             errors = (chances - (run.target == np.arange(design.n_classes)[:, None]))[-design.n_scores :]
             factors = additive.tile(run._replace(numbers=as_dense(run.numbers)))[:, places]
-            for total, columns, weights in zip(
-                sums, (factors, factors**2), (errors, own_curvatures(chances)), strict=True
-            ):
+            curvatures = own_curvatures(chances)
+            parts = (factors, errors), (factors**2, curvatures), (factors, curvatures)
+            for total, (columns, weights) in zip(sums, parts, strict=True):
                 for matrix, weight in zip(total, row_weighted(weights, run), strict=True):
                     matrix += np.dot(columns.T * weight, columns)
         return sums

@@ -2,16 +2,19 @@
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, as_dense
 from oddsmith.data.block import Block, unusable_number
+from oddsmith.data.mapped import tile_rows
+from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.functions.derived import Derived, check_width
 from oddsmith.discriminative.functions.linear import Linear
@@ -21,6 +24,7 @@ from oddsmith.settings import whole_number
 
 MAX_DEGREE = 30
 _LARGEST_TERM = 1e150
+_GLANCE = 32
 
 
 @dataclass(eq=False, repr=False)
@@ -30,17 +34,41 @@ class Polynomial(Linear):
     degree: int = 2
 
     def _expansion(self, task: Task) -> "Monomials":
-        return Monomials(task.design, self.degree, task.standardize)
+        # With no prior and no step size, units change nothing but the rounding.
+        standardize = task.standardize or (task.variance == math.inf and task.optimizer is None)
+        return Monomials(task.design, self.degree, standardize, _two_valued(task) if standardize else ())
 
     def _restored(self, inputs: Design, state: dict[str, Any]) -> "Monomials":
         return Monomials(inputs, state["degree"], bool(state["standardize"]))
 
 
+def _two_valued(task: Task) -> set[int]:
+    """The numeric columns whose squares would add nothing."""
+    Seen = dict[int, set[float]]
+
+    def merge(left: Seen, right: Seen) -> Seen:
+        return {j: values for j in left.keys() & right.keys() if len(values := left[j] | right[j]) <= 2}
+
+    def add(seen: Seen | None, block: Block) -> Seen:
+        for run in block.runs(tile_rows(task.design.width)) if seen is None or seen else ():
+            numbers = as_dense(run.numbers)[run.weight > 0 if run.weight.size else slice(None)]
+            if seen is None:  # Most columns show a third value at once.
+                n_rises = (np.diff(np.sort(numbers[:_GLANCE], axis=0), axis=0) > 0).sum(axis=0)
+                seen = {j: set() for j in np.flatnonzero(n_rises <= 1).tolist()}
+            seen = merge(seen, {j: set(np.unique(numbers[:, j][~np.isnan(numbers[:, j])])[:3].tolist()) for j in seen})
+            if not seen:
+                break
+        return seen or {}
+
+    return set(task.source.fold(add, merge, 0.0))
+
+
 class Monomials(Derived):
     """In order of degree and then of their columns. Each degree is the columns times runs of the degree below."""
 
-    def __init__(self, inputs: Design, degree: int, standardize: bool) -> None:
+    def __init__(self, inputs: Design, degree: int, standardize: bool, two_valued: Collection[int] = ()) -> None:
         super().__init__(inputs)
+        self._two_valued = two_valued
         self._degree, self._standardize = whole_number("degree", degree, most=MAX_DEGREE), standardize
         names, mean = [column.name for column in inputs.schema.numeric], inputs.profile.mean
         size = len(names)
@@ -60,6 +88,18 @@ class Monomials(Derived):
     def _run(self, column: int, degree: int) -> tuple[int, int, int, int]:
         first, last = (self._places[(each,) * (degree - 1)] for each in (column, len(self.carriers) - 1))
         return column, first, last + 1 - first, self._places[(column,) * degree]
+
+    def design(self, source: Source) -> Design:
+        design = super().design(source)
+        if not self._two_valued:
+            return design
+        repeats = [any(a == b and a in self._two_valued for a, b in pairwise(term)) for term in self._monomials]
+        return self._design(
+            design.schema, design.profile._replace(deviation=np.where(repeats, 0.0, design.profile.deviation))
+        )
+
+    def idle(self, design: Design) -> list[int]:
+        return [at for at, term in enumerate(self._monomials) if len(term) > 1 and not design.profile.deviation[at]]
 
     def _fill(self, block: Block, tile: Floats) -> None:
         largest = write_scaled(block.numbers, self.inputs.profile.mean, self._shift, self._scale, tile)

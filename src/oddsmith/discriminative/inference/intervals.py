@@ -9,10 +9,10 @@ from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
 from oddsmith.data.source import Source
 from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS
-from oddsmith.discriminative.inference.spread import half_width, score_covariances
+from oddsmith.discriminative.inference.spread import half_width, score_covariances, undetermined
 from oddsmith.discriminative.models import LinearModel
 from oddsmith.discriminative.scoring import score_block
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, listed
 from oddsmith.kernels.linear import SCORES
 
 
@@ -26,6 +26,8 @@ def why_no_errors(model: LinearModel) -> str | None:
         return "the model holds no record of them; fit it again"
     if model.fit.theta.size > MAX_PARAMETERS:
         return f"the model has {model.fit.theta.size:,} coefficients, which is past the limit of {MAX_PARAMETERS:,}"
+    if unresolved := model.findings.unresolved:
+        return f"a few far values of {listed(unresolved)} leave the rest alike to within rounding; check those rows"
     return None if model.findings.covariance.size else "no maximum-likelihood fit exists; use firth=True or a finite C"
 
 
@@ -34,12 +36,13 @@ def probability_intervals(model: LinearModel, shifts: Floats, source: Source, le
     if (reason := why_no_errors(model)) is not None:
         raise InputError(f"there are no intervals, because {reason}")
     assert model.findings is not None
-    covariance = model.findings.covariance
+    covariance, loose = model.findings.covariance, model.findings.loose
 
     def fill(block: Block, out: Floats) -> None:
         for part in block.parts(design.n_scores * theta.size) if len(out) else ():
-            scores = score_block(design, theta, SCORES, part)
-            bounds = _bounds(scores, score_covariances(design.rows(part), covariance), reach)
+            scores, rows = score_block(design, theta, SCORES, part), design.rows(part)
+            bounds = _bounds(scores, score_covariances(rows, covariance), reach)
+            bounds[undetermined(rows, loose, design.reach)] = [[0.0], [1.0]]
             out[part.first_row - block.first_row :][: len(scores)] = bounds.reshape(len(scores), -1)
 
     both = model.expansion.expanded(source).map(fill, 2 * design.n_classes, 100 + theta.size**2 / 20)

@@ -27,7 +27,7 @@ class Reasons(NamedTuple):
     """`baseline + contributions.sum(axis=-1)` is the score.
 
     For two classes `contributions` is (rows, terms), in log-odds of the event. For more it is (rows, classes, terms).
-    The baseline is the mean score of the training rows, so an average value contributes nothing.
+    The baseline is the mean score of the training rows, so over them each term's contributions average zero.
     """
 
     names: Array
@@ -43,6 +43,8 @@ class Reasons(NamedTuple):
         if amounts.ndim == 3:
             if of_class is None:
                 of_class = (self.baseline + amounts.sum(axis=2)).argmax(axis=1)
+            elif np.asarray(of_class).dtype.kind not in "iu" or not np.isin(of_class, range(amounts.shape[1])).all():
+                raise InputError(f"of_class must be a position in classes_, but is {of_class!r}")
             own, n_classes = amounts[np.arange(len(amounts)), of_class], amounts.shape[1]
             amounts = (n_classes * own - amounts.sum(axis=1)) / (n_classes - 1)
         order = np.argsort(-np.abs(amounts), axis=1, kind="stable")[:, : whole_number("count", count)]

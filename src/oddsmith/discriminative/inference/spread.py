@@ -3,13 +3,23 @@
 import numpy as np
 from scipy.special import ndtri
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
 from oddsmith.settings import number_in
+
+_MOVED = 1e-4
 
 
 def half_width(level: float) -> float:
     """Of a central normal interval, in standard deviations."""
     return float(ndtri((1 + number_in("level", level, "(0, 1)")) / 2))
+
+
+def undetermined(rows: Floats, loose: Floats, reach: Floats) -> Array:
+    """Which rows of the design matrix, or other sums of coefficients, move along a direction that nothing limits."""
+    if not loose.size:
+        return np.zeros(len(rows), bool)
+    sizes = np.abs(rows / np.maximum(reach, 1.0)).max(axis=1)
+    return np.abs(rows @ loose.T).max(axis=1) > _MOVED * sizes
 
 
 def score_covariances(rows: Floats, covariance: Floats) -> Floats:

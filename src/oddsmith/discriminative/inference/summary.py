@@ -1,7 +1,9 @@
 """A fit's coefficients with their uncertainty, and how well it fits, as numbers and as text."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rich.cells import cell_len
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 INTERCEPT = "(intercept)"
-_ROWS_SHOWN = 400
+_ALL_SHOWN, _LEVELS_SHOWN, _ROWS_SHOWN = 200, 20, 1_000
 
 
 class Coefficient(NamedTuple):
@@ -68,6 +70,9 @@ class Summary:
             raise InputError(f"say which class, as in summary[{term!r}, {classes[0]!r}]; they are {classes}")
         return found[classes.index(of_class[0]) if of_class else 0]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys(row.term for row in self.coefficients))
+
     def to_frame(self) -> "pl.DataFrame":
         """The coefficients as a Polars frame, with null for NaN."""
         import polars as pl
@@ -96,7 +101,7 @@ class Summary:
     def _table(self) -> str:
         interval = f"{100 * self.level:.10g}% interval"
         table = [["Class", "Term", "Estimate", "Std. error", interval, "p", "Odds ratio", interval]]
-        for row in self.coefficients[:_ROWS_SHOWN]:
+        for row in (shown := self._shown()):
             term = row.term if row.reference is None else f"{row.term} (vs {row.reference})"
             p_value = "<1e-300" if row.p_value < 1e-300 else _number(row.p_value, ".2g")
             estimates = _number(row.estimate), _number(row.std_error), _span(row.lower, row.upper)
@@ -104,8 +109,15 @@ class Summary:
             table.append([str(row.of_class), term, *estimates, p_value, *odds])
         has_classes = len({row.of_class for row in self.coefficients}) > 1
         columns = [column for column in zip(*table, strict=True) if any(column[1:])][not has_classes :]
-        text, rest = _aligned(list(zip(*columns, strict=True)), 1 + has_classes), len(self.coefficients) - _ROWS_SHOWN
-        return text + f"\n... and {rest:,} more, which to_frame() has" * (rest > 0)
+        text, rest = _aligned(list(zip(*columns, strict=True)), 1 + has_classes), len(self.coefficients) - len(shown)
+        return text + f"\n... and {rest:,} more, which to_frame() and explain -o have" * (rest > 0)
+
+    def _shown(self) -> list[Coefficient]:
+        """A long table keeps only the first levels of each column, so that they crowd out no other."""
+        if len(self.coefficients) <= _ALL_SHOWN:
+            return self.coefficients
+        runs = groupby(self.coefficients, lambda row: (row.of_class, row.term.partition("=")[0]))
+        return [row for _, run in runs for row in islice(run, _LEVELS_SHOWN)][:_ROWS_SHOWN]
 
 
 def _number(value: float, style: str = ".5g") -> str:

@@ -53,25 +53,41 @@ class ElasticNet:
 
         Under the prior that suits them, each one's mean pull times its size is 1. The bar is a little lower, since
         the fit shrinks them. Information criteria are no guide here: they let in every level that one row supports.
+        The first columns in may be noise with a wide spread, so the climb goes on while others plainly belong.
         """
         rung = math.floor(_RUNGS_A_DECADE * math.log10(self.first_variance() / worth) + 1e-6)
-        best, misses = None, 0
+        best, misses, is_wanting = (math.nan, self._start), 0, True
         for _ in range(_MOST_RUNGS):
             variance = worth * float(f"{10 ** (rung / _RUNGS_A_DECADE):.2g}")
-            fullness = worth * self._fullness(self.fit(variance, _CHOOSING_TOLERANCE).point)
-            misses = 0 if fullness >= _FULL else misses + 1
-            if best is None or not misses:
+            point = self.fit(variance, _CHOOSING_TOLERANCE).point
+            fullness = worth * self._fullness(point)
+            misses = 0 if fullness >= _FULL or is_wanting else misses + 1
+            if not misses:
                 best = variance, self._start
-            if misses >= _MISSES + (not best[1].reshape(self._loss.shape)[:, 1:].any()) * _MISSES:
+            if misses >= (_MISSES if best[1].reshape(self._loss.shape)[:, 1:].any() else 2 * _MISSES):
                 break
+            is_wanting = self._leaves_out_signal(point, worth)
             rung += max(1, int(_RUNGS_A_DECADE * math.log10(max(fullness, 1)) / 2))
-        assert best is not None
         variance, self._start = best
         return variance
 
+    def _curvatures(self) -> Floats:
+        """Along each feature, as if rows were alike and features uncorrelated."""
+        return self._loss.sums(self._start)[-1] / self._loss.shape[0] * self._loss.design.deviations**2 + 1e-300
+
+    def _leaves_out_signal(self, point: Floats, worth: float) -> bool:
+        """Whether the slopes of the coefficients at zero are beyond chance, one alone or all together."""
+        slopes, curvatures = self._loss.sums(self._start)[:-2].reshape(self._loss.shape), self._curvatures()
+        left_out = (point.reshape(slopes.shape) == 0) & (self._loss.design.deviations > 0)
+        if not left_out.any():
+            return False
+        damped = curvatures + 1 / worth  # A unit prior damps what few rows inform.
+        squares, by_chance = (worth * slopes**2 / damped)[left_out], (left_out * curvatures / damped)[left_out]
+        alone = squares.max() > (math.sqrt(2 * math.log(len(squares))) + 2) ** 2
+        return bool(alone or (squares - by_chance).sum() > 4 * math.sqrt(by_chance.dot(1 + by_chance)))
+
     def _fullness(self, point: Floats) -> float:
         theta, penalty = point.reshape(self._loss.shape), self._loss.penalty
-        # With a Gaussian part, a coefficient is only partly free. Features are taken as uncorrelated for this.
-        curvature = self._loss.sums(self._start)[-1] / len(theta) * self._loss.design.deviations**2 + 1e-300
+        curvature = self._curvatures()  # With a Gaussian part, a coefficient is only partly free.
         freedom = ((theta != 0) * curvature / (curvature + penalty))[:, 1:].sum()
         return float((self._lasso.l1.dot(np.abs(point)) + (penalty * theta**2).sum()) / freedom) if freedom else 0.0

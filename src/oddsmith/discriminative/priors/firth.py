@@ -17,9 +17,24 @@ from oddsmith.discriminative.inference.rank import dependence_in, free_places
 from oddsmith.discriminative.inference.spread import score_covariances
 from oddsmith.discriminative.loss import Loss
 from oddsmith.discriminative.scoring import score_block
+from oddsmith.discriminative.separation import maximise_likelihood
 from oddsmith.errors import InputError
 from oddsmith.kernels.linear import PROBABILITIES
+from oddsmith.optimize.newton import converge
 from oddsmith.optimize.objective import Curvature
+from oddsmith.optimize.stopping import Result, Rules
+
+_FAR = 8.0  # deviations between a column's extremes
+_START_TOLERANCE, _START_STEPS = 1e-6, 100
+
+
+def fit_firth(loss: Loss, worth: float, rules: Rules) -> Result:
+    """One far row can make a second optimum, near zero. So then the fit runs from both there and the likelihood's."""
+    firth, starts = FirthLoss(loss, worth), [loss.design.class_shares_only().ravel()]
+    plain = maximise_likelihood(loss, starts[0], _START_TOLERANCE, None, _START_STEPS)
+    if plain.converged and math.isfinite(firth.evaluate(plain.point)[0]):
+        starts = [plain.point, *starts[: int(loss.design.reach.max() > _FAR)]]
+    return min((converge(firth, start, rules) for start in starts), key=lambda result: result.value)
 
 
 class FirthLoss:

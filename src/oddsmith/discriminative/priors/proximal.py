@@ -29,13 +29,14 @@ class ProximalNewton:
 
     def steps(self, point: Floats, value: float, gradient: Floats, ridge: Floats, l1: Floats) -> Iterator[Step]:
         """`value` and `gradient` are `evaluate`'s at `point`, with the Gaussian part, whose curvature is `ridge`."""
+        latest, last_gap, rate = gradient, 0.0, 0.0
 
         def penalised(trial: Floats) -> tuple[float, Floats]:
             nonlocal latest
             smooth, latest = self._evaluate(trial)
             return with_l1(trial, smooth, latest, l1)
 
-        (value, slope), latest, last_gap, rate = with_l1(point, value, gradient, l1), gradient, 0.0, 0.0
+        value, slope = with_l1(point, value, gradient, l1)
         while True:
             if not (self._hessian.size and self._price) or (rate > _GOOD_RATE and self._age >= self._price):
                 self._hessian, self._age = np.ascontiguousarray(self._curvature(point)), 0
