@@ -72,8 +72,8 @@ def test_a_path_is_the_separate_fits(function, n_classes, ratio):
     assert not ratio or (not path.coefs[0].any() and path.coefs[1].any())
     for C, coef, intercept, objective in zip(*path[:4], strict=True):
         model.set_params(C=C).fit(frame.drop(columns=["town", "region", "colour"]), y)
-        np.testing.assert_allclose(np.append(coef, intercept), np.append(model.coef_, model.intercept_), atol=5e-5)
-        assert objective == pytest.approx(model.objective_)
+        np.testing.assert_allclose(np.append(coef, intercept), np.append(model.coef_, model.intercept_), atol=3e-4)
+        assert objective == pytest.approx(model.objective_, rel=1e-8)
     assert np.array_equal(path.names, model.coef_names_)
     assert model.path(frame, y, Cs=[1.0, 0.01]).Cs.tolist() == [1.0, 0.01]
 

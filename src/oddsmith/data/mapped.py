@@ -1,4 +1,4 @@
-"""A source whose numbers are derived from another's, a tile at a time. None is kept."""
+"""A source whose numbers are derived from another's, a tile at a time. Only a lone tile is kept."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -26,6 +26,7 @@ class MappedSource:
     def __init__(self, source: Source, apply: Callable[[Block], Block], width: int) -> None:
         self._source, self._apply, self._width, self.n_rows = source.widened(width), apply, width, source.n_rows
         self._tile_rows = tile_rows(width)
+        self._lone_tile: Block | None = None
 
     def _of(self, source: Source) -> "MappedSource":
         return MappedSource(source, self._apply, self._width)
@@ -39,9 +40,13 @@ class MappedSource:
     ) -> Total:
         def add_tiles(total: Any, block: Block) -> Total:
             for run in block.runs(self._tile_rows):
-                total = add(total, self._apply(run))
+                total = add(total, tile := self._apply(run))
+                if len(run.numbers) == self.n_rows:
+                    self._lone_tile = tile
             return total
 
+        if self._lone_tile is not None:
+            return add(None, self._lone_tile)
         return self._source.fold(add_tiles, merge, row_cost, total_bytes)
 
     def map(self, fill: Callable[[Block, Floats], object], width: int, row_cost: float) -> Floats:

@@ -78,10 +78,10 @@ class MemorySource:
         self.fill = min(numbers.n_stored / max(self.n_rows * n_numbers, 1), 0.99) if is_sparse(numbers) else 1.0
         self._bytes = int(self.n_rows * (8 * n_numbers * self.fill + 4 * len(self._codes) + 8))
         self._work_bytes, self._n_blocks = max(self._bytes, 8 * width * self.n_rows), 1
-        if self._work_bytes > _SMALLEST_BLOCK_BYTES:
-            block_bytes = min(max(self._work_bytes // 16, _SMALLEST_BLOCK_BYTES), _LARGEST_BLOCK_BYTES)
-            if self.fill < 1:  # Each block costs a pass over the coefficients, however few numbers it stores.
-                block_bytes = max(block_bytes, 400 * n_numbers)
+        # A sparse block costs a pass over the coefficients, however few numbers it stores.
+        smallest = max(_SMALLEST_BLOCK_BYTES, 400 * n_numbers * (self.fill < 1))
+        if self._work_bytes > min(smallest, _LARGEST_BLOCK_BYTES // 2):
+            block_bytes = max(min(self._work_bytes // 16, _LARGEST_BLOCK_BYTES), smallest)
             self._n_blocks = min(-(-self._work_bytes // (2 * block_bytes)) * 2, -(-self.n_rows // 32))
         in_place = not isinstance(numbers, list) and _is_ready(numbers) and not self._codes
         self._keeps_blocks = target is not None and (in_place or self._bytes <= _KEPT_BYTES)

@@ -14,12 +14,13 @@ from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS, ExactHessian
 from oddsmith.discriminative.grams import grams_row_cost
 from oddsmith.discriminative.row_loss import RowLoss
 from oddsmith.kernels.linear import add_loss
-from oddsmith.optimize.objective import Curvature, Solve
+from oddsmith.optimize.objective import MEMORY, Curvature, Solve
 
 Hessian = ExactHessian | ClassHessian | BlockHessian
 
 _CALL_NS = 20_000  # Python's share of one pass.
 _FEW_ROWS = 50
+_SPARSE_MEMORY = 7  # More secants cost as much as a sparse pass, and save few.
 
 
 class Loss(RowLoss):
@@ -35,11 +36,11 @@ class Loss(RowLoss):
         source, design = self.source, self.design
         one_pass = source.n_rows * design.row_cost + _CALL_NS + 50 * self.size
         correlated = keeps_correlations(source, design)
-        options = []
+        options, memory = [], _SPARSE_MEMORY if design.is_sparse and not correlated else MEMORY
 
         def offer(kind: type[Hessian], row_cost: float, calls: float, algebra: float) -> None:
             time = source.n_rows * row_cost + calls * _CALL_NS + algebra
-            options.append(Curvature(partial(self._build, kind), time / one_pass, exact=kind is ExactHessian))
+            options.append(Curvature(partial(self._build, kind), time / one_pass, kind is ExactHessian, memory))
 
         n_scores, n_features = self.shape
         if n_scores > 1 or design.categories or not correlated or self.size > MAX_PARAMETERS:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _NAMED_LINES, _DRAWN_LINES = 10, 500
 _MOST_CELLS = 250_000_000
-_TOLERANCE = 1e-12
+_TOLERANCE = 1e-10  # What a large fit leaves.
 
 
 class Path(NamedTuple):
@@ -62,7 +62,7 @@ def path_of(function: Any, task: Task, Cs: Any, shifts: Floats, sign: float) -> 
     coefs = np.empty((count, design.n_scores, len(design.terms[0])))
     intercepts, objectives = np.empty((count, design.n_scores)), np.empty(count)
     for at in np.argsort(variances):
-        result = net.fit(variances[at], max(loss.tolerance, _TOLERANCE))
+        result = net.fit(variances[at], _TOLERANCE)
         model = LinearModel(
             expansion, design, Fit.of(result, result.point.reshape(loss.shape), variances[at], None), None
         )

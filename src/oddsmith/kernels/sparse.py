@@ -31,7 +31,7 @@ class SparseRows:
     def __init__(self, starts: Indices, columns: Codes, values: Array, n_columns: int, has_gaps: bool) -> None:
         self._rows, self._has_gaps = (starts, columns, values), has_gaps
         self.shape, self.n_stored = (len(starts) - 1, n_columns), int(starts[-1] - starts[0])
-        self._tidied: tuple[Layout, tuple[SparseRows, Floats, Floats]] | None = None
+        self._tidied: tuple[Layout, tuple[SparseRows, Floats, Floats] | None] | None = None
 
     @classmethod
     def of(cls, matrix: Any) -> Self:
@@ -105,20 +105,23 @@ class SparseRows:
     def _plain(self, layout: Layout) -> tuple["SparseRows", Floats, Floats]:
         """Rows whose features are just their numbers, less a centre and times a scale; and those two."""
         if self._tidied is None or self._tidied[0] is not layout:
-            centre, scale, gaps, _ = layout
-            far = np.flatnonzero(np.abs(centre) * scale > _FAR_FROM_ZERO)
-            if not (self._has_gaps or gaps.size or far.size):
-                return self, centre, scale
-            matrix = self.matrix.astype(np.float64)
-            absent = np.isnan(matrix.data)
-            indicators = sparse.csr_array((absent * 1.0, matrix.indices, matrix.indptr), self.shape)[:, gaps]
-            matrix.data[absent] = centre[matrix.indices[absent]]
-            moved = np.zeros(len(centre))
-            moved[far] = centre[far]
-            matrix = matrix - sparse.csr_array(np.ones((len(self), 1))) @ sparse.csr_array(moved[None])
-            rows = SparseRows.of(sparse.hstack([matrix, indicators]))
-            self._tidied = layout, (rows, np.append(centre - moved, 0.0 * gaps), np.append(scale, np.ones(len(gaps))))
-        return self._tidied[1]
+            self._tidied = layout, self._tidy(layout)
+        return self._tidied[1] or (self, *layout[:2])
+
+    def _tidy(self, layout: Layout) -> tuple["SparseRows", Floats, Floats] | None:
+        centre, scale, gaps, _ = layout
+        far = np.flatnonzero(np.abs(centre) * scale > _FAR_FROM_ZERO)
+        if not (self._has_gaps or gaps.size or far.size):
+            return None
+        matrix = self.matrix.astype(np.float64)
+        absent = np.isnan(matrix.data)
+        indicators = sparse.csr_array((absent * 1.0, matrix.indices, matrix.indptr), self.shape)[:, gaps]
+        matrix.data[absent] = centre[matrix.indices[absent]]
+        moved = np.zeros(len(centre))
+        moved[far] = centre[far]
+        matrix = matrix - sparse.csr_array(np.ones((len(self), 1))) @ sparse.csr_array(moved[None])
+        rows = SparseRows.of(sparse.hstack([matrix, indicators]))
+        return rows, np.append(centre - moved, 0.0 * gaps), np.append(scale, np.ones(len(gaps)))
 
     def _runs(self, n_scores: int) -> Iterator[slice]:
         step = max(_IN_CACHE * len(self) // max(self.n_stored, n_scores * len(self), 1), 1)

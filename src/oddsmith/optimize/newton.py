@@ -56,7 +56,7 @@ def newton_steps(objective: Objective, point: Floats, tolerance: float, solve: S
     """Steps from `point`, until no step lowers the value. `solve` is a Hessian to begin with."""
     value, gradient = objective.evaluate(point)
     curvatures = objective.curvatures
-    budget, secants = _Budget(curvatures), Secants(point.size)
+    budget, secants = _Budget(curvatures), Secants(point.size, curvatures[0].memory)
     renewal = None if solve else budget.opening()
     exact = curvatures[0].exact
     last_gap, trials = 0.0, 0

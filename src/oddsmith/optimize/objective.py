@@ -11,6 +11,8 @@ from oddsmith.arrays import NOTHING, Floats
 Evaluate = Callable[[Floats], tuple[float, Floats]]  # The value and the gradient.
 Solve = Callable[[Floats], Floats]  # Multiplies by the inverse of a positive-definite matrix.
 
+MEMORY = 20
+
 
 class Curvature(NamedTuple):
     """One way to get the Hessian, or an approximation to it, at a point."""
@@ -18,6 +20,7 @@ class Curvature(NamedTuple):
     build: Callable[[Floats], Solve]
     cost: float  # in evaluations of the objective
     exact: bool
+    memory: int = MEMORY  # The secants that are worth keeping to correct it.
 
 
 class Objective(Protocol):

@@ -5,17 +5,16 @@ from collections import deque
 from scipy.linalg.blas import daxpy
 
 from oddsmith.arrays import Floats
-from oddsmith.optimize.objective import Solve
+from oddsmith.optimize.objective import MEMORY, Solve
 
-_MEMORY = 20
 _MEMORY_BYTES = 1 << 25
 
 
 class Secants:
     """Recent moves, with the changes of gradient that they caused."""
 
-    def __init__(self, size: int) -> None:
-        length = min(_MEMORY, max(5, _MEMORY_BYTES // (16 * size)))
+    def __init__(self, size: int, memory: int = MEMORY) -> None:
+        length = min(memory, max(5, _MEMORY_BYTES // (16 * size)))
         self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=length)
 
     def add(self, move: Floats, change: Floats) -> None:

@@ -77,8 +77,10 @@ class Monomials(Derived):
         degrees = range(1, self._degree + 1)
         self._monomials = [term for count in degrees for term in combinations_with_replacement(range(size), count)]
         self._places = {term: place for place, term in enumerate(self._monomials)}
-        powers = [Counter(names[column] for column in term) for term in self._monomials]
-        self.names = [" * ".join(name + f"^{power}" * (power > 1) for name, power in term.items()) for term in powers]
+        powers = [{names[column]: term.count(column) for column in term} for term in self._monomials]
+        self.names = [
+            " * ".join([name if power == 1 else f"{name}^{power}" for name, power in term.items()]) for term in powers
+        ]
         self.origins = [" * ".join(term) for term in powers]
         self.carriers = np.arange(size)
         self._shift: Floats = np.zeros(size) if standardize else mean

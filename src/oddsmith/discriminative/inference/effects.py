@@ -73,9 +73,9 @@ class Effect(NamedTuple):
 
 def _spaced(low: float, typical: float, high: float) -> Floats:
     """Evenly or, for amounts with a long tail, in logarithms."""
-    if low < 0 or high - max(typical, low) <= _SKEWED * max(typical, low):
+    if low < 0 or not 0 < _SKEWED * (typical := max(typical, low)) < high - typical:
         return np.unique(np.linspace(low, high, _POINTS))
-    unit = typical / 4 or high / 100 or 1.0
+    unit = typical / 4
     inner = unit * np.sinh(np.linspace(np.arcsinh(low / unit), np.arcsinh(high / unit), _POINTS))
     return np.concatenate([[low], inner[1:-1], [high]])
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
+from scipy.linalg.lapack import dposv, dpotrf, dpotri
 
 from oddsmith.arrays import NOTHING, Floats, Indices
 from oddsmith.data.profile import profile_of
@@ -21,6 +21,7 @@ from oddsmith.discriminative.separation import Separation, maximise_likelihood, 
 SEARCHED_FOR_SEPARATION = 600
 _TAIL = 0.005
 _AT_THE_OPTIMUM = 1e-3  # A squared distance from it, in standard errors.
+_SHORT_STEP = 0.25
 _RANGED_COLUMNS = 2_500
 _FEW_VALUES = 7
 
@@ -65,18 +66,21 @@ class Examination(NamedTuple):
         found = Findings(-self.worth * float(sums[-2]), n_rows, *usual_values(self.inputs, self.input_design, n_rows))
         has_prior = bool(self.has_zeros or loss.penalty.any())
         checked = loss if self.is_plain or not has_prior else Loss(self.inputs, self.input_design, NOTHING)
-        separation = self.separation or self._hidden_separation(checked)
-        found = found._replace(is_weighted=self.worth != 1, separating=None)
-        if separation is not None:
+        separation, found = self.separation, found._replace(is_weighted=self.worth != 1, separating=None)
+        if loss.size <= MAX_PARAMETERS:
+            curvature = information(loss.source, loss.design, self.theta)
+            dependence = dependence_in(checked.source, checked.design, curvature if checked is loss else None)
+            found = found._replace(redundant=_named(checked.design, dependence))
+            if separation is None and checked is loss and _is_near_a_maximum(loss, sums[:-2], curvature, dependence):
+                separation = Separation()
+        if separation := separation or self._hidden_separation(checked):
             found = found._replace(separating=separation.columns, separating_terms=separation.terms)
         if loss.size > MAX_PARAMETERS:
             return found
-        dependence = dependence_in(checked.source, checked.design)
-        found = found._replace(redundant=_named(checked.design, dependence))
         drift = NOTHING if self.separation is None else self.separation.drift
         if self.separation is not None and self.separation.columns and not drift.size:
             return found
-        covariance, freedom, lost = self._covariance(self._free(dependence, has_prior))
+        covariance, freedom, lost = self._covariance(curvature, self._free(dependence, has_prior))
         if not has_prior:
             null = dependence.null / (np.abs(dependence.null) * loss.design.reach).max(axis=1, keepdims=True)
             found = found._replace(loose=np.vstack([null, drift.reshape(-1, loss.shape[1])]))
@@ -110,11 +114,11 @@ class Examination(NamedTuple):
         free[:, 0] = np.arange(design.n_scores) >= (design.n_scores > 1)
         return free.ravel().nonzero()[0]
 
-    def _covariance(self, free: Indices) -> tuple[Floats, Floats, tuple[str, ...]]:
+    def _covariance(self, curvature: Floats, free: Indices) -> tuple[Floats, Floats, tuple[str, ...]]:
         """With each feature's freedom, and the terms that had to be taken as known."""
         loss = self.loss
         penalty = np.tile(loss.penalty, loss.shape[0])
-        precision = information(loss.source, loss.design, self.theta)[np.ix_(free, free)] + np.diag(penalty[free])
+        precision = curvature[np.ix_(free, free)] + np.diag(penalty[free])
         kept = independent_of_earlier(precision)
         covariance = np.zeros((loss.size, loss.size))
         if kept.any():
@@ -125,6 +129,13 @@ class Examination(NamedTuple):
         names = _names_by_feature(loss.design)
         lost = dict.fromkeys(names[place % loss.shape[1]] for place in free[~kept].tolist())
         return covariance / self.worth, np.maximum(freedom.sum(axis=0), 0.0), tuple(lost)
+
+
+def _is_near_a_maximum(loss: Loss, gradient: Floats, curvature: Floats, dependence: Dependence) -> bool:
+    """Whether a Newton step for the likelihood alone moves every score by less than separation would."""
+    free, step = free_places(loss.design, dependence.independent), np.zeros(loss.size)
+    _, step[free], failed = dposv(curvature[np.ix_(free, free)], gradient[free])
+    return not failed and bool((np.abs(step.reshape(loss.shape)) @ loss.design.reach).max() < _SHORT_STEP)
 
 
 def _names_by_feature(design: Design) -> dict[int, str]:

@@ -38,7 +38,8 @@ def summarise(
     else:
         outcome = f"log-odds of each of {len(classes):,} classes against {classes[0]}"
     ending = "converged" if fit.stop.name == "CONVERGED" else f"stopped because {fit.stop}"
-    summary = Summary(name, f"{_prior(model)}; {ending} after {fit.n_steps:,} steps", outcome, level)
+    steps = f"{fit.n_steps:,} step" + "s" * (fit.n_steps != 1)
+    summary = Summary(name, f"{_prior(model)}; {ending} after {steps}", outcome, level)
     reach = half_width(level)
     if found is not None:
         summary.n_rows, summary.log_likelihood, summary.separating = (
