@@ -341,3 +341,13 @@ def test_a_tanh_network_learns_an_even_function(seed):
     y = 3 * X[:, 0] * X[:, 1] + random.logistic(size=2_500) > 0
     model = od.LogisticRegression(od.MLP(activation="tanh"), random_state=seed).fit(X[:500], y[:500])
     assert model.score(X[500:], y[500:]) > 0.68
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_flag_too_rare_for_the_sample_of_knots_still_counts(sign):
+    random, flag = np.random.default_rng(0), np.zeros(300_000)
+    y = random.random(300_000) < 0.01
+    for rows in random.choice(300_000, (3, 4)):
+        flag[:], flag[rows] = 0.0, sign * 2.5
+        model = od.LogisticRegression(od.Spline(), C=10).fit(flag[:, None], y | (flag != 0))
+        assert model.predict_proba([[sign * 2.5]])[0, 1] > 0.5

@@ -247,7 +247,7 @@ def test_the_automatic_laplace_prior_climbs_past_noise_that_enters_first(n_level
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("gathered_cells", [0, 10**7])
 def test_a_wide_laplace_fit_with_tied_columns_is_optimal(monkeypatch, gathered_cells, n_classes):
-    monkeypatch.setattr("oddsmith.discriminative.priors.lasso._GATHERED_CELLS", gathered_cells)
+    monkeypatch.setattr("oddsmith.discriminative.priors.lasso.GATHERED_CELLS", gathered_cells)
     X, y = dense(0, 200, 150, n_classes, strength=3)
     X = np.hstack([X, np.tile(X[:, :5], 40)])
     model = od.LogisticRegression(l1_ratio=1, C=0.1, standardize=False).fit(X, y)

@@ -1,4 +1,4 @@
-"""A source whose numbers are derived from another's, a tile at a time. Only a lone tile is kept."""
+"""A source whose numbers are derived from another's, a tile at a time. Tiles are kept only if they are few."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,6 +11,8 @@ from oddsmith.data.schema import Features
 from oddsmith.data.source import MemorySource, Source, Total
 
 _TILE_CELLS, _MOST_TILE_CELLS = 1 << 17, 1 << 21
+_KEPT_CELLS = 1 << 19
+GATHERED_CELLS = 3_000_000  # The most that are worth holding, to derive them only once.
 
 
 def tile_rows(width: int) -> int:
@@ -26,10 +28,17 @@ class MappedSource:
     def __init__(self, source: Source, apply: Callable[[Block], Block], width: int) -> None:
         self._source, self._apply, self._width, self.n_rows = source.widened(width), apply, width, source.n_rows
         self._tile_rows = tile_rows(width)
-        self._lone_tile: Block | None = None
+        self._kept: dict[int, Block] | None = {} if self.n_rows * width <= _KEPT_CELLS else None
 
     def _of(self, source: Source) -> "MappedSource":
         return MappedSource(source, self._apply, self._width)
+
+    def _tile(self, run: Block) -> Block:
+        if self._kept is None:
+            return self._apply(run)
+        if run.first_row not in self._kept:
+            self._kept[run.first_row] = self._apply(run)
+        return self._kept[run.first_row]
 
     def fold(
         self,
@@ -40,13 +49,9 @@ class MappedSource:
     ) -> Total:
         def add_tiles(total: Any, block: Block) -> Total:
             for run in block.runs(self._tile_rows):
-                total = add(total, tile := self._apply(run))
-                if len(run.numbers) == self.n_rows:
-                    self._lone_tile = tile
+                total = add(total, self._tile(run))
             return total
 
-        if self._lone_tile is not None:
-            return add(None, self._lone_tile)
         return self._source.fold(add_tiles, merge, row_cost, total_bytes)
 
     def map(self, fill: Callable[[Block, Floats], object], width: int, row_cost: float) -> Floats:

@@ -12,6 +12,7 @@ from oddsmith.density.saved import plain_value
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.fitting import loss_of
 from oddsmith.discriminative.functions.linear import Linear
+from oddsmith.discriminative.functions.network import NetworkLoss
 from oddsmith.discriminative.functions.own import METHODS, OwnFunction
 from oddsmith.discriminative.inference.findings import Findings
 from oddsmith.discriminative.models import LinearModel, Model, NetworkModel
@@ -42,19 +43,21 @@ def checked_function(function: Any) -> Any:
 def fit_model(function: Any, task: Task) -> Model:
     if isinstance(function, Linear):
         return LinearModel.fitted(task, function._expansion(task))
-    if hasattr(function, "_network"):
-        network = function._network(task)
-        return NetworkModel.fitted(task, network, fit_network(task, network, function.patience))
-    own = OwnFunction(function, task)
-    return NetworkModel.fitted(task, own, fit_own(task, own))
+    loss = _network_loss(function, task)
+    fit = fit_network(task, loss, function.patience) if hasattr(function, "_network") else fit_own(task, loss)
+    return NetworkModel.fitted(task, loss, fit)
+
+
+def _network_loss(function: Any, task: Task) -> NetworkLoss:
+    return network_loss(task, function._network(task) if hasattr(function, "_network") else OwnFunction(function, task))
 
 
 def loss_and_start(function: Any, task: Task) -> tuple[RowLoss, Floats]:
     if isinstance(function, Linear):
         loss = loss_of(task, function._expansion(task))
         return loss, loss.design.class_shares_only().ravel()
-    network = function._network(task) if hasattr(function, "_network") else OwnFunction(function, task)
-    return network_loss(task, network), network.start
+    whole = _network_loss(function, task)
+    return whole, whole.network.start
 
 
 def restored_model(inputs: Design, state: dict[str, Any]) -> Model:

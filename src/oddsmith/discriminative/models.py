@@ -14,13 +14,12 @@ from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.fitting import LinearFitting
 from oddsmith.discriminative.functions.linear import Expansion
-from oddsmith.discriminative.functions.network import Network
+from oddsmith.discriminative.functions.network import Network, NetworkLoss
 from oddsmith.discriminative.inference.examination import Examination, usual_values
 from oddsmith.discriminative.inference.findings import Findings
 from oddsmith.discriminative.loss import Loss
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.discriminative.task import Fit, Task
-from oddsmith.discriminative.training import network_loss
 from oddsmith.errors import InputError
 from oddsmith.kernels.linear import from_scores
 from oddsmith.kernels.threads import serial_blas
@@ -127,12 +126,14 @@ class NetworkModel:
         self.network, self.inputs, self.fit, self.findings = network, network.inputs, fit, findings
 
     @classmethod
-    def fitted(cls, task: Task, network: Network, fit: Fit) -> "NetworkModel":
-        log_likelihood = -task.worth * network_loss(task, network).log_loss(fit.theta)
+    def fitted(cls, task: Task, loss: NetworkLoss, fit: Fit) -> "NetworkModel":
+        log_likelihood = -task.worth * loss.log_loss(fit.theta)
         if not math.isfinite(log_likelihood):
             raise InputError("the function's scores are not finite for some rows at the parameters that were fitted")
         return cls(
-            network, fit, Findings(log_likelihood, task.n_rows, *usual_values(task.source, task.design, task.n_rows))
+            loss.network,
+            fit,
+            Findings(log_likelihood, task.n_rows, *usual_values(task.source, task.design, task.n_rows)),
         )
 
     def scorer(self, shifts: Floats) -> Scorer:

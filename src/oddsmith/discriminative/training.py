@@ -36,11 +36,11 @@ def _penalise(task: Task, network: Network, loss: NetworkLoss, variance: float) 
 def network_loss(task: Task, network: Network) -> NetworkLoss:
     if task.firth:
         raise InputError("firth=True needs a function that is linear in its coefficients: Linear, Polynomial or Spline")
-    return NetworkLoss(network.prepared(task.source), network, network.penalised)
+    return NetworkLoss(network.prepared_once(task.source), network, network.penalised)
 
 
-def fit_own(task: Task, network: Network) -> Fit:
-    loss = network_loss(task, network)
+def fit_own(task: Task, loss: NetworkLoss) -> Fit:
+    network = loss.network
     if not math.isfinite(loss.log_loss(network.start)):
         raise InputError("the function's scores are not finite at the parameters that its init gives")
     variance = task.variance or _variance_by_validation(task, network, loss)
@@ -66,8 +66,8 @@ def _variance_by_validation(task: Task, network: Network, whole: NetworkLoss) ->
     return best[1]
 
 
-def fit_network(task: Task, network: Network, patience: int | None) -> Fit:
-    loss, variance = network_loss(task, network), task.variance or _NETWORK_VARIANCE * task.worth
+def fit_network(task: Task, loss: NetworkLoss, patience: int | None) -> Fit:
+    network, variance = loss.network, task.variance or _NETWORK_VARIANCE * task.worth
     patience = None if patience is None else whole_number("patience", patience)
     optimizer = task.optimizer
     if optimizer is None:

@@ -8,13 +8,16 @@ from oddsmith.arrays import Array, Floats, as_dense
 from oddsmith.data.block import Block
 from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
+from oddsmith.kernels.threads import map_in_order
 
 MOST_MASSES = 3
+ROUGH_ROWS = 8_000  # Enough to scale a column by, or to find its usual range.
 _SAMPLED_ROWS, _SAMPLED_CELLS, _FEWEST_SAMPLED = 50_000, 4_000_000, 200
 _MASS_SHARE, _MASS_ROWS, _MASS_OVER_NEIGHBOURS = 0.02, 10, 4.0
 _MOST_SHARE = 0.1  # of the knots, for one repeated value or one empty stretch
 _STRAIGHT_DEVIATIONS = 4.0, 30.0  # The least and the most.
 _NORMAL_IQR = 1.349
+_WORTH_THREADS_CELLS = 100_000
 
 
 class Values(NamedTuple):
@@ -28,9 +31,9 @@ class Values(NamedTuple):
         return self.values[np.minimum(np.searchsorted(np.cumsum(self.shares), levels), len(self.values) - 1)]
 
 
-def values_of(source: Source, design: Design) -> list[Values]:
+def values_of(source: Source, design: Design, most_rows: int = _SAMPLED_ROWS) -> list[Values]:
     """For each numeric column, from a sample if the rows are many."""
-    size = max(min(_SAMPLED_ROWS, _SAMPLED_CELLS // design.width), _FEWEST_SAMPLED)
+    size = max(min(most_rows, _SAMPLED_CELLS // design.width), _FEWEST_SAMPLED)
     if source.n_rows > size:
         source = source.sample(np.full(design.n_classes, size / design.total_weight))
 
@@ -40,7 +43,17 @@ def values_of(source: Source, design: Design) -> list[Values]:
     blocks = source.fold(collect, list.__add__, 0.0)
     columns = np.concatenate([as_dense(block.numbers).T for block in blocks], axis=1)
     weight = np.concatenate([block.weight for block in blocks])
-    return [_distinct(column, weight if weight.size and np.ptp(weight) else None) for column in columns]
+    uneven = weight if weight.size and np.ptp(weight) else None
+    found = map_in_order(lambda j: _distinct(columns[j], uneven), len(columns), columns.size > _WORTH_THREADS_CELLS)
+    return [_varied(values, *moments) for values, *moments in zip(found, *design.profile[:3], strict=True)]
+
+
+def _varied(column: Values, mean: float, deviation: float, span: float) -> Values:
+    """If the sample missed all the rows in which a column differs, one value stands for them."""
+    if len(column.values) > 1 or not deviation:
+        return column
+    share, side = min((deviation / span) ** 2, 0.5), 1 if mean > column.values[0] else -1
+    return Values((column.values[0] + np.array([0, side * span]))[::side], np.array([1 - share, share])[::side])
 
 
 def _distinct(column: Floats, weight: Floats | None) -> Values:

@@ -15,7 +15,7 @@ from oddsmith.data.block import Block
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.functions.curves import ColumnCurves, Curves
 from oddsmith.discriminative.functions.derived import check_width
-from oddsmith.discriminative.functions.knots import Knots, knots_of, values_of
+from oddsmith.discriminative.functions.knots import ROUGH_ROWS, Knots, knots_of, values_of
 from oddsmith.discriminative.functions.network import Network
 from oddsmith.discriminative.task import Task, check_size
 from oddsmith.errors import InputError, listed
@@ -47,7 +47,9 @@ class MLP(BaseEstimator):
     def _network(self, task: Task) -> "Layers":
         inputs = task.design
         check_width(inputs.width - 1, "the network's input", "use Linear")
-        columns = [_scaling(knots_of(column, _KNOTS, task.n_rows)) for column in values_of(task.source, inputs)]
+        columns = [
+            _scaling(knots_of(column, _KNOTS, task.n_rows)) for column in values_of(task.source, inputs, ROUGH_ROWS)
+        ]
         layers = Layers(inputs, columns, self.hidden, self.activation, self.embedding)
         layers.draw_start(generator_of(task.random_state))
         return layers
@@ -100,6 +102,7 @@ class Layers(Network):
         self.start, self.penalised = np.zeros(self._ends[-1]), np.ones(self._ends[-1])
         for weights in self._parts(self.penalised)[:-1]:
             weights[-1] = 0.0
+        self.n_inputs = self._n_dense + len(inputs.offsets)
         self.width, self.row_cost = sum(units), 20 + self._ends[-2] / 6
 
     def _parts(self, theta: Array) -> list[Array]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
-from oddsmith.data.mapped import MappedSource
+from oddsmith.data.mapped import GATHERED_CELLS, MappedSource
 from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.row_loss import RowLoss
@@ -18,6 +18,7 @@ class Network(ABC):
     inputs: Design
     start: Floats
     penalised: Floats  # Each parameter's prior precision when C is 1.
+    n_inputs: int  # The numbers and codes in a prepared row.
     width: int  # The most numbers that one row needs at a time.
     row_cost: float
     batch_precision: type = float  # A minibatch's own noise may dwarf the rounding of a shorter float.
@@ -36,6 +37,13 @@ class Network(ABC):
 
     def prepared(self, source: Source) -> Source:
         return MappedSource(source, self.prepare, self.width)
+
+    def prepared_once(self, source: Source) -> Source:
+        """For many passes."""
+        if source.n_rows * self.n_inputs > GATHERED_CELLS:
+            return self.prepared(source)
+        rows = MappedSource(source, self.prepare, self.n_inputs).gathered()
+        return MappedSource(rows, lambda block: block, self.width)
 
     def finished(self, theta: Floats) -> Floats:
         """The parameters to score with."""

@@ -21,7 +21,7 @@ class OwnFunction(Network):
 
     def __init__(self, function: Any, task: Task) -> None:
         self._function, self.inputs, self._standardize = function, task.design, task.standardize
-        self.width = task.design.n_features
+        self.n_inputs = self.width = task.design.n_features
         first = function.init(len(task.design.terms[0]), task.design.n_scores, generator_of(task.random_state))
         self.shape, self.start = np.shape(first), np.array(first, np.float64).ravel()
         if not self.start.size or not np.isfinite(self.start).all():

@@ -10,7 +10,7 @@ from oddsmith.data.profile import profile_of
 from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS, information
-from oddsmith.discriminative.functions.knots import Values, masses_of, values_of
+from oddsmith.discriminative.functions.knots import ROUGH_ROWS, Values, masses_of, values_of
 from oddsmith.discriminative.grams import mirrored
 from oddsmith.discriminative.inference.findings import Findings
 from oddsmith.discriminative.inference.rank import Dependence, dependence_in, free_places, independent_of_earlier
@@ -31,7 +31,7 @@ def usual_values(source: Source, design: Design, n_rows: float) -> tuple[Floats,
     if not 0 < len(design.schema.numeric) <= _RANGED_COLUMNS:
         return NOTHING, NOTHING
     ranges, found = [], []
-    for position, column in enumerate(values_of(source, design)):
+    for position, column in enumerate(values_of(source, design, ROUGH_ROWS)):
         rest = column
         if len(column.values) > _FEW_VALUES and (masses := masses_of(column, n_rows, _TAIL / 2)).size:
             found += [(position, value) for value in masses]

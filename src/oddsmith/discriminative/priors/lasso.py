@@ -13,7 +13,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices, is_sparse
 from oddsmith.data.block import Block
-from oddsmith.data.mapped import MappedSource
+from oddsmith.data.mapped import GATHERED_CELLS, MappedSource
 from oddsmith.data.schema import Schema
 from oddsmith.data.source import Source
 from oddsmith.discriminative.block_hessian import BlockHessian
@@ -31,7 +31,6 @@ _ALL_COLUMNS = 100  # Up to here, picking columns out saves nothing.
 _FIRST_COLUMNS = 30
 _AFFORDABLE_PASSES = 25.0
 _STEP_NS = 1e5  # Python's share of one step.
-_GATHERED_CELLS = 3_000_000
 _ROUGH, _ROUNDING = 1e-3, 1e-15
 
 
@@ -45,7 +44,7 @@ class Part:
             design, columns = loss.design, kept[loss.design.numbers].nonzero()[0]
             schema = Schema([*(design.schema.numeric[j] for j in columns), *design.schema.categorical], True)
             picked = MappedSource(loss.source, partial(_some_columns, columns), len(columns))
-            is_small = picked.n_rows * (len(columns) + len(schema.categorical)) <= _GATHERED_CELLS
+            is_small = picked.n_rows * (len(columns) + len(schema.categorical)) <= GATHERED_CELLS
             source: Source = picked.gathered() if is_small else picked
             self._own = Loss(source, Design(schema, design.profile.of_columns(columns)), loss.penalty[kept])
             evaluate = self._own.evaluate if is_small and self._own.design.row_cost < design.row_cost else self._through
