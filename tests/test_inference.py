@@ -283,7 +283,7 @@ def test_a_sentinel_gives_no_false_errors():
     X, y = dense(0, 600, 1, strength=2)
     X[y.argmax()] = 999_999_999 * np.sign(mle(X, y).coef_[0, 0])
     summary = mle(X, y).summary()
-    assert np.isnan(column(summary, "std_error")).all() and "far values of 'x0'" in summary.notes[-1]
+    assert np.isnan(column(summary, "std_error")).all() and "of 'x0'; look for far values" in summary.notes[-1]
     assert summary.degrees_of_freedom == 2
 
 

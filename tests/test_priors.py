@@ -262,3 +262,11 @@ def test_one_far_row_does_not_trap_firth_near_zero(far):
     X[0], y[0] = far, True
     without = od.LogisticRegression(firth=True).fit(X[1:], y[1:])
     np.testing.assert_allclose(od.LogisticRegression(firth=True).fit(X, y).coef_, without.coef_, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("n_columns", "n_classes"), [(90, 2), (120, 2), (60, 5)])
+def test_a_laplace_fit_takes_few_steps_on_nearly_collinear_columns(n_columns, n_classes):
+    X, y = dense(0, 300, n_columns, n_classes)
+    X = np.exp((X + 5 * np.random.default_rng(1).normal(size=(300, 1))) / 2)
+    model = od.LogisticRegression(l1_ratio=1, C=10, standardize=False).fit(X, y)
+    assert model.converged_ and model.n_iter_ < 200 and breach(model.coef_, model.intercept_, X, y, 10, 1) < 1e-3

@@ -73,7 +73,8 @@ class ExactHessian:
 
 def information(source: Source, design: Design, theta: Floats) -> Floats:
     """The Hessian of the loss alone, whole and in double precision."""
-    return mirrored(_lower_triangle(source, design, theta, np.float64))
+    lower = _lower_triangle(source, design, theta, np.float64)
+    return mirrored(lower) if design.n_scores > 1 or design.categories else lower  # Numbers alone fill both halves.
 
 
 def _lower_triangle(source: Source, design: Design, theta: Floats, real: type) -> Floats:

@@ -84,8 +84,8 @@ class Examination(NamedTuple):
         if not has_prior:
             null = dependence.null / (np.abs(dependence.null) * loss.design.reach).max(axis=1, keepdims=True)
             found = found._replace(loose=np.vstack([null, drift.reshape(-1, loss.shape[1])]))
-        if lost and not (has_prior or drift.size):
-            return found._replace(freedom=freedom, unresolved=lost)
+        if not covariance.any() or (lost and not (has_prior or drift.size)):
+            return found._replace(freedom=freedom, unresolved=() if drift.size else lost)
         is_optimum = self.worth**2 * gradient @ covariance @ gradient < _AT_THE_OPTIMUM
         return found._replace(covariance=covariance, freedom=freedom, is_optimum=bool(is_optimum))
 
@@ -95,8 +95,9 @@ class Examination(NamedTuple):
             return True
         if not self.has_zeros:  # The loss has shown every column.
             return False
-        now = profile_of(self.inputs, design.schema, design.n_classes)
-        return not all(np.allclose(*pair, rtol=1e-9, atol=0) for pair in zip(now, design.profile, strict=True))
+        now, then = profile_of(self.inputs, design.schema, design.n_classes), design.profile
+        shifts = np.abs(now.mean - then.mean) + np.abs(now.deviation - then.deviation)
+        return bool((shifts > 1e-6 * then.deviation + 1e-12 * np.abs(then.mean)).any())
 
     def _hidden_separation(self, checked: Loss) -> Separation | None:
         """A prior hides separation, so it is looked for without one."""
@@ -122,8 +123,11 @@ class Examination(NamedTuple):
         kept = independent_of_earlier(precision)
         covariance = np.zeros((loss.size, loss.size))
         if kept.any():
-            factor = dpotrf(precision[np.ix_(kept, kept)], lower=True)[0]
-            covariance[np.ix_(free[kept], free[kept])] = mirrored(dpotri(factor, lower=True)[0])
+            factor, failed = dpotrf(precision[np.ix_(kept, kept)], lower=True)
+            if not failed and np.isfinite(inverse := mirrored(dpotri(factor, lower=True)[0])).all():
+                covariance[np.ix_(free[kept], free[kept])] = inverse
+            else:
+                kept[:] = False
         counted = free[kept] if self.has_zeros or penalty.any() else free
         freedom = (np.isin(np.arange(loss.size), counted) - penalty * covariance.diagonal()).reshape(loss.shape)
         names = _names_by_feature(loss.design)

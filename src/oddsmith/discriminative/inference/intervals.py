@@ -27,7 +27,7 @@ def why_no_errors(model: LinearModel) -> str | None:
     if model.fit.theta.size > MAX_PARAMETERS:
         return f"the model has {model.fit.theta.size:,} coefficients, which is past the limit of {MAX_PARAMETERS:,}"
     if unresolved := model.findings.unresolved:
-        return f"a few far values of {listed(unresolved)} leave the rest alike to within rounding; check those rows"
+        return f"rounding hides what the rows say of {listed(unresolved)}; look for far values, such as 999999999"
     return None if model.findings.covariance.size else "no maximum-likelihood fit exists; use firth=True or a finite C"
 
 

@@ -50,6 +50,10 @@ class FirthLoss:
         self._loss, self._worth = loss, worth
         self._free = free_places(loss.design, dependence_in(loss.source, loss.design).independent)
         self._greatest = self._log_root(self._factor(np.zeros(loss.shape)))
+        if not math.isfinite(self._greatest + self._log_root(self._factor(loss.design.class_shares_only()))):
+            raise InputError(
+                "some terms are so nearly redundant that firth=True cannot weigh them; use a finite C alone"
+            )
         exact = loss.curvatures[-1]
         self.curvatures = [Curvature(exact.build, 1.0, exact=False)]
 

@@ -29,7 +29,7 @@ from oddsmith.optimize.stopping import Result, Rules, Stop, follow
 
 _ALL_COLUMNS = 100  # Up to here, picking columns out saves nothing.
 _FIRST_COLUMNS = 30
-_AFFORDABLE_PASSES = 25.0
+_AFFORDABLE_PASSES, _HESSIANS_A_FIT = 25.0, 3
 _STEP_NS = 1e5  # Python's share of one step.
 _ROUGH, _ROUNDING = 1e-3, 1e-15
 
@@ -39,7 +39,7 @@ class Part:
 
     def __init__(self, loss: Loss, kept: Array, always_newton: bool = False) -> None:
         self.kept, self.places, self._whole = kept, np.tile(kept, loss.shape[0]).nonzero()[0], loss
-        self._own, evaluate = loss, loss.evaluate
+        self._own, is_cheaper = loss, True
         if not kept.all():
             design, columns = loss.design, kept[loss.design.numbers].nonzero()[0]
             schema = Schema([*(design.schema.numeric[j] for j in columns), *design.schema.categorical], True)
@@ -47,21 +47,11 @@ class Part:
             is_small = picked.n_rows * (len(columns) + len(schema.categorical)) <= GATHERED_CELLS
             source: Source = picked.gathered() if is_small else picked
             self._own = Loss(source, Design(schema, design.profile.of_columns(columns)), loss.penalty[kept])
-            evaluate = self._own.evaluate if is_small and self._own.design.row_cost < design.row_cost else self._through
-        price = _price(loss, kept, loss if evaluate == self._through else self._own)
-        self._newton = ProximalNewton(evaluate, self._curvature, 0.0 if always_newton else price)
-
-    def _through(self, point: Floats) -> tuple[float, Floats]:
-        value, gradient = self._whole.evaluate(self.spread(point))
-        return value, gradient[self.places]
-
-    def _curvature(self, point: Floats) -> Floats:
-        return information(self._own.source, self._own.design, point.reshape(self._own.shape))
-
-    def spread(self, point: Floats) -> Floats:
-        whole = np.zeros(self._whole.size)
-        whole[self.places] = point
-        return whole
+            is_cheaper = is_small and self._own.design.row_cost < design.row_cost
+        # These do not refer to the part, so that its rows are freed as soon as it is dropped.
+        evaluate = self._own.evaluate if is_cheaper else partial(_through, loss, self.places)
+        price = 0.0 if always_newton else _price(loss, kept, self._own if is_cheaper else loss)
+        self._newton = ProximalNewton(evaluate, partial(_curvature, self._own), price)
 
     def steps(self, point: Floats, l1: Floats) -> Iterator[Step]:
         """From a point of the whole loss. The steps' own points hold only the coefficients kept."""
@@ -74,6 +64,21 @@ class Part:
         return follow(self.steps(point, l1), rules._replace(settled=self._own.settled))
 
 
+def _spread(point: Floats, places: Indices, size: int) -> Floats:
+    whole = np.zeros(size)
+    whole[places] = point
+    return whole
+
+
+def _through(loss: Loss, places: Indices, point: Floats) -> tuple[float, Floats]:
+    value, gradient = loss.evaluate(_spread(point, places, loss.size))
+    return value, gradient[places]
+
+
+def _curvature(loss: Loss, point: Floats) -> Floats:
+    return information(loss.source, loss.design, point.reshape(loss.shape))
+
+
 def _price(loss: Loss, kept: Array, passed: Loss) -> float:
     """What the Hessian of the features `kept` costs, in steps that evaluate `passed`."""
     design, n_rows, size = loss.design, loss.source.n_rows, loss.shape[0] * int(kept.sum())
@@ -83,7 +88,10 @@ def _price(loss: Loss, kept: Array, passed: Loss) -> float:
 
 def _some_columns(columns: Indices, block: Block) -> Block:
     numbers: Any = block.numbers
-    picked = numbers.matrix[:, columns].toarray() if is_sparse(numbers) else numbers[:, columns]
+    if is_sparse(numbers):
+        picked = numbers.matrix[:, columns].toarray()
+    else:  # `take` is faster, but would first copy any other layout whole.
+        picked = numbers.take(columns, axis=1) if numbers.flags.c_contiguous else numbers[:, columns]
     return block._replace(numbers=np.asarray(picked, np.float64))
 
 
@@ -93,22 +101,36 @@ class Lasso:
     l1: Floats
 
     def __init__(self, loss: Loss) -> None:
-        self.loss, everything = loss, np.ones(loss.design.n_features, bool)
-        self._is_narrow = len(loss.design.scale) <= _ALL_COLUMNS
-        self._part = self._affordable(everything) if self._is_narrow else None
+        self.loss, self._is_narrow = loss, len(loss.design.scale) <= _ALL_COLUMNS
+        self._part: Part | None = None
+        self._budget, self._refused = _AFFORDABLE_PASSES, math.inf  # The most to pay for a Hessian; the last price.
 
     def _affordable(self, kept: Array) -> Part | None:
-        return Part(self.loss, kept) if _price(self.loss, kept, self.loss) <= _AFFORDABLE_PASSES else None
+        price = _price(self.loss, kept, self.loss)
+        self._refused = price if price > self._budget else math.inf
+        return Part(self.loss, kept) if price <= self._budget and price < math.inf else None
 
     def fit(self, start: Floats, tolerance: float) -> Result:
         rules = Rules(max(tolerance, _ROUNDING), weight=self.loss.design.total_weight, leap=False)
+        if self._is_narrow and self._part is None:
+            self._part = self._affordable(np.ones(self.loss.shape[1], bool))
         if not self._is_narrow:
             result = follow(self._rounds(start, rules), rules)
         elif self._part is not None:
             result = self._part.fit(start, self.l1, rules._replace(leap=True))
         else:
+            return self._without_hessian(start, rules)
+        return result if result.stop is Stop.CONVERGED else self._without_hessian(result.point, rules)
+
+    def _without_hessian(self, start: Floats, rules: Rules) -> Result:
+        """On correlated columns L-BFGS crawls. Once it has cost a few Hessians, they are bought after all."""
+        if self._refused == math.inf:
             return self._by_lbfgs(start, rules)
-        return result if result.stop is Stop.CONVERGED else self._by_lbfgs(result.point, rules)
+        result = self._by_lbfgs(start, rules._replace(max_steps=int(_HESSIANS_A_FIT * self._refused)))
+        if result.stop is not Stop.STEP_LIMIT:
+            return result
+        self._budget = math.inf
+        return self.fit(result.point, rules.tolerance)
 
     def _by_lbfgs(self, start: Floats, rules: Rules) -> Result:
         theta = start.reshape(self.loss.shape)
@@ -135,7 +157,8 @@ class Lasso:
             is_rough = not self._part.kept[numbers][wanting].all() and before - value > _ROUGH * value
             tolerance = max(_ROUGH * is_rough, rules.tolerance)
             result = self._part.fit(point, self.l1, rules._replace(tolerance=tolerance, leap=True))
-            point, before, has_failed = self._part.spread(result.point), value, result.stop is not Stop.CONVERGED
+            point, before = _spread(result.point, self._part.places, loss.size), value
+            has_failed = result.stop is not Stop.CONVERGED
             is_solved = not (is_rough or has_failed)
 
     def _promising(self, used: Any, wanting: Any, gradient: Floats) -> Array:

@@ -8,16 +8,17 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.linalg.blas import dger
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dpotrf
 
 from oddsmith.arrays import NOTHING, Floats
-from oddsmith.kernels.coordinates import gain_of_move, sweep
+from oddsmith.kernels.coordinates import gain_of_move, slide, sweep
 from oddsmith.optimize.absolute import with_l1
 from oddsmith.optimize.line_search import backtrack
 from oddsmith.optimize.objective import Evaluate, Step
 
 _GOOD_RATE = 0.02
-_SWEEPS, _ROUNDS, _SOLVED = 40, 50, 1e-8
+_DAMPING = 1e-12
+_SWEEPS, _ROUNDS, _SOLVED = 40, 50, 1e-6
 
 
 class ProximalNewton:
@@ -74,16 +75,14 @@ class ProximalNewton:
 
 
 def _jump(hessian: Floats, ridge: Floats, l1: Floats, point: Floats, gradient: Floats) -> bool:
-    """Where sweeps crawl, solve for the coefficients in use and go as far as their signs hold. True at the minimum."""
-    free = np.flatnonzero((point != 0) | (l1 == 0))
-    rows = hessian[free]
-    rows[np.arange(len(free)), free] += ridge[free]
-    _, move, failed = dposv(rows.take(free, axis=1).T, -(gradient + l1 * np.sign(point))[free], overwrite_a=True)
+    """Where sweeps crawl, solve for the coefficients in use, dropping those that reach zero. True at the minimum."""
+    free, before = np.flatnonzero((point != 0) | (l1 == 0)), point.copy()
+    matrix = hessian[free].take(free, axis=1)
+    np.einsum("jj->j", matrix)[:] += ridge[free] + _DAMPING * matrix.diagonal()
+    root, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
     if failed:
         return False
-    crossing = (point[free] * (point[free] + move) < 0) & (l1[free] > 0)
-    reach = np.where(crossing, -point[free] / np.where(crossing, move, 1.0), 1.0)
-    move = np.where(crossing & (reach == reach.min()), -point[free], reach.min() * move)
-    point[free] += move
-    gradient += np.dot(move, rows)
-    return not crossing.any() and bool((np.abs(gradient) <= l1)[(point == 0) & (l1 > 0)].all())
+    slide(root.T, free, (gradient + l1 * np.sign(point))[free], l1, point, np.empty(len(free)))
+    move = point - before
+    gradient += hessian.dot(move) + ridge * move
+    return bool((np.abs(gradient) <= l1)[(point == 0) & (l1 > 0)].all())
