@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from oddsmith.arrays import NOTHING, Array, Floats, Indices
 from oddsmith.data.block import Block
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import Profile
-from oddsmith.data.schema import NUMERIC_KINDS, Kind, Schema
+from oddsmith.data.schema import NUMERIC_KINDS, Column, Kind, Schema
 from oddsmith.kernels.gram import tiles_of
 
 
@@ -134,19 +134,24 @@ class Design:
     @cached_property
     def terms(self) -> tuple[Indices, list[str], list[str]]:
         """Each reported coefficient's feature, column and name: the columns in order, then the indicators."""
-        numbers, categories = iter(range(1, self.numbers.stop)), iter(self.categories)
-        origins = self._origins or [column.name for column in self.schema.numeric]
-        terms: list[tuple[int, str, str]] = []
-        for name, kind, levels in self.schema.columns:
-            if kind is Kind.CATEGORY:
-                slots = next(categories)
-                for slot in self._level_order(slots).tolist():
-                    code = slot - slots.start
-                    label = " is missing" if code == MISSING else f"={levels[code - FIRST_LEVEL]}"
-                    terms.append((slot, name, name + label))
-            elif kind in NUMERIC_KINDS:
-                feature = next(numbers)
-                terms.append((feature, origins[feature - 1], name))
-        for feature, gap in enumerate(self.gaps.tolist(), self.numbers.stop):
-            terms.append((feature, origins[gap], f"{self.schema.numeric[gap].name} is missing"))
-        return (np.array([term[0] for term in terms], int), [term[1] for term in terms], [term[2] for term in terms])
+        names = [column.name for column in self.schema.numeric]
+        features, origins = list(range(1, self.width)), list(self._origins or names)
+        origins += [origins[gap] for gap in self.gaps]
+        names += [f"{names[gap]} is missing" for gap in self.gaps]
+        # From the last, so that each column's levels go in after just the numbers that stand before it.
+        for slots, (before, (name, _, levels)) in zip(
+            self.categories[::-1], self._placed_categories()[::-1], strict=True
+        ):
+            order = self._level_order(slots)
+            codes = (order - slots.start).tolist()
+            features[before:before], origins[before:before] = order.tolist(), [name] * len(codes)
+            names[before:before] = [
+                f"{name} is missing" if code == MISSING else f"{name}={levels[code - FIRST_LEVEL]}" for code in codes
+            ]
+        return np.array(features, int), origins, names
+
+    def _placed_categories(self) -> list[tuple[int, Column]]:
+        """Each categorical column, after how many numeric ones."""
+        columns = self.schema.columns if self.categories else ()
+        counts = accumulate(column.kind in NUMERIC_KINDS for column in columns)
+        return [(count, column) for count, column in zip(counts, columns, strict=True) if column.kind is Kind.CATEGORY]

@@ -36,7 +36,10 @@ class Polynomial(Linear):
     def _expansion(self, task: Task) -> "Monomials":
         # With no prior and no step size, units change nothing but the rounding.
         standardize = task.standardize or (task.variance == math.inf and task.optimizer is None)
-        return Monomials(task.design, self.degree, standardize, _two_valued(task) if standardize else ())
+        monomials = Monomials(task.design, self.degree, standardize)
+        if standardize and self.degree > 1:
+            monomials.two_valued = _two_valued(task)
+        return monomials
 
     def _restored(self, inputs: Design, state: dict[str, Any]) -> "Monomials":
         return Monomials(inputs, state["degree"], bool(state["standardize"]))
@@ -66,9 +69,9 @@ def _two_valued(task: Task) -> set[int]:
 class Monomials(Derived):
     """In order of degree and then of their columns. Each degree is the columns times runs of the degree below."""
 
-    def __init__(self, inputs: Design, degree: int, standardize: bool, two_valued: Collection[int] = ()) -> None:
+    def __init__(self, inputs: Design, degree: int, standardize: bool) -> None:
         super().__init__(inputs)
-        self._two_valued = two_valued
+        self.two_valued: Collection[int] = ()
         self._degree, self._standardize = whole_number("degree", degree, most=MAX_DEGREE), standardize
         names, mean = [column.name for column in inputs.schema.numeric], inputs.profile.mean
         size = len(names)
@@ -93,9 +96,9 @@ class Monomials(Derived):
 
     def design(self, source: Source) -> Design:
         design = super().design(source)
-        if not self._two_valued:
+        if not self.two_valued:
             return design
-        repeats = [any(a == b and a in self._two_valued for a, b in pairwise(term)) for term in self._monomials]
+        repeats = [any(a == b and a in self.two_valued for a, b in pairwise(term)) for term in self._monomials]
         return self._design(
             design.schema, design.profile._replace(deviation=np.where(repeats, 0.0, design.profile.deviation))
         )
