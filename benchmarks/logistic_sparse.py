@@ -76,7 +76,8 @@ def _peers(X, y, ratio):
     if ratio and find_spec("glum") and X.shape[1] <= 5_000:  # It holds the whole Hessian.
         yield "glum", partial(_glum, by_column)
     if ratio and find_spec("skglm"):
-        _skglm(by_column, y, ratio, [1e-9, 1e-2], 1.0)  # It compiles on its first call.
+        entry = 1 / np.abs(X.T @ (y - y.mean())).max()
+        _skglm(by_column, y, ratio, [entry, 2 * entry, 3 * entry], 1e-5)  # It compiles each solver on first use.
         yield "skglm", partial(_skglm, by_column)
     for solver in ["newton-cg", "lbfgs"] * (not ratio) + ["liblinear"] * int(y.max() == 1):
         yield solver, partial(_scikit_learn, solver, X)
