@@ -59,7 +59,8 @@ class RowLoss(ABC):
     def _counts(self) -> Floats:
         def count(total: Floats | None, block: Block) -> Floats:
             weight = block.weight if block.weight.size else np.ones(len(block.target))
-            return np.array([np.count_nonzero(weight), weight.sum()]) + (0.0 if total is None else total)
+            own = np.array([np.count_nonzero(weight), weight.sum()], np.float64)
+            return own if total is None else total + own
 
         return self.source.fold(count, add, 1.0)
 
