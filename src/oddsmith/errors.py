@@ -51,6 +51,10 @@ def no_such_column(name: str, present: Iterable[str]) -> InputError:
     return InputError(f"there is no column {name!r}; the columns are {listed(spellings.values())}")
 
 
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
 def listed(values: Iterable[object], most: int = 8) -> str:
     """Values for a message, cut short when there are many."""
     shown = [repr(value) for value in values]

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from oddsmith.cli.console import counted, some
+from oddsmith.cli.console import some
 from oddsmith.cli.descriptions import describe_model
 from oddsmith.cli.training import Training
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
@@ -17,6 +17,7 @@ from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
 from oddsmith.data.target import read_classes
 from oddsmith.discriminative.logistic import LogisticRegression
+from oddsmith.errors import counted
 
 
 def print_assumptions(model: Any, training: Training, why_event: str, output: Path | None, plot: Path | None) -> None:

@@ -28,10 +28,6 @@ def note(message: str) -> None:
     typer.echo(message, err=True)
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
-
-
 def some(parts: list[str], most: int = 30) -> str:
     return ", ".join(parts[:most]) + (f" and {len(parts) - most:,} more" if len(parts) > most else "")
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.cli.console import counted, some
+from oddsmith.cli.console import some
 from oddsmith.cli.descriptions import describe_model
 from oddsmith.data.schema import Column, Kind
 from oddsmith.data.spelling import spell_day
+from oddsmith.errors import counted
 
 Facts = list[tuple[str, str]]
 

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oddsmith.cli.console import about, counted, load_kernels, note
+from oddsmith.cli.console import about, load_kernels, note
 from oddsmith.cli.options import BaseRate, DataFile, ModelFile, Positive, Reasons, Results
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, counted
 
 if TYPE_CHECKING:
     import polars as pl

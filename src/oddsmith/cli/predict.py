@@ -1,7 +1,8 @@
 """`oddsmith predict`"""
 
-from oddsmith.cli.console import counted, load_kernels, note
+from oddsmith.cli.console import load_kernels, note
 from oddsmith.cli.options import BaseRate, DataFile, ModelFile, Positive, Reasons, Results
+from oddsmith.errors import counted
 
 
 def predict(

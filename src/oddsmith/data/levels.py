@@ -26,10 +26,10 @@ class LevelCoder:
         counts = Counter(values.values())
         return {value: code for code, value in values.items() if value is not None and counts[value] == 1}
 
-    def _code(self, label: str) -> int:
+    def code(self, label: str) -> int:
         if (key := level_key(label)) is None:
             return MISSING
         return self._by_key.get(key) or self._by_value.get(level_value(key), UNSEEN)
 
     def encode(self, text: Text) -> Array:
-        return text.expand([self._code(label) for label in text.labels], MISSING, self._dtype)
+        return text.expand([self.code(label) for label in text.labels], MISSING, self._dtype)

@@ -8,7 +8,7 @@ from itertools import chain, count, islice
 import numpy as np
 from sklearn.base import clone
 
-from oddsmith.arrays import NOTHING, Floats
+from oddsmith.arrays import Floats
 from oddsmith.discriminative.functions.network import Network, NetworkLoss
 from oddsmith.discriminative.task import Fit, Task, problem_of
 from oddsmith.errors import InputError
@@ -27,10 +27,11 @@ _NEAR_BEST, _MOST_AVERAGED = 1.02, 10
 _FULL_BATCH_STEPS = 10  # that count as one round of patience
 
 
-def _penalise(task: Task, network: Network, loss: NetworkLoss, variance: float) -> Floats | None:
+def _penalise(task: Task, loss: NetworkLoss, variance: float) -> Floats | None:
     """Set the loss's Gaussian prior, and return the Laplace prior."""
-    loss.penalty = network.penalised * ((1 - task.l1_ratio) / variance)
-    return np.sqrt(network.penalised) * (task.l1_ratio / variance) if task.l1_ratio and variance < math.inf else None
+    penalised = loss.network.penalised
+    loss.penalty = penalised * ((1 - task.l1_ratio) / variance)
+    return np.sqrt(penalised) * (task.l1_ratio / variance) if task.l1_ratio and variance < math.inf else None
 
 
 def network_loss(task: Task, network: Network) -> NetworkLoss:
@@ -40,15 +41,14 @@ def network_loss(task: Task, network: Network) -> NetworkLoss:
 
 
 def fit_own(task: Task, loss: NetworkLoss) -> Fit:
-    network = loss.network
-    if not math.isfinite(loss.log_loss(network.start)):
+    if not math.isfinite(loss.log_loss(loss.network.start)):
         raise InputError("the function's scores are not finite at the parameters that its init gives")
-    variance = task.variance or _variance_by_validation(task, network, loss)
+    variance = task.variance or _variance_by_validation(task, loss)
     optimizer = task.optimizer or LBFGS(improvement=1e-13)
-    return Fit.of(*_run(task, network, loss, variance, optimizer), variance, task.optimizer)
+    return Fit.of(*_run(task, loss, variance, optimizer), variance, task.optimizer)
 
 
-def _variance_by_validation(task: Task, network: Network, whole: NetworkLoss) -> float:
+def _variance_by_validation(task: Task, whole: NetworkLoss) -> float:
     """Up a ladder until held-out rows do worse. Each fit starts afresh, as a strong prior can leave it at a saddle."""
     task, best = task._replace(random_state=generator_of(task.random_state)), (math.inf, 1.0)
     n_splits = min(math.ceil(_ROWS_TO_JUDGE / (task.validation_fraction * task.n_rows)), _MOST_SPLITS)
@@ -58,7 +58,7 @@ def _variance_by_validation(task: Task, network: Network, whole: NetworkLoss) ->
     for variance in task.worth * np.array(_LADDER):
         error = 0.0
         for loss, held_out in splits:
-            problem = problem_of(loss, None, network.start, _penalise(task, network, loss, variance))
+            problem = problem_of(loss, None, loss.network.start, _penalise(task, loss, variance))
             error += held_out.log_loss(optimizer._run(problem).point)
         if error > 1.02 * best[0]:
             break
@@ -67,7 +67,7 @@ def _variance_by_validation(task: Task, network: Network, whole: NetworkLoss) ->
 
 
 def fit_network(task: Task, loss: NetworkLoss, patience: int | None) -> Fit:
-    network, variance = loss.network, task.variance or _NETWORK_VARIANCE * task.worth
+    variance = task.variance or _NETWORK_VARIANCE * task.worth
     patience = None if patience is None else whole_number("patience", patience)
     optimizer = task.optimizer
     if optimizer is None:
@@ -83,46 +83,44 @@ def fit_network(task: Task, loss: NetworkLoss, patience: int | None) -> Fit:
     elif optimizer.patience is None and patience is not None:
         steps = patience if getattr(optimizer, "batch_size", None) else patience * _FULL_BATCH_STEPS
         optimizer = clone(optimizer).set_params(patience=steps)
-    return Fit.of(
-        *_run(task, network, loss, variance, optimizer, in_rounds=task.optimizer is None), variance, task.optimizer
-    )
+    return Fit.of(*_run(task, loss, variance, optimizer, in_rounds=task.optimizer is None), variance, task.optimizer)
 
 
 def _run(
-    task: Task, network: Network, loss: NetworkLoss, variance: float, optimizer: Optimizer, in_rounds: bool = False
+    task: Task, loss: NetworkLoss, variance: float, optimizer: Optimizer, in_rounds: bool = False
 ) -> tuple[Result, Floats]:
-    l1, held_out = _penalise(task, network, loss, variance), None
+    l1, held_out = _penalise(task, loss, variance), None
     if optimizer.patience is not None:
         loss, held_out = task.split(loss)
-    problem = problem_of(loss, held_out, network.start, l1)
+    problem = problem_of(loss, held_out, loss.network.start, l1)
     if not in_rounds:
         result = optimizer._run(problem)
-        return result, network.finished(result.point)
+        return result, loss.network.finished(result.point)
     plateau = None if problem.validation is None else _Plateau(problem.validation)
     result = optimizer._run(problem._replace(batches=_Rounds(loss), validation=plateau))
-    return result, network.finished(result.point if plateau is None else plateau.middle())
+    return result, loss.network.finished(result.point if plateau is None else plateau.middle(result.point))
 
 
 class _Plateau:
     """The validation loss, which remembers the latest points near its least. The very best is partly luck."""
 
     def __init__(self, validation: Callable[[Floats], float]) -> None:
-        self._validation, self._least, self._best = validation, math.inf, NOTHING
+        self._validation, self._least = validation, math.inf
         self._near: deque[tuple[float, Floats]] = deque(maxlen=_MOST_AVERAGED)
 
     def __call__(self, point: Floats) -> float:
-        if (loss := self._validation(point)) < self._least:
-            self._least, self._best = loss, point
+        loss = self._validation(point)
+        self._least = min(self._least, loss)
         if loss <= _NEAR_BEST * self._least:
             self._near.append((loss, point))
         return loss
 
-    def middle(self) -> Floats:
+    def middle(self, best: Floats) -> Floats:
         """Their mean, unless that is no longer near the best. Later ones weigh more, as early ones overshoot."""
         bar = _NEAR_BEST * self._least
         points = [point for loss, point in self._near if loss <= bar]
         mean = np.average(points, axis=0, weights=1.0 + np.arange(len(points)))
-        return mean if self._validation(mean) <= bar else self._best
+        return mean if self._validation(mean) <= bar else best
 
 
 class _Rounds:

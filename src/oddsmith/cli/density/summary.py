@@ -7,7 +7,6 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.cli import charts
-from oddsmith.cli.console import counted
 from oddsmith.cli.density.answers import Answers
 from oddsmith.cli.density.command import Method
 from oddsmith.cli.density.estimates import Estimates, Group
@@ -20,6 +19,7 @@ from oddsmith.density.grids import grid_points
 from oddsmith.density.histogram import Histogram
 from oddsmith.density.kde import KDE
 from oddsmith.density.view import View, view_of
+from oddsmith.errors import counted
 
 _LINES, _LINES_OF_A_GROUP, _LINES_OF_A_MAP = 8, 3, 14
 _VALUES_SHOWN = 15

@@ -73,7 +73,8 @@ class Effect(NamedTuple):
 
 def _spaced(low: float, typical: float, high: float) -> Floats:
     """Evenly or, for amounts with a long tail, in logarithms."""
-    if low < 0 or not 0 < _SKEWED * (typical := max(typical, low)) < high - typical:
+    typical = max(typical, low)  # The median may be a point mass below the range.
+    if low < 0 or not 0 < _SKEWED * typical < high - typical:
         return np.unique(np.linspace(low, high, _POINTS))
     unit = typical / 4
     inner = unit * np.sinh(np.linspace(np.arcsinh(low / unit), np.arcsinh(high / unit), _POINTS))

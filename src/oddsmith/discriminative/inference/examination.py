@@ -56,6 +56,10 @@ class Examination(NamedTuple):
     is_plain: bool  # A spline's features are meant to overlap, so under a prior its columns are checked instead.
     separation: Separation | None  # None if the fit did not look.
 
+    @property
+    def has_prior(self) -> bool:
+        return bool(self.has_zeros or self.loss.penalty.any())
+
     def findings(self) -> Findings | None:
         """None if the rows are no longer those that were fitted."""
         loss, point, n_rows = self.loss, self.theta.ravel(), self.worth * self.loss.total_weight
@@ -64,8 +68,7 @@ class Examination(NamedTuple):
         if self._has_changed(value):
             return None
         found = Findings(-self.worth * float(sums[-2]), n_rows, *usual_values(self.inputs, self.input_design, n_rows))
-        has_prior = bool(self.has_zeros or loss.penalty.any())
-        checked = loss if self.is_plain or not has_prior else Loss(self.inputs, self.input_design, NOTHING)
+        checked = loss if self.is_plain or not self.has_prior else Loss(self.inputs, self.input_design, NOTHING)
         separation, found = self.separation, found._replace(is_weighted=self.worth != 1, separating=None)
         if loss.size <= MAX_PARAMETERS:
             curvature = information(loss.source, loss.design, self.theta)
@@ -80,11 +83,11 @@ class Examination(NamedTuple):
         drift = NOTHING if self.separation is None else self.separation.drift
         if self.separation is not None and self.separation.columns and not drift.size:
             return found
-        covariance, freedom, lost = self._covariance(curvature, self._free(dependence, has_prior))
-        if not has_prior:
+        covariance, freedom, lost = self._covariance(curvature, self._free(dependence))
+        if not self.has_prior:
             null = dependence.null / (np.abs(dependence.null) * loss.design.reach).max(axis=1, keepdims=True)
             found = found._replace(loose=np.vstack([null, drift.reshape(-1, loss.shape[1])]))
-        if not covariance.any() or (lost and not (has_prior or drift.size)):
+        if not covariance.any() or (lost and not (self.has_prior or drift.size)):
             return found._replace(freedom=freedom, unresolved=() if drift.size else lost)
         is_optimum = self.worth**2 * gradient @ covariance @ gradient < _AT_THE_OPTIMUM
         return found._replace(covariance=covariance, freedom=freedom, is_optimum=bool(is_optimum))
@@ -107,9 +110,9 @@ class Examination(NamedTuple):
         start = self.theta if checked is self.loss else bare.design.class_shares_only()
         return separation_in(bare, maximise_likelihood(bare, start.ravel(), 1e-10, None, max_steps=200))
 
-    def _free(self, dependence: Dependence, has_prior: bool) -> Indices:
+    def _free(self, dependence: Dependence) -> Indices:
         design = self.loss.design
-        if not has_prior:
+        if not self.has_prior:
             return free_places(design, dependence.independent)
         free = design.active & ((self.theta != 0) | (not self.has_zeros))
         free[:, 0] = np.arange(design.n_scores) >= (design.n_scores > 1)
@@ -128,7 +131,7 @@ class Examination(NamedTuple):
                 covariance[np.ix_(free[kept], free[kept])] = inverse
             else:
                 kept[:] = False
-        counted = free[kept] if self.has_zeros or penalty.any() else free
+        counted = free[kept] if self.has_prior else free
         freedom = (np.isin(np.arange(loss.size), counted) - penalty * covariance.diagonal()).reshape(loss.shape)
         names = _names_by_feature(loss.design)
         lost = dict.fromkeys(names[place % loss.shape[1]] for place in free[~kept].tolist())

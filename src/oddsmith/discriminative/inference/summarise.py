@@ -9,8 +9,7 @@ from scipy.special import ndtr
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.cells import label_of
-from oddsmith.data.levels import FIRST_LEVEL
-from oddsmith.data.spelling import level_key
+from oddsmith.data.levels import FIRST_LEVEL, LevelCoder
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.inference.examination import SEARCHED_FOR_SEPARATION
 from oddsmith.discriminative.inference.findings import Findings
@@ -18,7 +17,7 @@ from oddsmith.discriminative.inference.intervals import why_no_errors
 from oddsmith.discriminative.inference.spread import half_width, undetermined
 from oddsmith.discriminative.inference.summary import INTERCEPT, Coefficient, Summary
 from oddsmith.discriminative.models import LinearModel, Model
-from oddsmith.errors import InputError, listed, no_such_column
+from oddsmith.errors import InputError, counted, listed, no_such_column
 
 
 def summarise(
@@ -38,8 +37,7 @@ def summarise(
     else:
         outcome = f"log-odds of each of {len(classes):,} classes against {classes[0]}"
     ending = "converged" if fit.stop.name == "CONVERGED" else f"stopped because {fit.stop}"
-    steps = f"{fit.n_steps:,} step" + "s" * (fit.n_steps != 1)
-    summary = Summary(name, f"{_prior(model)}; {ending} after {steps}", outcome, level)
+    summary = Summary(name, f"{_prior(model)}; {ending} after {counted(fit.n_steps, 'step')}", outcome, level)
     reach = half_width(level)
     if found is not None:
         summary.n_rows, summary.log_likelihood, summary.separating = (
@@ -52,7 +50,9 @@ def summarise(
         _add_coefficients(summary, model, theta, classes[1:], reach, _references(model.design, references))
         _add_terms(summary, model, found)
     elif fit.history.validation.size:
-        summary.notes.append(f"The log loss of the held-out rows is {fit.history.validation.min():.4g} a row.")
+        summary.notes.append(
+            f"In the best round, the log loss of the held-out rows was {fit.history.validation.min():.4g} a row."
+        )
     summary.notes += _notes(summary, model)
     return summary
 
@@ -78,9 +78,9 @@ def _references(design: Design, chosen: Mapping[str, Any]) -> list[int]:
             raise no_such_column(str(name), names)
         at = names.index(name)
         levels = design.schema.categorical[at].levels
-        if (key := level_key(label_of(level))) not in (keys := [level_key(each) for each in levels]):
+        if (code := LevelCoder(levels).code(label_of(level))) < FIRST_LEVEL:
             raise InputError(f"there is no level {level!r}; the levels are {listed(levels)}", column=name)
-        references[at] = int(design.offsets[at]) + FIRST_LEVEL + keys.index(key)
+        references[at] = int(design.offsets[at]) + code
     return references
 
 
