@@ -30,12 +30,18 @@ _HIDDEN = (100,), (64, 32)
 
 def rows():
     curved = datasets.curved
-    for shape, degree in (((200_000, 10), 2), ((100_000, 30), 2), ((100_000, 8), 3), ((2_000, 6), 2)):
+    for shape, degree in (
+        ((200_000, 10), 2),
+        ((100_000, 30), 2),
+        ((100_000, 8), 3),
+        ((40_000, 14), 2),
+        ((2_000, 6), 2),
+    ):
         yield Row(
             f"Polynomial of degree {degree}, {_size(shape)}", partial(_polynomial, partial(curved, *shape), degree), 5
         )
     yield Row("Polynomial of degree 2, 50k x 10, 4 classes", partial(_polynomial, partial(curved, 50_000, 10, 4), 2), 5)
-    for shape in ((200_000, 10), (500_000, 4), (30_000, 40), (2_000, 6)):
+    for shape in ((200_000, 10), (500_000, 4), (60_000, 7), (30_000, 40), (2_000, 6)):
         yield Row(f"Spline, {_size(shape)}", partial(_spline, partial(curved, shape[0] + 50_000, shape[1])), 5)
     problems = {
         "100k x 10": (partial(curved, 150_000, 10), 50_000),
@@ -49,7 +55,7 @@ def rows():
     for name, problem in problems.items():
         yield Row(f"MLP, whole default fit, {name}", partial(_network, *problem))
     if find_spec("statsmodels"):
-        for shape in ((1_000_000, 30), (50_000, 15), (1_000, 10), (50_000, 15, 5)):
+        for shape in ((1_000_000, 30), (50_000, 15), (12_000, 25), (1_000, 10), (50_000, 15, 5)):
             name = f"summary() with its fit, {_size(shape)}" + f", {shape[-1]} classes" * (len(shape) > 2)
             yield Row(name, partial(_summary, partial(datasets.dense, *shape, correlation=0.5)), 5)
 
