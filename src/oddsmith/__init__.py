@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from oddsmith.conditional.distribution import Distribution as Distribution
+    from oddsmith.conditional.estimator import ConditionalDensity as ConditionalDensity
     from oddsmith.decision.base_rate import correct_base_rate as correct_base_rate
     from oddsmith.decision.costs import Decision as Decision
     from oddsmith.decision.costs import decide as decide
@@ -48,7 +50,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "Adam": "optimize.optimizers",
     "BayesClassifier": "generative.bayes",
+    "ConditionalDensity": "conditional.estimator",
     "Decision": "decision.costs",
+    "Distribution": "conditional.distribution",
     "DivergenceError": "errors",
     "Empirical": "density.empirical",
     "Gaussian": "density.gaussian",

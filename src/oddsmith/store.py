@@ -22,6 +22,7 @@ _ARRAY = "$array"
 # The only classes that a file can name.
 _MODULES = saved.MODULES | {
     "BayesClassifier": "oddsmith.generative.bayes",
+    "ConditionalDensity": "oddsmith.conditional.estimator",
     "LDA": "oddsmith.generative.gaussian",
     "LogisticRegression": "oddsmith.discriminative.logistic",
     "NaiveBayes": "oddsmith.generative.gaussian",

@@ -1,4 +1,4 @@
-"""A table with classes, as every classifier reads it and as a model file holds its labels."""
+"""A table with a target, as every predictor reads it, and classes as a model file holds them."""
 
 import warnings
 from typing import Any, NamedTuple, Self
@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.arrays import Array, Codes, Floats
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.schema import Features, Kind, Schema
-from oddsmith.data.table import as_table
+from oddsmith.data.table import Table, as_table
 from oddsmith.data.target import read_classes, read_weights
 from oddsmith.errors import InputError, LeftOutWarning, listed
 
@@ -22,17 +22,25 @@ class Labelled(NamedTuple):
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any, sparse: bool = False) -> Self:
-        table = as_table(X, fitting=True, sparse=sparse)
-        if table.n_rows == 0:
-            raise InputError("there are no rows to fit")
-        weight = read_weights(sample_weight, table.n_rows)
+        table, weight = weighted_table(X, sample_weight, sparse)
         classes, target = read_classes(y, table.n_rows, weight)
         schema, features = infer_schema(table)
-        if schema.left_out:
-            reasons = {Kind.ID: "looks like an ID", Kind.EMPTY: "has no values"}
-            left_out = "; ".join(f"{column.name!r} {reasons[column.kind]}" for column in schema.left_out)
-            warnings.warn(f"left out of the model: {left_out}", LeftOutWarning, stacklevel=3)
+        warn_of_left_out(schema, stacklevel=4)
         return cls(schema, features, classes, target, weight)
+
+
+def weighted_table(X: Any, sample_weight: Any, sparse: bool = False) -> tuple[Table, Floats | None]:
+    table = as_table(X, fitting=True, sparse=sparse)
+    if table.n_rows == 0:
+        raise InputError("there are no rows to fit")
+    return table, read_weights(sample_weight, table.n_rows)
+
+
+def warn_of_left_out(schema: Schema, stacklevel: int) -> None:
+    if schema.left_out:
+        reasons = {Kind.ID: "looks like an ID", Kind.EMPTY: "has no values"}
+        left_out = "; ".join(f"{column.name!r} {reasons[column.kind]}" for column in schema.left_out)
+        warnings.warn(f"left out of the model: {left_out}", LeftOutWarning, stacklevel=stacklevel)
 
 
 def state_of_classes(classes: Array) -> dict[str, Any]:

@@ -47,10 +47,7 @@ def rows_per_weight(weight: Floats | None) -> float:
 
 def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") -> tuple[Array, Codes]:
     """The sorted classes, and each row's position among them. Rows of zero weight bring no class."""
-    if y is None:
-        raise InputError("fit requires y to be passed, but the target y is None")
-    name = y.name if isinstance(getattr(y, "name", None), str) and y.name else name
-    labels = _as_labels(y, n_rows)
+    name, labels = as_target(y, n_rows, name)
     codes, distinct = _factorize_labels(labels)
     present = list(range(len(distinct))) if weight is None else np.flatnonzero(np.bincount(codes, weight)).tolist()
     classes = [distinct[code] for code in present]
@@ -74,19 +71,23 @@ def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") ->
     return np.array(classes, dtype), codes.astype(np.uint32, copy=False)
 
 
-def _as_labels(y: Any, n_rows: int) -> Array:
+def as_target(y: Any, n_rows: int, name: str = "y") -> tuple[str, Array]:
+    """Its name, and a value for each row."""
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None")
+    name = y.name if isinstance(getattr(y, "name", None), str) and y.name else name
     labels = np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple) and not all(isinstance(label, str) for label in y):
         labels = np.asarray(y, object)  # NumPy would spell a NaN as text.
     if labels.shape == (n_rows, 1):
         message = "A column-vector y was passed when a 1d array was expected"
         warnings.warn(message, DataConversionWarning, stacklevel=4)
-        return labels[:, 0]
+        return name, labels[:, 0]
     if labels.shape != (n_rows,):
-        raise InputError(f"y should be a 1d array of {n_rows:,} labels, one a row, but its shape is {labels.shape}")
+        raise InputError(f"y should be a 1d array of {n_rows:,} values, one a row, but its shape is {labels.shape}")
     if labels.dtype.kind == "c":
         raise InputError("Complex data not supported", column="y")
-    return labels
+    return name, labels
 
 
 def _factorize_labels(labels: Array) -> tuple[Array, list[Any]]:

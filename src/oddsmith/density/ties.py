@@ -13,7 +13,7 @@ from oddsmith.density.distinct import Distinct
 from oddsmith.density.rows import Rows
 
 _NEIGHBOURS = 5  # on each side
-_TALLEST_PEAK = 4  # times the heaviest neighbour
+TALLEST_PEAK = 4  # times the heaviest neighbour
 _STEP_SLACK = 0.0777  # Sixtieths written to three places are 0.016 or 0.017 apart.
 _EXPLAINED, _MOSTLY = 0.4, 0.8  # Values were rounded if that explains this many ties, or this many are a step apart.
 
@@ -30,11 +30,11 @@ class Ties(NamedTuple):
         values, size = column.values, rows.size
         if len(values) < 2 or len(values) >= (rows.total if rows.are_counts else len(rows.points)):
             return cls(column, size, 0.0)
-        nearby = _heaviest_neighbour(column.weight)
-        weight = np.minimum(column.weight, _TALLEST_PEAK * nearby)
+        nearby = heaviest_neighbour(column.weight)
+        weight = np.minimum(column.weight, TALLEST_PEAK * nearby)
         shares, own = weight / weight.sum(), column.before[-1] / (size * weight.sum())
         # Where values were rounded, as many pairs tie by chance as lie one step apart.
-        heavy = np.flatnonzero(weight * _TALLEST_PEAK >= np.minimum(nearby, weight.max()))
+        heavy = np.flatnonzero(weight * TALLEST_PEAK >= np.minimum(nearby, weight.max()))
         heavy = heavy if len(heavy) > 1 else np.arange(len(values))
         pairs = np.minimum(shares[heavy[1:]], shares[heavy[:-1]])
         step = float(np.quantile(np.diff(values[heavy]), 0.5, weights=pairs, method="inverted_cdf"))
@@ -48,7 +48,7 @@ class Ties(NamedTuple):
         return cls(Distinct(values, weight), 1 / float(max(tied - by_rounding, own)), step)
 
 
-def _heaviest_neighbour(weight: Floats) -> Floats:
+def heaviest_neighbour(weight: Floats) -> Floats:
     heaviest = np.zeros(len(weight))
     for apart in range(1, _NEIGHBOURS + 1):
         np.maximum(heaviest[apart:], weight[:-apart], out=heaviest[apart:])

@@ -19,7 +19,7 @@ _SHARED_LEVELS = 2
 _MOST_PAIRS_A_TASK, _LEAST_QUERIES_A_TASK = 4e9, 4 * WIDTH
 
 
-def spatial_order(points: Floats, inverse_width: Floats, leaf_size: int) -> tuple[Indices, int]:
+def spatial_order(points: Floats, inverse_width: Floats, leaf_size: int, caps: Floats = NOTHING) -> tuple[Indices, int]:
     """Row numbers in the order of a tree's leaves, and the tree's depth."""
     depth = ((len(points) - 1) // leaf_size).bit_length()
     if points.shape[1] == 1:
@@ -28,7 +28,7 @@ def spatial_order(points: Floats, inverse_width: Floats, leaf_size: int) -> tupl
 
     def split(level: int, n_levels: int) -> None:
         map_in_order(
-            lambda index: split_nodes(points, inverse_width, 2**level + index, n_levels, depth, order, keys),
+            lambda index: split_nodes(points, inverse_width, caps, 2**level + index, n_levels, depth, order, keys),
             2**level,
             parallel=True,
         )

@@ -1,4 +1,4 @@
-"""`exp` and `log1p` as polynomials, because calls to the C library's do not vectorise."""
+"""`exp`, `log1p` and the normal tail as polynomials, because calls to the C library's do not vectorise."""
 
 import math
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import erfcx
 
 from oddsmith.kernels.jit import scalar
 from oddsmith.kernels.lanes import Lanes, if_less, low_bits_as_exponent
@@ -24,6 +25,16 @@ _QUICK_EXP_SERIES = tuple(
     Chebyshev.interpolate(np.exp, 5, [-0.347, 0.347]).convert(kind=Polynomial).coef[::-1].tolist()
 )
 _ATANH_SERIES = tuple(2 / power for power in range(21, 1, -2))
+_TAIL_PIVOT = 4.0
+
+
+def _tail_shape(u: Any) -> Any:
+    """A smooth function on [-1, 1), from which the whole normal tail follows."""
+    z = _TAIL_PIVOT * (1 + u) / (1 - u)
+    return erfcx(z / math.sqrt(2)) * (z + _TAIL_PIVOT) / 2
+
+
+_TAIL_SERIES = tuple(Chebyshev.interpolate(_tail_shape, 16, [-1, 0.82]).convert(kind=Polynomial).coef[::-1].tolist())
 
 
 @intrinsic
@@ -64,6 +75,17 @@ def quick_exp(x: Lanes) -> Lanes:
 def exp_at_least(x: Lanes) -> Lanes:
     """A power of two from exp(x) to twice that, for x from -700 to 700."""
     return low_bits_as_exponent((x * _LOG2_E + 0.501) + _ROUNDER)
+
+
+@scalar
+def normal_tail_ratio(z: Lanes) -> Lanes:
+    """The standard normal's mass above z, over exp(-z**2 / 2). For z from 0 to 40, within a relative 1e-12."""
+    inverse = 1.0 / (z + _TAIL_PIVOT)
+    u = (z - _TAIL_PIVOT) * inverse
+    series = u * _TAIL_SERIES[0] + _TAIL_SERIES[1]
+    for coefficient in _TAIL_SERIES[2:]:
+        series = series * u + coefficient
+    return series * inverse
 
 
 @scalar

@@ -1,6 +1,6 @@
 """Eight floats that kernels treat as one number, for loops that the compiler cannot vectorise unaided.
 
-`+`, `-` and `*` work on lanes, and mix them with plain floats. LLVM maps them to whatever the processor has.
+`+`, `-`, `*` and `/` work on lanes, and mix them with plain floats. LLVM maps them to whatever the processor has.
 """
 
 import operator
@@ -29,6 +29,10 @@ class _LanesType(types.Type):
 
 _LANES = _LanesType()
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+
+
+def in_whole_lanes(count: int) -> int:
+    return -(-count // WIDTH) * WIDTH
 
 
 def aligned_zeros(size: int) -> Floats:
@@ -72,6 +76,7 @@ def _define(operations: tuple[Any, Any], instruction: str) -> None:
 _define((operator.add, operator.iadd), "fadd")
 _define((operator.sub, operator.isub), "fsub")
 _define((operator.mul, operator.imul), "fmul")
+_define((operator.truediv, operator.itruediv), "fdiv")
 
 
 def _call(builder: Any, name: str, *values: Any, result: Any = _DOUBLES) -> Any:

@@ -55,11 +55,21 @@ def _select(keys: Floats, order: Indices, start: int, cut: int, stop: int) -> No
             stop = end
 
 
-@kernel((POINTS, VECTOR, types.intp, types.intp, types.intp, writes(types.int64), writes(types.float64)))
+@kernel((POINTS, VECTOR, VECTOR, types.intp, types.intp, types.intp, writes(types.int64), writes(types.float64)))
 def split_nodes(
-    points: Floats, inverse_width: Floats, top: int, n_levels: int, depth: int, order: Indices, keys: Floats
+    points: Floats,
+    inverse_width: Floats,
+    caps: Floats,
+    top: int,
+    n_levels: int,
+    depth: int,
+    order: Indices,
+    keys: Floats,
 ) -> None:
-    """Halve node `top`, and so on down for `n_levels` levels, each time along the column that is widest."""
+    """Halve node `top`, and so on down for `n_levels` levels, each time along the column that is widest.
+
+    If `caps` is not empty, no column counts as wider than its cap.
+    """
     n_points, n_columns = points.shape
     top_level = 0
     while top >> top_level > 1:
@@ -77,8 +87,9 @@ def split_nodes(
                 for probe in range(_PROBES):
                     value = peek(points, peek(order, start + (stop - start) * probe // _PROBES) * n_columns + j)
                     low, high = lesser(low, value), greater(high, value)
-                if (high - low) * inverse_width[j] > widest:
-                    widest, column = (high - low) * inverse_width[j], j
+                width = (lesser(high - low, caps[j]) if caps.size else high - low) * inverse_width[j]
+                if width > widest:
+                    widest, column = width, j
             for i in range(start, stop):
                 keys[np.uint64(i)] = peek(points, peek(order, i) * n_columns + column)
             _select(keys, order, start, leaf_start(first + span // 2, 1 << depth, n_points), stop)

@@ -1,0 +1,110 @@
+"""`ConditionalDensity`"""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from oddsmith.arrays import Floats, Indices
+from oddsmith.conditional.distribution import Distribution
+from oddsmith.conditional.examples import Examples, as_columns
+from oddsmith.conditional.forecaster import Forecaster
+from oddsmith.conditional.outcome import Outcome, read_target
+from oddsmith.conditional.recipe import Recipe
+from oddsmith.data.estimator import TableEstimator
+from oddsmith.data.inference import infer_schema
+from oddsmith.data.labelled import warn_of_left_out, weighted_table
+from oddsmith.data.schema import Schema
+from oddsmith.data.table import as_table
+from oddsmith.decision.amounts import best_answer_for
+from oddsmith.errors import InputError
+from oddsmith.kernels.threads import serial_blas
+
+MOST_COLUMNS = 500
+
+
+def _n_levels(schema: Schema) -> Indices:
+    return np.array([len(column.levels) for column in schema.numeric + schema.categorical], np.int64)
+
+
+class ConditionalDensity(RegressorMixin, TableEstimator):
+    """The whole distribution of a number, given a row.
+
+    Parameters
+    ----------
+    density : KDE, GaussianMixture, Gaussian or None
+        The joint density of the columns and the target. None is `KDE()`, whose bandwidths are learned by held-out
+        likelihood. A KDE with any other bandwidth gives the textbook estimate.
+    loss : "squared", "absolute" or "zero_one"
+        What `predict` minimises: it gives the mean, the median or the mode.
+    bounds : "auto", (low, high) or None
+        What the target cannot pass; None is no limit. "auto" finds a floor of zero where values pile up on it.
+    trend : "auto" or bool
+        Whether a neighbour's value is carried along the trend to the query. "auto" does so where it helps.
+    whole_numbers : "auto" or bool
+        Whether only whole numbers are possible.
+
+    Attributes
+    ----------
+    bandwidth_
+        A KDE's, for each column and then the target. It is infinite for a column that has dropped out.
+    trend_columns_, unused_columns_
+        The names of the columns that the trend follows, and of those that make no difference at all.
+    support_
+        The target's `low` and `high`, and the `step` between its values, or 0.
+    """
+
+    def __init__(
+        self,
+        density: Any = None,
+        *,
+        loss: str = "squared",
+        bounds: Any = "auto",
+        trend: bool | Literal["auto"] = "auto",
+        whole_numbers: bool | Literal["auto"] = "auto",
+    ) -> None:
+        self.density = density
+        self.loss = loss
+        self.bounds = bounds
+        self.trend = trend
+        self.whole_numbers = whole_numbers
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Whole-number weights equal repeated rows."""
+        best_answer_for(self.loss)
+        recipe = Recipe.of(self.density, self.trend)
+        table, weight = weighted_table(X, sample_weight)
+        name, values = read_target(y, table.n_rows, weight)
+        schema, features = infer_schema(table)
+        warn_of_left_out(schema, stacklevel=3)
+        n_levels = _n_levels(schema)
+        if len(n_levels) > MOST_COLUMNS:
+            raise InputError(
+                f"{len(n_levels):,} columns are past the limit of {MOST_COLUMNS:,} for a conditional density"
+            )
+        with serial_blas:
+            bounds = recipe.bounds_of_target(self.bounds, len(schema.columns))
+            outcome = Outcome.of(name, values, weight, bounds, self.whole_numbers, recipe.is_learned)
+            columns = as_columns(features, schema, True if weight is None else weight > 0)
+            if weight is not None:
+                columns, values, weight = columns[:, weight > 0], values[weight > 0], weight[weight > 0]
+            recipe = recipe.settled(schema, name, columns, values, weight)
+            rows = Examples.of(columns, n_levels, values, weight, outcome.is_rounded)
+            del columns
+            model = recipe.fit(rows, outcome)
+        return self._adopt(schema, name, recipe, Forecaster(model, rows, outcome, recipe))
+
+    def _adopt(self, schema: Schema, name: str, recipe: Recipe, forecaster: Forecaster) -> Self:
+        self._forecaster, self.target_name_ = forecaster, name
+        self.schema_, self.n_features_in_, self.support_ = schema, len(schema.columns), forecaster.outcome.support
+        return self
+
+    def predict_distribution(self, X: Any) -> Distribution:
+        """One distribution for each row. A missing value or a new level is integrated out."""
+        self._require_fit()
+        features = self.schema_.encode(as_table(X), type(self).__name__)
+        return Distribution(self._forecaster, as_columns(features, self.schema_), self.target_name_)
+
+    def predict(self, X: Any) -> Floats:
+        """The answer of least expected `loss`."""
+        return getattr(self.predict_distribution(X), best_answer_for(self.loss))()

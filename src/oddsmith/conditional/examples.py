@@ -1,0 +1,177 @@
+"""The training rows, each once and in an order of their own."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats, Indices
+from oddsmith.data.levels import FIRST_LEVEL, MISSING
+from oddsmith.data.schema import Features, Schema
+from oddsmith.data.target import are_counts
+from oddsmith.density.distinct import Distinct
+from oddsmith.density.rows import canonical_order
+from oddsmith.errors import InputError
+
+UNSEEN = -1.0
+LARGEST = 1e150  # so that squares are finite
+_ROUGH_ROWS = 20_000
+_GAPS_TO_LEARN_FROM, _SHARE_OF_GAPS = 30, 0.1
+_FENCE = 10.0  # times the range of the middle 98%
+
+
+def check_numbers(values: Floats, name: str, counted: Array | bool = True) -> None:
+    if (bad := (np.abs(values) > LARGEST) & counted).any():
+        value = values[row := int(bad.argmax())]
+        problem = f"{value} is not a finite number" if np.isinf(value) else f"{value:g} is too large to work with"
+        raise InputError(problem, column=name, row=row)
+
+
+def as_columns(features: Features, schema: Schema, counted: Array | bool = True) -> Floats:
+    """A copy, as (columns, rows) with the numeric columns first. A category is its level's position; a gap is NaN."""
+    columns, n_numeric = np.empty((len(schema.numeric) + len(features.codes), features.n_rows)), len(schema.numeric)
+    for at, values in enumerate(features.columns):
+        columns[at] = values[:]
+        check_numbers(columns[at], schema.numeric[at].name, counted)
+    for at, codes in enumerate(features.codes, n_numeric):
+        columns[at] = np.where(codes == MISSING, np.nan, np.maximum(codes - float(FIRST_LEVEL), UNSEEN))
+    return columns
+
+
+def fences(column: Distinct) -> tuple[float, float]:
+    """The range of the values, without any that lie absurdly far from the rest."""
+    values = column.values
+    first, last = np.searchsorted(column.before, np.array([0.01, 0.99]) * column.before[-1]) - 1
+    low, high = values[np.clip([first, last], 1, len(values) - 2)] if len(values) > 4 else values[[0, -1]]
+    if low == high:
+        return values[0], values[-1]
+    return max(values[0], low - _FENCE * (high - low)), min(values[-1], high + _FENCE * (high - low))
+
+
+def _rough_range(column: Floats) -> float:
+    some = np.unique(column[:: 1 + len(column) // 1_000])
+    some = some[some == some]
+    return float(some[-1 - len(some) // 4] - some[len(some) // 4] if len(some) > 1 else 1.0)
+
+
+@dataclass(eq=False)
+class Examples:
+    """Weights add up to how many rows' worth of evidence there is. `own` is the part to leave out with a row."""
+
+    columns: Floats
+    n_levels: Indices  # 0 for a numeric column
+    y: Floats
+    weight: Floats
+    own: Floats
+
+    @classmethod
+    def of(cls, columns: Floats, n_levels: Indices, y: Floats, weight: Floats | None, is_rounded: bool) -> Self:
+        """Copies of a row would vouch for each other, so they are held out together unless rounding explains them."""
+        order = canonical_order(columns.T, np.array([_rough_range(column) for column in columns]))
+        columns, y, starts = columns.take(order, 1), y[order], np.zeros(len(y), bool)
+        starts[0] = True
+        for column in columns:
+            starts[1:] |= (column[1:] != column[:-1]) & ((column[1:] == column[1:]) | (column[:-1] == column[:-1]))
+        counted, weight = are_counts(weight), np.ones(len(y)) if weight is None else weight[order]
+        weight = weight if counted else weight / weight.max()
+        own = weight
+        if not starts.all():
+            group = np.cumsum(starts) - 1
+            within = np.lexsort((y, group))
+            y, weight = y[within], weight[within]
+            firsts = np.flatnonzero(starts | (y != np.roll(y, 1)))
+            squares = np.add.reduceat(weight if counted else weight**2, firsts)
+            columns, y, weight, group = (
+                columns.take(firsts, 1),
+                y[firsts],
+                np.add.reduceat(weight, firsts),
+                group[firsts],
+            )
+            alone = np.bincount(group)[group] == 1
+            own = np.where((is_rounded & ~alone) | (alone.all() and n_levels.all()), squares / weight, weight)
+        unit = weight.sum() / np.einsum("i,i", weight / weight.max(), own) / weight.max()
+        return cls(columns, n_levels, y, weight * unit, own * unit)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @cached_property
+    def size(self) -> float:
+        return float(self.weight.sum())
+
+    @cached_property
+    def values(self) -> list[Distinct | None]:
+        """Each numeric column's distinct values, from a sample if the rows are many. None if it has no two."""
+        found: list[Distinct | None] = []
+        rough = self.sample(_ROUGH_ROWS)[1]
+        for at, n_levels in enumerate(self.n_levels):
+            values = None
+            for rows in () if n_levels else (rough, self):
+                known = rows.columns[at] == rows.columns[at]
+                if values is None and known.any() and np.ptp(present := rows.columns[at][known]):
+                    values = Distinct.of(present, rows.weight[known])
+            found.append(values)
+        return found
+
+    @cached_property
+    def has_gaps(self) -> Array:
+        return np.isnan(self.columns).any(axis=1)
+
+    @cached_property
+    def knows_gaps(self) -> Array:
+        """For each column, whether enough rows lack it to show what that means."""
+        enough = min(_GAPS_TO_LEARN_FROM, max(_SHARE_OF_GAPS * self.size, _GAPS_TO_LEARN_FROM / 3))
+        return np.array([self.weight[np.isnan(column)].sum() >= enough for column in self.columns], bool)
+
+    @cached_property
+    def level_weights(self) -> list[Floats]:
+        """For each categorical column: the weight of each level, and then that of the gaps."""
+        return [
+            np.bincount(np.fmin(column, n_levels).astype(np.intp), self.weight, n_levels + 1)
+            if n_levels
+            else np.empty(0)
+            for column, n_levels in zip(self.columns, self.n_levels, strict=True)
+        ]
+
+    def unknown(self, queries: Floats) -> Array:
+        """Which cells these rows say nothing about: new levels, and gaps of a kind that they hardly have."""
+        unknown = np.isnan(queries) & ~self.knows_gaps[:, None]
+        for at in np.flatnonzero(self.n_levels):
+            absent = np.append(self.level_weights[at][:-1] == 0, [False, True])
+            unknown[at] |= absent[np.fmin(queries[at], self.n_levels[at]).astype(np.intp)]
+        return unknown
+
+    def at(self, rows: Indices) -> "Examples":
+        return Examples(self.columns.take(rows, 1), self.n_levels, self.y[rows], self.weight[rows], self.own[rows])
+
+    def keep_columns(self, kept: Array) -> "Examples":
+        return replace(self, columns=self.columns[kept], n_levels=self.n_levels[kept])
+
+    def sample(self, most: int) -> tuple[Indices, "Examples"]:
+        """Evenly spread rows, heavy ones for certain. They count as a table of that many rows would."""
+        if len(self) <= most:
+            return np.arange(len(self)), self
+        stride = self.size / most
+        chances = np.minimum(self.weight / stride, 1)
+        rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.618), prepend=0))
+        some = self.at(rows)
+        unit = 1 / chances[rows]
+        unit *= np.einsum("i,i", unit, some.weight) / np.einsum("i,i", unit * some.weight, unit * some.own)
+        return rows, replace(some, weight=some.weight * unit, own=some.own * unit)
+
+    def to_state(self) -> dict[str, Any]:
+        gaps = np.isnan(self.columns)
+        cells = {"columns": np.where(gaps, 0, self.columns), "gaps": np.flatnonzero(gaps)}
+        return cells | {"y": self.y, "weight": self.weight, "own": self.own}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], n_levels: Indices) -> Self:
+        rows = cls(state["columns"].copy(), n_levels, state["y"], state["weight"], state["own"])
+        if rows.columns.shape != (len(n_levels), len(rows)) or not rows.y.shape == rows.weight.shape == rows.own.shape:
+            raise ValueError("the rows do not match the columns")
+        codes = rows.columns[n_levels > 0]
+        if rows.y.ndim > 1 or rows.own.min() <= 0 or rows.weight.min() <= 0 or (codes < 0).any():
+            raise ValueError("a row's weight or level is impossible")
+        rows.columns.reshape(-1)[state["gaps"].astype(np.intp)] = np.nan
+        return rows

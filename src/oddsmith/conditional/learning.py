@@ -1,0 +1,67 @@
+"""From rows to a kernel model: with a trend or without, whichever predicts held-out rows better."""
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.conditional.axes import Axes
+from oddsmith.conditional.examples import Examples
+from oddsmith.conditional.kernel_model import KernelModel
+from oddsmith.conditional.outcome import Outcome
+from oddsmith.conditional.problem import Binned, Problem
+from oddsmith.conditional.search import Search
+from oddsmith.conditional.trend import fit_trend
+
+_MOST_SEARCHED = 100_000  # rows, until the last steps
+_ASKED_AT_FIRST, _ROWS_AN_ASKED = 1_500, 8
+_HEAT, _FINAL, _POLISH = 8, 14, 7  # steps
+_CLEAR = 3.0  # standard errors
+
+
+def _lead(gaps: Floats, importance: Floats) -> float:
+    """In standard errors."""
+    mean = importance @ gaps / importance.sum()
+    return float(importance @ gaps / (np.linalg.norm(importance * (gaps - mean)) + 1e-300))
+
+
+def _contenders(searches: list[Search]) -> list[Search]:
+    """Quantiles count first, since likelihood would give up much of their accuracy to fit ties in the target."""
+    if len(searches) == 2:
+        first, second = searches
+        for measure in (lambda search: -search.quantile_losses(), lambda search: search.likelihoods):
+            if abs(lead := _lead(measure(first) - measure(second), first.problem.importance)) > _CLEAR:
+                return [first if lead > 0 else second]
+    return searches
+
+
+def learn(rows: Examples, outcome: Outcome, trend: bool | None, most_asked: int) -> KernelModel:
+    """A `trend` of None is to be chosen."""
+    smooth, axes = np.flatnonzero(~np.isin(rows.y, outcome.masses)), Axes.of(rows)
+    carried = None if trend is False else fit_trend(rows, smooth)
+    points, plain = axes.coordinates(rows.columns), Binned.of(rows, outcome, smooth, None)
+    entries = [plain] * (carried is None or trend is None)
+    entries += [] if carried is None else [Binned.of(rows, outcome, smooth, carried)]
+
+    def begin(binned: Binned, most_rows: int, n_asked: int, start: Search | None = None) -> Search:
+        return Search(Problem.of(rows, points, binned, outcome, most_rows, n_asked, plain.bins.spread), axes, start)
+
+    few, many = (min(count, most_asked) for count in (_ASKED_AT_FIRST, _ASKED_AT_FIRST + len(rows) // _ROWS_AN_ASKED))
+    searches = [begin(binned, _MOST_SEARCHED, few) for binned in entries]
+    for n_steps in (_HEAT, _FINAL):
+        searches = _contenders([search.climb(n_steps) for search in searches])
+    search = max(searches, key=lambda search: search.score)
+    if len(rows) > few < many:
+        search = begin(search.problem.binned, _MOST_SEARCHED, many, search).climb(_POLISH)
+    if search.drop_idle_axes():
+        search.climb(_POLISH)
+    if len(rows) > _MOST_SEARCHED:
+        search = begin(search.problem.binned, len(rows), many, search).climb(_POLISH)
+    binned = search.problem.binned
+    return KernelModel(
+        rows,
+        axes.keep(search.active),
+        search.precisions,
+        binned.row_bins,
+        search.prior,
+        search.curves,
+        binned.carried and binned.carried.trend,
+    )

@@ -1,0 +1,97 @@
+"""What kind of number the target is: bounded, whole, rounded, or often exactly one value."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from oddsmith.arrays import NOTHING, Floats
+from oddsmith.conditional.examples import check_numbers
+from oddsmith.conditional.support import Support
+from oddsmith.data.cells import label_of
+from oddsmith.data.schema import Column, Features, Kind, Schema, to_numbers
+from oddsmith.data.table import as_table
+from oddsmith.data.target import as_target
+from oddsmith.density.columns import Columns
+from oddsmith.density.distinct import Distinct
+from oddsmith.density.rows import Rows
+from oddsmith.density.ties import TALLEST_PEAK, Ties, heaviest_neighbour
+from oddsmith.errors import InputError
+from oddsmith.settings import flag
+
+_LARGEST_WHOLE = 2.0**50  # Halves of larger numbers are not floats.
+_ROWS_FOR_A_STEP, _ZEROS_FOR_A_BOUND = 20, 5
+_MASS_ROWS, _MASS_SHARE, _FEW_VALUES, _MOST_MASSES = 10, 0.01, 12, 16
+
+
+def is_auto(setting: Any) -> bool:
+    return isinstance(setting, str) and setting == "auto"
+
+
+def read_target(y: Any, n_rows: int, weight: Floats | None) -> tuple[str, Floats]:
+    """Its name and its numbers. A row of zero weight need not have one."""
+    name, cells = as_target(y, n_rows)
+    values = np.array(to_numbers(as_table({name: cells}).cells(0, False), Kind.NUMBER, name), np.float64)
+    counted = True if weight is None else weight > 0
+    if (missing := np.isnan(values) & counted).any():
+        problem = f"the target is missing (NaN or None); drop the {missing.sum():,} such rows, or give them no weight"
+        raise InputError(problem, column=name, row=int(missing.argmax()))
+    check_numbers(values, name, counted)
+    return name, values
+
+
+class Outcome(NamedTuple):
+    support: Support
+    resolution: float  # the step that a target which is not whole was rounded to, or 0
+    masses: Floats  # values that are much too common for a curve
+
+    @classmethod
+    def of(cls, name: str, y: Floats, weight: Floats | None, bounds: Any, whole: Any, is_learned: bool) -> Self:
+        rows = Rows.of(Features(len(y), y[:, None], []), weight, [name], copy=False)
+        column = Distinct.of(rows.points[:, 0], rows.weight)
+        values, counts = column.values, column.weight * rows.size / rows.total
+        if is_auto(bounds):
+            piles_up = is_learned and values[0] == 0 and counts[0] >= _ZEROS_FOR_A_BOUND and len(values) > 1
+            bounds = (0 if piles_up else None, None)
+        low, high = Columns(Schema([Column(name, Kind.NUMBER)], True), True).limits(bounds, "bounds")
+        rows.check_within(low, high, [name])
+        step = _step(rows, values, whole, is_learned, name)
+        if step:
+            low, high = np.ceil(low / step) * step, np.floor(high / step) * step
+        support = Support(float(low[0]) + 0.0, float(high[0]) + 0.0, step)
+        if not is_learned:
+            return cls(support, 0.0, NOTHING)
+        stands_out = counts > TALLEST_PEAK * heaviest_neighbour(counts)
+        is_mass = (stands_out | (not step and len(values) <= _FEW_VALUES)) & (
+            counts >= max(_MASS_ROWS, _MASS_SHARE * rows.size)
+        )
+        heaviest = np.flatnonzero(is_mass)[np.argsort(-counts[is_mass], kind="stable")[:_MOST_MASSES]]
+        masses = values if not rows.has_spread(0) else values[np.sort(heaviest)]
+        return cls(support, 0.0 if step else Ties.of(column, rows).resolution, masses)
+
+    @property
+    def is_rounded(self) -> bool:
+        return bool(self.support.step or self.resolution or self.masses.size)
+
+    def to_state(self) -> dict[str, Any]:
+        return self._asdict() | {"support": self.support.to_state()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        if state["masses"].ndim != 1:
+            raise ValueError("the point masses are not a list")
+        return cls(Support.from_state(state["support"]), float(state["resolution"]), state["masses"])
+
+
+def _step(rows: Rows, values: Floats, whole: Any, is_learned: bool, name: str) -> float:
+    """What every value is a multiple of, if they count as whole numbers."""
+    is_whole = bool((values == np.floor(values)).all()) and np.abs(values).max() < _LARGEST_WHOLE
+    if not is_auto(whole):
+        if flag("whole_numbers", whole) and not is_whole:
+            row = int(np.argmax((rows.points != np.floor(rows.points)) | (np.abs(rows.points) >= _LARGEST_WHOLE)))
+            problem = f"{label_of(float(rows.points[row, 0]))} is not a whole number of 15 digits or fewer"
+            raise InputError(problem, column=name, row=rows.given_row(row))
+        return float(whole)
+    n_rows = rows.total if rows.are_counts else len(rows.points)
+    if not is_whole or (len(values) == n_rows and not is_learned):
+        return 0.0
+    return float(np.gcd.reduce(values.astype(np.int64)) or 1) if n_rows >= _ROWS_FOR_A_STEP and len(values) > 2 else 1.0

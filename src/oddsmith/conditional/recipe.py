@@ -1,0 +1,82 @@
+"""What the `density` and `trend` parameters ask for, and how that is fitted to any rows."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.conditional.examples import Examples
+from oddsmith.conditional.kernel_model import KernelModel
+from oddsmith.conditional.learning import learn
+from oddsmith.conditional.mixture_model import MixtureModel
+from oddsmith.conditional.outcome import Outcome, is_auto
+from oddsmith.conditional.textbook import textbook_model, widths_by_rule, widths_given
+from oddsmith.data.schema import Schema
+from oddsmith.density.kde import KDE
+from oddsmith.density.normal.family import NormalFamily
+from oddsmith.errors import InputError
+from oddsmith.settings import flag
+
+_MOST_ASKED = 5_000
+
+
+class Recipe(NamedTuple):
+    """`names` and a textbook KDE's `widths` are of the model's columns, and then of the target."""
+
+    density: KDE | NormalFamily
+    trend: bool | None
+    names: list[str]
+    widths: Floats | None
+
+    @classmethod
+    def of(cls, density: Any, trend: Any) -> Self:
+        density = KDE() if density is None else density
+        if not isinstance(density, KDE | NormalFamily):
+            raise InputError(f"density must be oddsmith's KDE, GaussianMixture or Gaussian, but is {density!r}")
+        if isinstance(density, KDE) and density.kernel != "gaussian":
+            raise InputError("a conditional density needs the Gaussian kernel, since others give a far query no weight")
+        return cls(clone(density), None if is_auto(trend) else flag("trend", trend), [], None)
+
+    @property
+    def is_learned(self) -> bool:
+        return (
+            isinstance(self.density, KDE)
+            and isinstance(self.density.bandwidth, str)
+            and self.density.bandwidth in ("auto", "cv")
+        )
+
+    def bounds_of_target(self, bounds: Any, n_columns: int) -> Any:
+        """A KDE's own bounds are the target's, or a pair for each column with the target's last."""
+        if (given := getattr(self.density, "bounds", None)) is None:
+            return bounds
+        if bounds is not None and not is_auto(bounds):
+            raise InputError("give bounds to ConditionalDensity or to its KDE, but not to both")
+        by_column = np.iterable(given) and len(given) == n_columns + 1 and any(map(np.iterable, given))
+        return given[-1] if by_column else given
+
+    def settled(self, schema: Schema, target: str, columns: Floats, y: Floats, weight: Floats | None) -> Self:
+        used = schema.numeric + schema.categorical
+        names, widths = [*(column.name for column in used), target], None
+        if isinstance(self.density, KDE) and not self.is_learned:
+            if isinstance(bandwidth := self.density.bandwidth, str):
+                widths = widths_by_rule(
+                    bandwidth, columns, y, weight, np.array([len(each.levels) for each in used]), names
+                )
+            else:
+                widths = widths_given(bandwidth, [schema.names.index(name) for name in names[:-1]], len(schema.names))
+        return self._replace(names=names, widths=widths)
+
+    def keep_columns(self, kept: Array) -> Self:
+        kept = np.append(kept, True)
+        return self._replace(
+            names=np.array(self.names, object)[kept].tolist(), widths=None if self.widths is None else self.widths[kept]
+        )
+
+    def fit(self, rows: Examples, outcome: Outcome, most_asked: int = _MOST_ASKED) -> KernelModel | MixtureModel:
+        """`most_asked` limits the rows that are held out."""
+        if isinstance(self.density, NormalFamily):
+            return MixtureModel.fit(self.density, rows, self.names)
+        if self.widths is None:
+            return learn(rows, outcome, self.trend, most_asked)
+        return textbook_model(rows, self.widths, bool(self.trend))

@@ -1,0 +1,128 @@
+"""Bandwidths by held-out likelihood: one for each axis, the target's own, and how much the other rows count."""
+
+from typing import Self
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.conditional.axes import NUMBER, Axes
+from oddsmith.conditional.batch import Batch
+from oddsmith.conditional.curves import Curves
+from oddsmith.conditional.neighbours import Neighbours
+from oddsmith.conditional.problem import Problem
+
+# The settings, in the order of their derivatives. All but the power are logs.
+PRIOR, WIDTH, POWER, REACH, PRECISIONS = range(5)
+_FIRST_STEP, _LONGEST_STEP, _GROWTH, _CUT = 0.7, 1.5, 1.25, 0.45
+_SETTLED = 0.3  # nats that the next step could gain, and as much again for each thousand rows held out
+_PRICE = 1.0  # nats, for each factor of e by which an axis thins out the neighbours
+_WORTH_AN_AXIS = 2.0  # nats
+_VAGUE = 0.004  # A kernel this flat over an axis's spread makes no difference.
+_STALE = 1.5  # A change in the logs of precisions after which the tree is built again.
+_QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+
+
+class Search:
+    """Climbs by the derivatives' signs alone, which is untroubled by the small jumps that the tree's samples cause."""
+
+    likelihoods: Floats  # of each held-out row
+    _tree: Neighbours
+
+    def __init__(self, problem: Problem, axes: Axes, start: "Search | None" = None) -> None:
+        self.problem, bins, size, n_axes = problem, problem.binned.bins, problem.rows.size, len(axes.columns)
+        self._caps, some = axes.caps, problem.points[:: 1 + len(problem.points) // 2_000]
+        # The mean squared difference between two rows, without the outliers'.
+        apart = np.minimum(
+            (some - np.roll(some, max(int(0.382 * len(some)), 1), axis=0)) ** 2, np.minimum(self._caps, 25)
+        )
+        self._spreads, thinning = np.maximum(apart.mean(axis=0), 0.02), max(np.log(size) / 2 - 1, 0.5) / max(n_axes, 1)
+        precisions = np.where(axes.kinds == NUMBER, np.expm1(2 * min(thinning, 1.2)) / 2, thinning) / self._spreads
+        width = np.log(0.8 * bins.spread) - np.log(size) / 6
+        self._settings = np.array([0.5, width, 0.4, 0.0, *np.log(precisions)])
+        self._steps = np.array([_FIRST_STEP, 0.3, 0.2, 0.04, *np.full(n_axes, _FIRST_STEP)])
+        self._least = np.array(
+            [np.log(0.02), width - 9, 0.0, 0.0 if bins.is_lattice else -0.5, *np.full(n_axes, -np.inf)]
+        )
+        self._most = np.array(
+            [np.log(size + 1), width + 3, 1.0, 0.0, *np.where(axes.kinds == NUMBER, 22.0, np.log(30))]
+        )
+        if start is not None:
+            self._settings, self._steps = start._settings, self._steps / 2
+        self._signs = np.zeros(len(self._settings))
+        self._use(np.ones(n_axes, bool) if start is None else start.active)
+
+    def _use(self, active: Array) -> None:
+        self.active, self._tree_for = active, None
+        self._queries = np.ascontiguousarray(self.problem.points[self.problem.asked][:, active])
+
+    @property
+    def precisions(self) -> Floats:
+        return np.exp(self._settings[PRECISIONS:][self.active])
+
+    @property
+    def prior(self) -> Floats:
+        return self.problem.binned.prior * np.exp(self._settings[PRIOR])
+
+    @property
+    def curves(self) -> Curves:
+        return self.problem.binned.bins.curves(*self._settings[WIDTH:PRECISIONS])
+
+    @property
+    def score(self) -> float:
+        """Less a nat for each axis, since they were tuned on the same rows."""
+        return float(self.problem.importance @ self.likelihoods - self.active.sum())
+
+    def _slopes(self, precisions: Floats) -> Floats:
+        """Score the held-out rows."""
+        problem, logs = self.problem, self._settings[PRECISIONS:][self.active]
+        if self._tree_for is None or (self._tree.is_tree and np.ptp(logs - self._tree_for) > _STALE):
+            points, self._tree_for = np.ascontiguousarray(problem.points[:, self.active]), logs
+            self._tree = Neighbours(
+                points, problem.rows.weight, problem.row_bins, self.precisions, self._caps[self.active]
+            )
+        scores, self._shares = self._tree.scores(
+            self._queries, precisions, self.prior, problem.cases, self.curves, problem.binned.bins
+        )
+        self.likelihoods, slopes = scores[:, 0] + problem.log_units, np.zeros(len(self._settings))
+        slopes[np.append(np.ones(PRECISIONS, bool), self.active)] = problem.importance @ scores[:, 1:]
+        return slopes
+
+    def quantile_losses(self) -> Floats:
+        """Each held-out row's pinball loss."""
+        problem = self.problem
+        batch = Batch(self.curves.mixtures(self._shares, problem.level, problem.spread), problem.outcome)
+        errors = problem.y[:, None] - batch.quantile(np.broadcast_to(_QUANTILES, (len(problem.y), len(_QUANTILES))))
+        return (errors * (_QUANTILES - (errors < 0))).mean(axis=1)
+
+    def climb(self, most_steps: int) -> Self:
+        for taken in range(1, most_steps + 1):
+            slopes, sharpness = self._slopes(self.precisions), np.exp(self._settings[PRECISIONS:]) * self._spreads
+            slopes[PRECISIONS:] -= self.active * _PRICE * sharpness / (1 + 2 * sharpness)
+            slopes *= np.where(slopes > 0, self._settings < self._most, self._settings > self._least)
+            signs = np.sign(slopes) * (np.abs(slopes) > 1e-6)
+            turned = signs * self._signs
+            steps = np.minimum(
+                self._steps * np.where(turned < 0, _CUT, np.where(turned > 0, _GROWTH, 1)), _LONGEST_STEP
+            )
+            if np.abs(slopes) @ steps < _SETTLED * (1 + len(self._queries) / 1_000) or taken == most_steps:
+                break
+            self._steps, self._signs = steps, signs * (turned >= 0)
+            self._settings = np.clip(self._settings + signs * steps, self._least, self._most)
+            if (faded := self.active & (sharpness < _VAGUE) & (signs[PRECISIONS:] <= 0)).any():
+                self._use(self.active & ~faded)
+        return self
+
+    def drop_idle_axes(self) -> bool:
+        """Drop each axis whose gain might be luck, the flattest first. Returns whether any went."""
+        precisions, best = self.precisions, self.likelihoods
+        for axis in np.argsort(precisions * self._spreads[self.active]):
+            self._slopes(trial := np.where(np.arange(len(precisions)) == axis, 0.0, precisions))
+            if self.problem.importance @ (best - self.likelihoods) < _WORTH_AN_AXIS:
+                precisions, best = trial, self.likelihoods
+        if precisions.all():
+            return False
+        kept = self.active.copy()
+        kept[kept] = precisions > 0
+        self._use(kept)
+        self._steps[PRECISIONS:] = np.maximum(self._steps[PRECISIONS:], 0.2)
+        return True
