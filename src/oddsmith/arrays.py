@@ -1,6 +1,6 @@
 """Short names for array types, and the empty array."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,11 @@ Indices = NDArray[np.int64]
 Codes = NDArray[np.uint32]
 
 NOTHING: Floats = np.empty(0)  # What a kernel is given in place of None.
+
+
+class Interval(NamedTuple):
+    lower: Floats
+    upper: Floats
 
 
 def is_sparse(numbers: object) -> bool:

@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from oddsmith.cli.conditional import column_roles, describe_values
 from oddsmith.cli.console import some
 from oddsmith.cli.descriptions import describe_model
+from oddsmith.cli.models import Task
 from oddsmith.cli.training import Training
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import Profile, profile_of
@@ -25,11 +28,7 @@ def print_assumptions(model: Any, training: Training, why_event: str, output: Pa
     if not console.is_terminal:
         console.width = 10_000
     profile = _profile(model, training)
-    facts = {"Rows": _rows(training), "Target": f"{training.roles.target}: {_classes(model, profile, training)}"}
-    if model.event_ is not None:
-        facts["Event"] = f"{model.event_} ({why_event})"
-    if model.base_rate is not None:
-        facts["Base rate"] = f"probabilities are corrected to an event rate of {100 * model.base_rate:.4g}%"
+    facts = {"Rows": _rows(training)} | _target(model, profile, training, why_event)
     if training.roles.weight is not None:
         facts["Weights"] = f"{training.roles.weight}, summing to {profile.class_weights.sum():,.10g}"
     facts["Model"] = describe_model(model)
@@ -46,18 +45,38 @@ def print_assumptions(model: Any, training: Training, why_event: str, output: Pa
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
+def _target(model: Any, profile: Profile, training: Training, why_event: str) -> dict[str, str]:
+    name = training.roles.target
+    if training.task is Task.REGRESSION:
+        return {
+            "Target": f"{name}: a continuous target, so regression ({training.why_task})",
+            "Values": describe_values(model),
+        }
+    facts = {"Target": f"{name}: {_classes(model, profile, training)}"}
+    if not training.why_task and model.classes_.dtype.kind == "i" and len(model.classes_) > 2:
+        facts["Task"] = "classification; if these numbers are amounts, pass --task regression"
+    if model.event_ is not None:
+        facts["Event"] = f"{model.event_} ({why_event})"
+    if model.base_rate is not None:
+        facts["Base rate"] = f"probabilities are corrected to an event rate of {100 * model.base_rate:.4g}%"
+    return facts
+
+
 def _profile(model: Any, training: Training) -> Profile:
     if isinstance(model, LogisticRegression):
         return model.profile_
     features = model.schema_.encode(as_table(training.features), type(model).__name__)
-    target = read_classes(training.labels, features.n_rows, training.weight)[1]
-    return profile_of(MemorySource(features, target, training.weight), model.schema_, len(model.classes_))
+    target = np.zeros(features.n_rows, np.uint32)
+    if training.task is Task.CLASSIFICATION:
+        target = read_classes(training.labels, features.n_rows, training.weight)[1]
+    return profile_of(MemorySource(features, target, training.weight), model.schema_, len(training.classes))
 
 
 def _rows(training: Training) -> str:
     used = int(training.class_rows.sum())
     skipped = len(training.labels) - used
-    reasons = {"with no label": training.unlabelled, "with zero weight": skipped - training.unlabelled}
+    absent = "with no label" if training.task is Task.CLASSIFICATION else "with no target"
+    reasons = {absent: training.unlabelled, "with zero weight": skipped - training.unlabelled}
     detail = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
     return f"{used:,} used, {skipped:,} skipped" + (f" ({detail})" if skipped else "")
 
@@ -78,7 +97,7 @@ def _columns(model: Any, profile: Profile, training: Training) -> Table:
         share = weight / profile.class_weights.sum()
         amount = f"{weight:,.0f}" if training.roles.weight is None else f"{100 * share:.3g}% of the weight"
         treatment = treatment if isinstance(model, LogisticRegression) else "taken as no evidence"
-        return [f"{amount} missing, {treatment}"] if weight else []
+        return [f"{amount} missing" + f", {treatment}" * (training.task is Task.CLASSIFICATION)] if weight else []
 
     notes: dict[str, list[str]] = {}
     for column, absent, deviation in zip(schema.numeric, profile.missing, profile.deviation, strict=True):
@@ -89,6 +108,8 @@ def _columns(model: Any, profile: Profile, training: Training) -> Table:
         notes[column.name] = [levels, *missing(weights[MISSING], "as a level of their own")]
     for name, width in zip(getattr(model, "numeric_names_", []), getattr(model, "bandwidth_", []), strict=False):
         notes[name].insert(0, f"bandwidth {width:.3g}")
+    for name, roles in column_roles(model).items() if training.task is Task.REGRESSION else ():
+        notes[name] = roles + notes.get(name, [])
     for column in schema.left_out:
         notes[column.name] = ["left out: " + ("it looks like an ID" if column.kind is Kind.ID else "it has no values")]
     table = Table(box=None, pad_edge=False)
@@ -98,4 +119,6 @@ def _columns(model: Any, profile: Profile, training: Training) -> Table:
         table.add_row(Text(column.name), column.kind.value, "; ".join(notes[column.name]))
     for name in dict.fromkeys(training.roles.ignore):
         table.add_row(Text(name), "ignored", "left out: --ignore")
+    if training.not_used:
+        table.add_row(Text(some(training.not_used, 8)), "ignored", "left out: not in --use")
     return table

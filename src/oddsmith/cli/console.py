@@ -21,6 +21,7 @@ _KERNELS = {
     "logistic": ("linear", "gram", "moments", "sampling", "coordinates"),
     "density": ("compact", "pairwise", "binning", "splines", "dominance"),
     "gaussians": ("gaussians", "posterior", "expansions", "rectifier"),
+    "conditional": ("forecasts", "neighbours", "hats"),
 }
 
 
@@ -63,7 +64,7 @@ def working(activity: str) -> Iterator[None]:
 
 
 @contextmanager
-def about(path: Path) -> Iterator[None]:
+def about(path: Path | str) -> Iterator[None]:
     """Name the file in any complaint about input."""
     try:
         yield

@@ -1,10 +1,11 @@
-"""What a generative classifier or a density holds, as `explain` prints it."""
+"""What a generative classifier or a density of either kind holds, as `explain` prints it."""
 
 from typing import Any
 
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.cli.conditional import column_roles, describe_values
 from oddsmith.cli.console import some
 from oddsmith.cli.descriptions import describe_model
 from oddsmith.data.schema import Column, Kind
@@ -18,6 +19,13 @@ _QUARTILES = [0.25, 0.5, 0.75]
 
 
 def contents(model: Any) -> Facts:
+    if hasattr(model, "predict_distribution"):
+        facts = [
+            ("Model", describe_model(model)),
+            ("Target", f"{model.target_name_}: {describe_values(model)}"),
+            ("", ""),
+        ]
+        return facts + [(name, "; ".join(roles) or "in the mixture") for name, roles in column_roles(model).items()]
     if not hasattr(model, "classes_"):
         rows = f"{model.n_observed_:,} used" + f", {model.n_missing_:,} skipped" * bool(model.n_missing_)
         return [("Model", type(model).__name__), ("Rows", rows), *_density(model, model.schema_.columns)]

@@ -33,9 +33,9 @@ def demo(folder: Annotated[Path, typer.Argument(help="A new folder for the files
     _show("fit", past, "--target", "fraud", "-o", model)
     fit(past, target="fraud", output=model)
     _show("predict", model, new, "-o", scored)
-    predict(model, new, scored)
+    predict(model, [str(new)], scored)
     _show("decide", model, new, "--miss-cost", "amount", "--review-cost", _REVIEW_COST, "-o", queue)
-    decide(model, new, "amount", str(_REVIEW_COST), queue)
+    decide(model, [str(new)], "amount", str(_REVIEW_COST), queue)
 
     rows, loss = pl.read_csv(queue), pl.col("amount") * pl.col("fraud")
     rules = {

@@ -1,8 +1,9 @@
-"""A fitted classifier, in a line."""
+"""A fitted model, in a line."""
 
 import math
 from typing import Any
 
+from oddsmith.cli.conditional import describe_conditional
 from oddsmith.cli.console import some
 
 _GAUSSIAN_MODELS = {
@@ -13,6 +14,8 @@ _GAUSSIAN_MODELS = {
 
 
 def describe_model(model: Any) -> str:
+    if hasattr(model, "predict_distribution"):
+        return describe_conditional(model)
     if hasattr(model, "stop_reason_"):
         return _logistic(model)
     return _generative(model) + ("; calibrated on held-out predictions" if model.calibrate else "; not calibrated")

@@ -1,52 +1,16 @@
 """`oddsmith fit`"""
 
 from contextlib import ExitStack
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from oddsmith.cli.console import about, load_kernels, working
-from oddsmith.cli.options import BaseRate, DataFile, Positive, check_destination, check_picture
+from oddsmith.cli.models import MAKERS, Model, Task, make_estimator
+from oddsmith.cli.options import BaseRate, DataFile, Positive, check_destination, check_picture, refuse_options
 from oddsmith.data.atomic import replacing
 from oddsmith.errors import InputError
-
-
-class Model(StrEnum):
-    LOGISTIC = "logistic"
-    POLYNOMIAL = "polynomial"
-    SPLINE = "spline"
-    MLP = "mlp"
-    KDE = "kde"
-    QDA = "qda"
-    LDA = "lda"
-    NAIVE_BAYES = "naive-bayes"
-    MIXTURE = "mixture"
-
-
-# Each model's estimator, and its function or density.
-_MAKERS = {
-    Model.LOGISTIC: ("LogisticRegression",),
-    Model.POLYNOMIAL: ("LogisticRegression", "Polynomial"),
-    Model.SPLINE: ("LogisticRegression", "Spline"),
-    Model.MLP: ("LogisticRegression", "MLP"),
-    Model.KDE: ("BayesClassifier", "KDE"),
-    Model.QDA: ("QDA",),
-    Model.LDA: ("LDA",),
-    Model.NAIVE_BAYES: ("NaiveBayes",),
-    Model.MIXTURE: ("BayesClassifier", "GaussianMixture"),
-}
-
-
-def _estimator(model: Model, assignments: list[str]) -> Any:
-    import oddsmith as od
-    from oddsmith.cli.parameters import set_parameters
-
-    kind, *parts = (getattr(od, name) for name in _MAKERS[model])
-    estimator = kind(*(part() for part in parts))
-    set_parameters(estimator, assignments)
-    return estimator
 
 
 def _columns(description: str) -> typer.models.OptionInfo:
@@ -55,23 +19,33 @@ def _columns(description: str) -> typer.models.OptionInfo:
 
 def fit(
     data: DataFile,
-    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column of classes to predict.")],
+    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict: classes or a number.")],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Where to save the model.")] = None,
-    model: Annotated[Model, typer.Option(help="The kind of model.")] = Model.LOGISTIC,
+    task: Annotated[
+        Task | None, typer.Option(help="Take the target as classes or as a number, whatever it looks like.")
+    ] = None,
+    model: Annotated[
+        Model | None, typer.Option(help="The kind of model: by default logistic, or kde for a number.")
+    ] = None,
     assignments: Annotated[
         list[str] | None,
         typer.Option(
             "--set", metavar="NAME=VALUE", help="A parameter of the model, such as C=1 or degree=3. Repeat it."
         ),
     ] = None,
+    use: Annotated[list[str] | None, _columns("A column to predict from; all others are then left out.")] = None,
     ignore: Annotated[list[str] | None, _columns("A column to leave out.")] = None,
     categorical: Annotated[list[str] | None, _columns("A column of categories, whatever it looks like.")] = None,
     numeric: Annotated[list[str] | None, _columns("A column of numbers, even if it looks like an ID.")] = None,
     weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")] = None,
     positive: Positive = None,
     base_rate: BaseRate = None,
+    lower: Annotated[
+        float | None, typer.Option(metavar="VALUE", help="The least that a numeric target can be.")
+    ] = None,
+    upper: Annotated[float | None, typer.Option(metavar="VALUE", help="The most that a numeric target can be.")] = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw a two-column model's regions, as .png, .svg or .pdf.")
+        Path | None, typer.Option(metavar="FILE", help="Draw a two-column classifier's regions, as .png, .svg or .pdf.")
     ] = None,
 ) -> None:
     """Fit a model to a table, and print what it assumed."""
@@ -79,20 +53,32 @@ def fit(
     check_picture(plot, data, output)
     if output is not None and output.suffix.lower() in (".csv", ".parquet", ".pq"):
         raise InputError(f"{output}: -o is the model file here, so give it a name such as {output.stem}.odds")
+    if task is not None and model not in (None, *MAKERS[task]):
+        raise InputError(f"--task {task} takes --model {' or '.join(MAKERS[task])}, and not {model}")
     load_kernels()
     from oddsmith import save
     from oddsmith.cli.assumptions import print_assumptions
     from oddsmith.cli.training import Roles, choose_event, read_training
 
-    estimator = _estimator(model, assignments or [])
-    roles = Roles(target, weight, ignore or [], categorical or [], numeric or [])
-    with about(data):
-        with working(f"Reading {data}"):
-            training = read_training(data, roles)
-        event, why = choose_event(training, positive, base_rate)
-        with working(f"Fitting a {model} model"):
-            estimator.set_params(positive=event, base_rate=base_rate)
-            estimator.fit(training.features, training.labels, training.weight)
+    roles = Roles(target, weight, use or [], ignore or [], categorical or [], numeric or [])
+    with about(data), working(f"Reading {data}"):
+        training = read_training(data, roles, task, model)
+    model, why, settings = model or next(iter(MAKERS[training.task])), "", dict[str, Any]()
+    if training.task is Task.REGRESSION:
+        for_classes = {"--positive": positive, "--base-rate": base_rate, "--plot": plot}
+        refuse_options(for_classes, f"classes, and {target!r} is taken as a number ({training.why_task})")
+        if (lower, upper) != (None, None):
+            settings["bounds"] = lower, upper
+    else:
+        refuse_options(
+            {"--lower": lower, "--upper": upper}, f"a number, and {target!r} is taken as classes; see --task"
+        )
+        with about(data):
+            event, why = choose_event(training, positive, base_rate)
+        settings = {"positive": event, "base_rate": base_rate}
+    estimator = make_estimator(training.task, model, assignments or []).set_params(**settings)
+    with about(data), working(f"Fitting a {model} model"):
+        estimator.fit(training.features, training.labels, training.weight)
     with ExitStack() as files:  # Neither file appears unless both can.
         if plot is not None:
             from oddsmith.cli.regions import picture

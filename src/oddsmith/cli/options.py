@@ -1,7 +1,7 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,9 @@ _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `oddsmith fit`.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV or Parquet file.")]
+Rows = Annotated[
+    list[str], typer.Argument(metavar="DATA", help="A CSV or Parquet file, or one row typed as COLUMN=VALUE ...")
+]
 Results = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv or .parquet file. Without it, CSV goes to stdout.")
 ]
@@ -21,6 +24,13 @@ Positive = Annotated[str | None, typer.Option(metavar="CLASS", help="The event c
 Reasons = Annotated[
     int | None, typer.Option(metavar="COUNT", min=1, help="Add the columns that move each row's score most.")
 ]
+
+
+def refuse_options(options: dict[str, Any], purpose: str) -> None:
+    """An option that does not apply is never just ignored."""
+    for option, value in options.items():
+        if value is not None:
+            raise InputError(f"{option} is for {purpose}")
 
 
 def check_destination(output: Path | None, *inputs: Path, option: str = "-o") -> None:

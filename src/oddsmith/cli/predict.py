@@ -1,24 +1,48 @@
 """`oddsmith predict`"""
 
-from oddsmith.cli.console import load_kernels, note
-from oddsmith.cli.options import BaseRate, DataFile, ModelFile, Positive, Reasons, Results
+from typing import Annotated
+
+import typer
+
+from oddsmith.cli.console import load_kernels, note, working
+from oddsmith.cli.options import BaseRate, ModelFile, Positive, Reasons, Results, Rows
 from oddsmith.errors import counted
+
+
+def _question(metavar: str, description: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar=metavar, help=f"For a number: add {description}. Repeat it.", show_default=False)
 
 
 def predict(
     model: ModelFile,
-    data: DataFile,
+    data: Rows,
     output: Results = None,
     base_rate: BaseRate = None,
     positive: Positive = None,
     reasons: Reasons = None,
+    quantile: Annotated[list[str] | None, _question("P", "a quantile, such as 0.9 or 90%")] = None,
+    interval: Annotated[list[str] | None, _question("LEVEL", "the ends of an interval with this coverage")] = None,
+    below: Annotated[list[str] | None, _question("VALUE", "the probability of less than this")] = None,
+    above: Annotated[list[str] | None, _question("VALUE", "the probability of more than this")] = None,
 ) -> None:
-    """Add each class's probability, and the likeliest class, to every row."""
+    """Add to every row each class's probability, or a number's mean, median and mode."""
     load_kernels()
+    from oddsmith.cli.classified import Classified
+    from oddsmith.cli.forecasts import SUMMARY, answer, questions
     from oddsmith.cli.scoring import Scoring
 
-    scoring = Scoring(model, data, output, base_rate, positive)
-    scoring.add_reasons(reasons, for_event=False)
+    asked = questions(quantile or [], interval or [], below or [], above or [])
+    scoring = Scoring(model, data, output, [])
+    scoring.check_options(
+        {"--base-rate": base_rate, "--positive": positive, "--reasons": reasons},
+        {"--quantile": quantile, "--interval": interval, "--below": below, "--above": above},
+    )
+    if scoring.is_of_classes:
+        Classified(scoring, base_rate, positive).add_reasons(reasons, for_event=False)
+    else:
+        rows = scoring.score("predict_distribution")
+        with working("Predicting"):
+            scoring.added += answer(rows, SUMMARY + asked)
     scoring.write()
     if output is not None:
         note(f"Scored {counted(len(scoring.frame), 'row')} into {output}.")

@@ -1,15 +1,14 @@
-"""What `predict` and `decide` share: score a file, and write it back out with new columns."""
+"""What `predict` and `decide` share: read a model and rows, and write the rows back out with new columns."""
 
 import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Floats
 from oddsmith.cli.console import about, note, working
-from oddsmith.cli.options import check_destination
+from oddsmith.cli.options import check_destination, refuse_options
+from oddsmith.cli.typed_row import file_among, typed_row
 from oddsmith.data.files import (
     check_output,
     is_parquet,
@@ -19,81 +18,56 @@ from oddsmith.data.files import (
     write_csv,
     write_table,
 )
-from oddsmith.data.target import find_class
-from oddsmith.errors import InputError, listed
+from oddsmith.errors import InputError
 from oddsmith.store import load
-
-_REASON_CELLS = 20_000_000
 
 
 class Scoring:
-    """A model's probabilities for a file. `added` holds the columns that follow the file's own."""
+    """`added` holds the columns that follow the input's own. `costs` are options that may name a column."""
 
-    def __init__(
-        self, model_file: Path, data: Path, output: Path | None, base_rate: float | None, positive: str | None
-    ) -> None:
-        check_destination(output, model_file, data)
+    def __init__(self, model_file: Path, words: list[str], output: Path | None, costs: list[str]) -> None:
+        self._file, self.model_file, self._output = file_among(words), model_file, output
+        self._words, self._costs, self.source = words, costs, self._file or "the typed row"
+        check_destination(output, model_file, *filter(None, [self._file]))
         if output is not None:
             with about(output):
                 check_output(output)
-        self._model_file, self._data, self._output = model_file, data, output
         self.model: Any = load(model_file)
-        if not hasattr(self.model, "classes_"):
+        self.is_of_classes = hasattr(self.model, "classes_")
+        if not self.is_of_classes and not hasattr(self.model, "predict_distribution"):
             raise InputError(
                 f"{model_file} holds a density ({type(self.model).__name__}), and not a model from `oddsmith fit`"
             )
-        classes = self.model.classes_.tolist()
-        event = self.model.event_ if positive is None else positive
-        self._event = None if event is None else find_class(self.model.classes_, event)
-        if base_rate is not None:
-            self.model.set_base_rate(base_rate, classes[self.event_position()])
-        with about(data), working(f"Scoring {data}"):
-            self.frame = read_table(data)
-            self.probabilities: Floats = self.model.predict_proba(self.frame)
-        self.added = [pl.Series(f"p_{label}", self.probabilities[:, k]) for k, label in enumerate(classes)]
-        self.added.append(pl.Series("prediction", classes).gather(self.probabilities.argmax(axis=1)))
+        self.added: list[pl.Series] = []
 
-    def event_position(self) -> int:
-        if self._event is None:
-            raise InputError(f"say with --positive which class is the event: {listed(self.model.classes_.tolist())}")
-        return self._event
+    def check_options(self, for_classes: dict[str, Any], for_numbers: dict[str, Any]) -> None:
+        if self.is_of_classes:
+            refuse_options(for_numbers, f"a model of a number, and {self.model_file} predicts classes")
+        else:
+            refuse_options(for_classes, f"a model of classes, and {self.model_file} predicts a number")
 
-    def add_reasons(self, count: int | None, for_event: bool) -> None:
-        """Of two classes they are for the event; of more, for the prediction unless `for_event`."""
-        if count is None:
-            return
-        if not hasattr(self.model, "coef_"):
-            raise InputError(
-                f"--reasons needs a logistic, polynomial or spline model, and {self._model_file} is none of those"
-            )
-        step = max(_REASON_CELLS // self.model.coef_.size, 1)
-        with working("Finding reasons"):
-            parts = [
-                self.model.reasons(self.frame[start : start + step]).top(count, self._event if for_event else None)
-                for start in range(0, len(self.frame) or 1, step)
-            ]
-        names, amounts = (np.concatenate(each) for each in zip(*parts, strict=True))
-        classes = self.model.classes_.tolist()
-        if len(classes) == 2 and classes[self.event_position()] != self.model.event_:
-            amounts = -amounts
-        for rank in range(amounts.shape[1]):
-            counts = pl.Series(amounts[:, rank] != 0)  # What adds nothing is no reason.
-            self.added.append(pl.Series(f"reason_{rank + 1}", names[:, rank].tolist(), pl.String).set(~counts, None))
-            self.added.append(pl.Series(f"reason_{rank + 1}_log_odds", amounts[:, rank]).set(~counts, None))
+    def score(self, method: str) -> Any:
+        """Read the rows, and give them to one of the model's methods."""
+        if self._file is None:
+            self.frame = typed_row(self._words, self.model.schema_, self._costs)
+        with about(self.source), working(f"Scoring {self.source}"):
+            if self._file is not None:
+                self.frame = read_table(self._file)
+            return getattr(self.model, method)(self.frame)
 
     def write(self) -> None:
         frame = self.frame
-        if self._output is not None and is_parquet(self._output) and not is_parquet(self._data):
+        if self._output is not None and is_parquet(self._output) and not (self._file and is_parquet(self._file)):
             frame = with_numbers_parsed(frame)
         for column in self.added:
             if (name := unused_name(column.name, frame.columns)) != column.name:
-                note(f"{self._data} already has a column {column.name!r}, so the new one is {name!r}.")
+                note(f"{self.source} already has a column {column.name!r}, so the new one is {name!r}.")
             frame = frame.hstack([column.alias(name)])
         if self._output is None:
             sys.stdout.flush()
-            with about(self._data):
+            with about(self.source):
                 write_csv(frame, sys.stdout.buffer)
             sys.stdout.buffer.flush()
             return
-        with about(self._data), working(f"Writing {self._output}"):
+        with about(self.source), working(f"Writing {self._output}"):
             write_table(frame, self._output)

@@ -1,6 +1,5 @@
 """From a file and the options of `fit` to features, labels and weights."""
 
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,58 +8,79 @@ import polars as pl
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.cli.columns import numeric_column
+from oddsmith.cli.models import MAKERS, Model, Task
+from oddsmith.cli.targets import read_labels, why_a_number
 from oddsmith.data.cells import as_text
 from oddsmith.data.files import read_table
 from oddsmith.data.polars_cells import frame_of, series_cells
-from oddsmith.data.spelling import level_key, levels_by_key, parse_number
 from oddsmith.data.target import find_class, read_classes, read_weights, reads_as_no_and_yes
 from oddsmith.errors import InputError, no_such_column
-
-_PLAINLY_CLASSES = 20
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
 class Roles(NamedTuple):
     target: str
     weight: str | None
+    use: list[str]
     ignore: list[str]
     categorical: list[str]
     numeric: list[str]
 
 
 class Training(NamedTuple):
-    """A row without a label stays, with a weight of zero, so that errors still name the file's rows."""
+    """A row without a target stays, with a weight of zero, so that errors still name the file's rows."""
 
     roles: Roles
+    task: Task
+    why_task: str
     features: pl.DataFrame
-    labels: Array
+    labels: Any  # an array of classes, or a series of numbers
     weight: Floats | None
-    classes: Array
+    classes: Array  # of which a number has one
     class_rows: Array
     unlabelled: int
+    not_used: list[str]  # the columns that --use leaves out
 
 
-def read_training(path: Path, roles: Roles) -> Training:
+def read_training(path: Path, roles: Roles, task: Task | None, model: Model | None) -> Training:
     frame = read_table(path, text_columns={roles.target, *roles.categorical, *_split(roles.categorical, [])})
     roles = _resolved(roles, frame.columns)
-    labels, labelled = _read_labels(frame[roles.target])
+    task, why = _choose_task(frame[roles.target], roles, task, model)
+    labels: Any
+    if task is Task.CLASSIFICATION:
+        labels, labelled = read_labels(frame[roles.target])
+    else:
+        labels = pl.Series(roles.target, numeric_column(frame, roles.target))
+        if not (labelled := labels.is_not_nan().to_numpy()).any():
+            raise InputError("no row has a value", column=roles.target)
     weight = None if labelled.all() else labelled.astype(np.float64)
     if roles.weight is not None:
         weight = read_weights(np.where(labelled, numeric_column(frame, roles.weight), 0), len(frame), roles.weight)
-    classes, target = read_classes(labels, len(frame), weight, roles.target)
+    classes, target = np.zeros(1), np.zeros(len(frame), np.uint32)
+    if task is Task.CLASSIFICATION:
+        classes, target = read_classes(labels, len(frame), weight, roles.target)
     class_rows = np.bincount(target if weight is None else target[weight > 0])
-    if roles.target not in roles.categorical and _look_like_measurements(classes, class_rows):
-        problem = f"its {len(classes):,} numbers look like measurements; if they are classes, pass it to --categorical"
-        raise InputError(problem, column=roles.target)
-    unused = {roles.target, roles.weight, *roles.ignore}
-    columns = [_as_declared(frame, name, roles) for name in frame.columns if name not in unused]
+    others = [name for name in frame.columns if name not in {roles.target, roles.weight, *roles.ignore}]
+    not_used = [name for name in others if roles.use and name not in roles.use]
+    columns = [_as_declared(frame, name, roles) for name in others if name not in not_used]
     if not columns:
         raise InputError("no column is left to predict from")
-    return Training(roles, frame_of(columns), labels, weight, classes, class_rows, int((~labelled).sum()))
+    counts = class_rows, int((~labelled).sum())
+    return Training(roles, task, why, frame_of(columns), labels, weight, classes, *counts, not_used)
 
 
-def _look_like_measurements(classes: Array, class_rows: Array) -> bool:
-    return classes.dtype.kind == "i" and len(classes) > _PLAINLY_CLASSES and class_rows.min() == 1
+def _choose_task(column: pl.Series, roles: Roles, asked: Task | None, model: Model | None) -> tuple[Task, str]:
+    if roles.target in roles.categorical:
+        if asked is Task.REGRESSION:
+            raise InputError("--categorical and --task regression contradict each other", column=roles.target)
+        asked = Task.CLASSIFICATION
+    if asked is not None:
+        return asked, "as given"
+    if (why := why_a_number(column)) is None:
+        return Task.CLASSIFICATION, ""
+    if model not in (None, *MAKERS[Task.REGRESSION]):
+        problem = f"its values look like measurements, as {why}, but {model} predicts classes"
+        raise InputError(f"{problem}; leave out --model, or pass --task classification", column=roles.target)
+    return Task.REGRESSION, f"{why}; --task changes it"
 
 
 def _split(options: list[str], present: list[str]) -> list[str]:
@@ -69,17 +89,15 @@ def _split(options: list[str], present: list[str]) -> list[str]:
 
 
 def _resolved(roles: Roles, present: list[str]) -> Roles:
-    ignore, categorical, numeric = (
-        _split(names, present) for names in (roles.ignore, roles.categorical, roles.numeric)
-    )
-    roles = Roles(roles.target, roles.weight, ignore, categorical, numeric)
-    named = [roles.target, *filter(None, [roles.weight]), *{*roles.ignore}, *{*roles.numeric}]
-    named += {*roles.categorical} - {roles.target}
-    for name in named:
-        if name not in present:
-            raise no_such_column(name, present)
-        if named.count(name) > 1:
-            raise InputError("two options name it, and a column has one role", column=name)
+    roles = Roles(roles.target, roles.weight, *(_split(names, present) for names in roles[2:]))
+    apart = [roles.target, *filter(None, [roles.weight]), *{*roles.ignore}]
+    declared = [*{*roles.numeric}, *{*roles.categorical} - {roles.target}]
+    for named in (apart + declared, [*apart, *{*roles.use}]):
+        for name in named:
+            if name not in present:
+                raise no_such_column(name, present)
+            if named.count(name) > 1:
+                raise InputError("two options name it, and a column has one role", column=name)
     return roles
 
 
@@ -91,30 +109,6 @@ def _as_declared(frame: pl.DataFrame, name: str, roles: Roles) -> pl.Series:
         labels = pl.Series(name, [*text.labels, None], pl.String)
         return labels.cast(pl.Enum(labels.drop_nulls().unique())).gather(text.codes)
     return frame[name]
-
-
-def _read_labels(column: pl.Series) -> tuple[Array, Array]:
-    """Each row's class, and whether it has one. Spellings of a label that differ by case or padding are one."""
-    text = as_text(series_cells(column, as_labels=True))
-    classes = _typed_classes(levels_by_key(text.labels), column)
-    keys = [level_key(label) for label in text.labels]
-    filler = next(iter(classes.values()))
-    labels = [filler if key is None else classes[key] for key in keys]
-    dtype = object if isinstance(filler, str) else None
-    return text.expand(labels, filler, dtype), text.expand([key is not None for key in keys], False, bool)
-
-
-def _typed_classes(spellings: dict[str, str], column: pl.Series) -> dict[str, Any]:
-    if not spellings:
-        raise InputError("no row has a label", column=column.name)
-    if column.dtype == pl.Boolean:
-        return {key: key == "true" for key in spellings}
-    if all(map(_WHOLE_NUMBER.fullmatch, spellings)):
-        return {key: int(key) for key in spellings}
-    numbers = [parse_number(key) for key in spellings]
-    if None not in numbers and any(number % 1 for number in numbers if number):
-        raise InputError("it holds measurements, and only classes can be predicted", column=column.name)
-    return spellings
 
 
 def choose_event(training: Training, positive: str | None, base_rate: float | None) -> tuple[Any, str]:

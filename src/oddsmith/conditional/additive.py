@@ -51,7 +51,7 @@ class Smoother:
         gram = np.zeros((basis.size, basis.size))
         add_gram(places, weight, gram)
         gram = gram + gram.T
-        shapes, owners, self._group = np.zeros((basis.size, basis.size + len(basis.terms))), [], np.empty(0, np.int64)
+        shapes, owners = np.zeros((basis.size, basis.size)), list[int]()
         for term, span in zip(basis.terms, map(slice, basis.starts, basis.starts[1:]), strict=False):
             for group in _groups(term, gram[0, span]):
                 variance = np.einsum("ij,ij", gram[span, span] @ group, group) / self._size
@@ -85,9 +85,8 @@ class Smoother:
             np.zeros(len(response)),
         )
         heights[0] = mean
-        if kept.size:
-            used = [0, *(1 + np.flatnonzero(np.add.reduceat(np.abs(heights), self._basis.starts[:-1])))]
-            add_variances(self._places[used[1:]], spread, leverage)
+        used = np.isin([term.column for term in self._basis.terms], self._basis.columns_of(heights))
+        add_variances(self._places[1:][used], spread, leverage)
         leverage = np.minimum((leverage + 1 / self._size) * self._own, 0.95)
         return Fit(heights, response - (response - self._basis.total(self._places, heights)) / (1 - leverage))
 

@@ -47,7 +47,7 @@ class Axes(NamedTuple):
         return np.column_stack(self).astype(np.float64)
 
     def keep(self, kept: Array) -> "Axes":
-        return Axes(*(part[kept] for part in self))
+        return Axes._make(part[kept] for part in self)
 
     @property
     def caps(self) -> Floats:

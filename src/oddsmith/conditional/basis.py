@@ -28,7 +28,7 @@ def _knots(column: Distinct, count: int) -> Floats:
 def _slots(weights: Floats, most: int) -> Floats:
     """Each level's position among the heights. The lightest share one, and any that no row has come after."""
     rank = np.argsort(np.argsort(-weights, kind="stable"))
-    count = min(np.count_nonzero(weights), most)
+    count = min(int(np.count_nonzero(weights)), most)
     return np.where(weights > 0, np.minimum(rank, count - 1), count).astype(np.float64)
 
 
@@ -56,7 +56,7 @@ class Basis:
     def of(cls, rows: Examples) -> Self:
         """Columns that need fewer heights than their share leave the rest to the others."""
         most_knots = int(np.clip(rows.size / _ROWS_A_KNOT, _FEWEST_KNOTS, _MOST_KNOTS))
-        needs = {at: np.count_nonzero(weights) for at, weights in enumerate(rows.level_weights) if weights.size}
+        needs = {at: int(np.count_nonzero(weights)) for at, weights in enumerate(rows.level_weights) if weights.size}
         needs |= {at: min(len(found.values), most_knots) for at, found in enumerate(rows.values) if found}
         terms, left = [], _MOST_HEIGHTS
         for served, at in enumerate(sorted(needs, key=needs.__getitem__)):
@@ -73,12 +73,18 @@ class Basis:
             self.terms, self.starts, self.starts[1:], places[1:], strict=False
         ):
             if is_numeric:
-                locate(columns[at], marks, start, out)
+                locate(np.ascontiguousarray(columns[at]), marks, start, out)
             else:
                 out[:] = start + marks[np.fmin(columns[at], len(marks) - 1).astype(np.intp)]
             if unknown is not None:
                 out[unknown[at]] = stop - 1
         return places
+
+    def columns_of(self, sizes: Floats) -> list[int]:
+        """The columns that have a height of some size."""
+        return [
+            term.column for term, part in zip(self.terms, np.split(sizes, self.starts)[1:], strict=False) if part.any()
+        ]
 
     def total(self, places: Floats, heights: Floats) -> Floats:
         out = np.zeros(places.shape[1])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
 from oddsmith.conditional.outcome import Outcome
 from oddsmith.kernels import forecasts as kernels
 from oddsmith.kernels.lanes import aligned_zeros
@@ -40,10 +40,10 @@ class Batch:
         kernels.answer(question, *self._curves, np.ascontiguousarray(values), aligned_zeros(self._scratch), out)
         return out
 
-    def _of_points(self, terms: Floats) -> Floats:
+    def _of_points(self, terms: Array) -> Floats:
         return np.einsum("rkp,rp->rk", terms, self._masses)
 
-    def _expect(self, question: int, values: Floats, terms: Floats, power: int = 0) -> Floats:
+    def _expect(self, question: int, values: Floats, terms: Array, power: int = 0) -> Floats:
         smooth = self._ask(question, values / self._unit) * self._unit**power
         return smooth * self._smooth + self._of_points(terms) if self._points.size else smooth
 

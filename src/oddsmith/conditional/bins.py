@@ -15,7 +15,7 @@ _SEAMLESS = 0.65  # Curves that are this wide for their spacing add up with no r
 _GUARD_ROWS = 0.3
 
 
-def _edges(column: Distinct, count: int, low: float, high: float) -> tuple[Floats, Floats]:
+def _edges(column: Distinct, count: int, low: float, high: float) -> tuple[Floats, Indices]:
     """Bins whose widths go as the density to the power -1/2, and where each value would fall among them."""
     values = column.values
     levels = np.linspace(0, 1, max(min(int(len(values) ** 0.45), 64), 2) + 1)
@@ -56,7 +56,8 @@ class Bins(NamedTuple):
         column, size = Distinct.of(values, weight), weight.sum()
         (low, high), distinct = fences(column), column.values
         count = in_whole_lanes(int(np.clip(4 * np.sqrt(size), _FEWEST, _MOST))) - 1
-        spread, found, spacing = least_width, np.zeros(1, np.intp), np.full(1, least_width)
+        found: Indices = np.zeros(1, np.int64)
+        spread, spacing = least_width, np.full(1, least_width)
         if high > low:
             spread = max(column.quartile_scale(max(size, 2)), least_width)
             edges, found = _edges(column, count, low, high)

@@ -1,11 +1,11 @@
 """A distribution for each of many rows."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Indices
+from oddsmith.arrays import Floats, Indices, Interval
 from oddsmith.conditional.batch import Batch
 from oddsmith.conditional.forecaster import Forecaster
 from oddsmith.conditional.support import Support
@@ -19,11 +19,6 @@ if TYPE_CHECKING:
 
 _KEPT_NUMBERS = 1 << 23
 _WORTH_THREADS = 50_000  # curves
-
-
-class Interval(NamedTuple):
-    lower: Floats
-    upper: Floats
 
 
 def _as_floats(values: Any, name: str) -> Floats:
@@ -51,13 +46,10 @@ class Distribution:
 
     def __getitem__(self, rows: Any) -> "Distribution":
         """Of some rows, by position, slice or mask."""
-        return Distribution(
-            self._forecaster,
-            self._queries[:, rows].reshape(len(self._queries), -1)
-            if len(self._queries)
-            else self._queries[:, np.atleast_1d(np.arange(len(self))[rows])],
-            self.name,
-        )
+        chosen = self._queries[:, rows]
+        if chosen.ndim > 2:
+            raise IndexError("a distribution has one axis, its rows")
+        return Distribution(self._forecaster, chosen if chosen.ndim == 2 else chosen[:, None], self.name)
 
     def __repr__(self) -> str:
         return f"Distribution({self.name!r}, rows={len(self)})"
@@ -66,6 +58,11 @@ class Distribution:
     def support(self) -> Support:
         """`low`, `high`, and the `step` between a whole-number target's values, or 0."""
         return self._forecaster.outcome.support
+
+    @property
+    def point_masses(self) -> Floats:
+        """The values that were too common in training for a curve."""
+        return self._forecaster.outcome.masses.copy()
 
     @property
     def rows_at_once(self) -> int:

@@ -1,5 +1,6 @@
 """`ConditionalDensity`"""
 
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from oddsmith.arrays import Floats, Indices
 from oddsmith.conditional.distribution import Distribution
 from oddsmith.conditional.examples import Examples, as_columns
 from oddsmith.conditional.forecaster import Forecaster
+from oddsmith.conditional.kernel_model import KernelModel
 from oddsmith.conditional.outcome import Outcome, read_target
 from oddsmith.conditional.recipe import Recipe
 from oddsmith.data.estimator import TableEstimator
@@ -17,6 +19,7 @@ from oddsmith.data.labelled import warn_of_left_out, weighted_table
 from oddsmith.data.schema import Schema
 from oddsmith.data.table import as_table
 from oddsmith.decision.amounts import best_answer_for
+from oddsmith.density.saved import parameters_from, plain_parameters
 from oddsmith.errors import InputError
 from oddsmith.kernels.threads import serial_blas
 
@@ -92,19 +95,73 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
             rows = Examples.of(columns, n_levels, values, weight, outcome.is_rounded)
             del columns
             model = recipe.fit(rows, outcome)
-        return self._adopt(schema, name, recipe, Forecaster(model, rows, outcome, recipe))
+        return self._adopt(schema, name, Forecaster(model, rows, outcome, recipe))
 
-    def _adopt(self, schema: Schema, name: str, recipe: Recipe, forecaster: Forecaster) -> Self:
+    def _adopt(self, schema: Schema, name: str, forecaster: Forecaster) -> Self:
         self._forecaster, self.target_name_ = forecaster, name
         self.schema_, self.n_features_in_, self.support_ = schema, len(schema.columns), forecaster.outcome.support
         return self
 
     def predict_distribution(self, X: Any) -> Distribution:
         """One distribution for each row. A missing value or a new level is integrated out."""
-        self._require_fit()
+        forecaster = self._fitted()
         features = self.schema_.encode(as_table(X), type(self).__name__)
-        return Distribution(self._forecaster, as_columns(features, self.schema_), self.target_name_)
+        return Distribution(forecaster, as_columns(features, self.schema_), self.target_name_)
 
     def predict(self, X: Any) -> Floats:
         """The answer of least expected `loss`."""
         return getattr(self.predict_distribution(X), best_answer_for(self.loss))()
+
+    def _fitted(self) -> Forecaster:
+        self._require_fit()
+        return self._forecaster
+
+    @property
+    def bandwidth_(self) -> Floats:
+        forecaster = self._fitted()
+        if not isinstance(forecaster.model, KernelModel):
+            raise AttributeError("only a model on a KDE has bandwidths")
+        *widths, of_target = forecaster.model.bandwidths()
+        by_name = dict(zip(forecaster.recipe.names, widths, strict=False))
+        return np.array([*(by_name.get(name, np.inf) for name in self.schema_.names), of_target])
+
+    def _names_of(self, columns: Iterable[int]) -> set[str]:
+        return {self._fitted().recipe.names[at] for at in columns}
+
+    @property
+    def trend_columns_(self) -> list[str]:
+        names = self._names_of(self._fitted().model.trend_columns)
+        return [name for name in self.schema_.names if name in names]
+
+    @property
+    def unused_columns_(self) -> list[str]:
+        names = self._names_of(self._fitted().model.used_columns)
+        return [name for name in self.schema_.names if name not in names]
+
+    def _to_state(self) -> dict[str, Any]:
+        forecaster = self._fitted()
+        return {
+            "parameters": plain_parameters(self),
+            "schema": self.schema_.to_state(),
+            "target": self.target_name_,
+            "outcome": forecaster.outcome.to_state(),
+            "recipe": forecaster.recipe.to_state(),
+            "rows": forecaster.rows.to_state(),
+            "fit": forecaster.model.to_state(),
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        schema, outcome, name = (
+            Schema.from_state(state["schema"]),
+            Outcome.from_state(state["outcome"]),
+            str(state["target"]),
+        )
+        rows, recipe = (
+            Examples.from_state(state["rows"], _n_levels(schema)),
+            Recipe.from_state(state["recipe"], schema, name),
+        )
+        model = recipe.restore(state["fit"], rows, outcome)
+        return cls(**parameters_from(state["parameters"]))._adopt(
+            schema, name, Forecaster(model, rows, outcome, recipe)
+        )

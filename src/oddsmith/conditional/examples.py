@@ -32,7 +32,7 @@ def as_columns(features: Features, schema: Schema, counted: Array | bool = True)
     """A copy, as (columns, rows) with the numeric columns first. A category is its level's position; a gap is NaN."""
     columns, n_numeric = np.empty((len(schema.numeric) + len(features.codes), features.n_rows)), len(schema.numeric)
     for at, values in enumerate(features.columns):
-        columns[at] = values[:]
+        columns[at] = np.asarray(values)
         check_numbers(columns[at], schema.numeric[at].name, counted)
     for at, codes in enumerate(features.codes, n_numeric):
         columns[at] = np.where(codes == MISSING, np.nan, np.maximum(codes - float(FIRST_LEVEL), UNSEEN))
@@ -100,6 +100,14 @@ class Examples:
     def size(self) -> float:
         return float(self.weight.sum())
 
+    @property
+    def given_weights(self) -> Floats | None:
+        """Counts if the rows are in proportion to any, as an estimator that does not hold rows out wants them."""
+        counts = self.weight / self.own.min()
+        if not np.allclose(counts, np.rint(counts), rtol=1e-12, atol=0):
+            return self.weight
+        return np.rint(counts) if counts.max() > 1.5 else None
+
     @cached_property
     def values(self) -> list[Distinct | None]:
         """Each numeric column's distinct values, from a sample if the rows are many. None if it has no two."""
@@ -116,7 +124,7 @@ class Examples:
 
     @cached_property
     def has_gaps(self) -> Array:
-        return np.isnan(self.columns).any(axis=1)
+        return np.array([np.isnan(column).any() for column in self.columns], bool)
 
     @cached_property
     def knows_gaps(self) -> Array:
@@ -125,7 +133,7 @@ class Examples:
         return np.array([self.weight[np.isnan(column)].sum() >= enough for column in self.columns], bool)
 
     @cached_property
-    def level_weights(self) -> list[Floats]:
+    def level_weights(self) -> list[Array]:
         """For each categorical column: the weight of each level, and then that of the gaps."""
         return [
             np.bincount(np.fmin(column, n_levels).astype(np.intp), self.weight, n_levels + 1)

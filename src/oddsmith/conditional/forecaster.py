@@ -11,6 +11,7 @@ from oddsmith.conditional.kernel_model import KernelModel
 from oddsmith.conditional.mixture_model import MixtureModel
 from oddsmith.conditional.outcome import Outcome
 from oddsmith.conditional.recipe import Recipe
+from oddsmith.density.patterns import patterns
 from oddsmith.kernels.threads import map_slices, serial_blas
 
 _CELLS_A_BATCH, _LEAST_WORK, _MOST_WORK = 1 << 18, 3e5, 1e7  # The last two are rough nanoseconds.
@@ -29,8 +30,6 @@ class Forecaster:
         self._rows_kept = 0
 
     def _without(self, absent: Array) -> Model:
-        if not absent.any():
-            return self.model
         if (model := self._others.get(absent.tobytes())) is None:
             most_rows, most_asked = _THOROUGH if min(absent.sum(), (~absent).sum()) <= 1 else _HASTY
             rows = self.rows.sample(most_rows)[1].keep_columns(~absent)
@@ -43,22 +42,13 @@ class Forecaster:
 
     def _groups(self, unknown: Array) -> Iterator[tuple[Model, Array, Indices]]:
         """Each model that the queries need, the columns that it has, and its queries."""
-        absent = unknown & self.model.major[:, None]
-        lacking = absent.any(axis=0)
+        lacking = unknown[self.model.major].any(axis=0)
         if not lacking.all():
-            yield self.model, np.ones(len(absent), bool), np.flatnonzero(~lacking)
-        if (others := np.flatnonzero(lacking)).size:
-            # A model without one column may come to lean on another, so it gets none that the query lacks.
-            patterns, which, counts = np.unique(
-                np.packbits(unknown[:, others].T, axis=1), axis=0, return_inverse=True, return_counts=True
-            )
-            for pattern, rows in zip(
-                patterns,
-                np.split(others[np.argsort(which.ravel(), kind="stable")], np.cumsum(counts)[:-1]),
-                strict=True,
-            ):
-                gone = np.unpackbits(pattern, count=len(absent)).astype(bool)
-                yield self._without(gone), ~gone, rows
+            yield self.model, np.ones(len(unknown), bool), np.flatnonzero(~lacking)
+        others = np.flatnonzero(lacking)
+        # A model without one column may come to lean on another, so it gets none that the query lacks.
+        for absent, rows in patterns(unknown[:, others].T):
+            yield self._without(absent), ~absent, others[rows]
 
     def visit(self, queries: Floats, use: Callable[[Indices, Batch], object], width: int) -> None:
         """Hand each batch of queries to `use`, on any thread. It asks `width` things of a row."""

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from oddsmith.arrays import Array, Codes, Floats
-from oddsmith.conditional.axes import Axes
+from oddsmith.conditional.axes import GAP, Axes
 from oddsmith.conditional.batch import Mixtures
 from oddsmith.conditional.curves import Curves
 from oddsmith.conditional.examples import Examples
@@ -43,6 +43,24 @@ class KernelModel:
     @property
     def major(self) -> Array:
         return np.zeros(len(self.rows.columns), bool) if self.trend is None else self.trend.major
+
+    @property
+    def trend_columns(self) -> list[int]:
+        return [] if self.trend is None else self.trend.used
+
+    @property
+    def used_columns(self) -> list[int]:
+        return [*self.trend_columns, *self.axes.columns]
+
+    def bandwidths(self) -> Floats:
+        """Of each column, and then the target's at a typical row."""
+        widths, own = np.full(len(self.rows.columns) + 1, np.inf), self.axes.kinds != GAP
+        widths[self.axes.columns[own]] = (self.axes.scales / np.sqrt(2 * self.precisions))[own]
+        some = slice(None, None, 1 + len(self.rows) // 10_000)
+        spread = 1.0 if self.trend is None else np.median(self.trend.at(self.rows.columns[:, some])[1])
+        of_rows = self.curves.widths[self.row_bins[self.row_bins < len(self.curves.widths)]]
+        widths[-1] = spread * np.median(of_rows) if of_rows.size else 0.0
+        return widths
 
     @property
     def row_size(self) -> int:

@@ -27,8 +27,8 @@ def _contenders(searches: list[Search]) -> list[Search]:
     """Quantiles count first, since likelihood would give up much of their accuracy to fit ties in the target."""
     if len(searches) == 2:
         first, second = searches
-        for measure in (lambda search: -search.quantile_losses(), lambda search: search.likelihoods):
-            if abs(lead := _lead(measure(first) - measure(second), first.problem.importance)) > _CLEAR:
+        for gaps in (second.quantile_losses() - first.quantile_losses(), first.likelihoods - second.likelihoods):
+            if abs(lead := _lead(gaps, first.problem.importance)) > _CLEAR:
                 return [first if lead > 0 else second]
     return searches
 

@@ -13,6 +13,7 @@ from oddsmith.kernels.threads import map_slices
 from oddsmith.kernels.tree import CORNERS, SPREAD, TOTAL, describe_nodes
 
 _LEAF = 2 * SAMPLE
+_FEW_ROWS = 256
 _PAIRS_A_TASK = 100_000
 
 
@@ -23,7 +24,7 @@ class Neighbours:
         self, points: Floats, weight: Floats, bins: Codes, precisions: Floats, caps: Floats, exact: bool = False
     ) -> None:
         (n_rows, n_axes), self._caps = points.shape, caps
-        self.is_tree = n_rows > BUDGET // 2 and n_axes > 0 and not exact
+        self.is_tree = n_rows > _FEW_ROWS and n_axes > 0 and not exact
         rows, depth = (
             spatial_order(points, np.sqrt(precisions), _LEAF, np.sqrt(caps)) if self.is_tree else (np.arange(n_rows), 0)
         )
@@ -47,7 +48,7 @@ class Neighbours:
         for axis in range(n_axes):
             tiles.reshape(-1, n_axes, WIDTH)[:, axis] = points[slot_rows, axis].reshape(-1, WIDTH)
         self._slots = tiles, slot_weight, bins[slot_rows], slot_rows.astype(np.float64), nodes, runs
-        self.visits = 2 * BUDGET if self.is_tree else n_slots
+        self.visits = min(2 * BUDGET, n_slots) if self.is_tree else n_slots
 
     def _work(self) -> kernels.Work:
         return kernels.work_for(len(self._caps), self.visits)

@@ -15,10 +15,15 @@ from oddsmith.conditional.textbook import textbook_model, widths_by_rule, widths
 from oddsmith.data.schema import Schema
 from oddsmith.density.kde import KDE
 from oddsmith.density.normal.family import NormalFamily
+from oddsmith.density.saved import parameters_from, plain_value
 from oddsmith.errors import InputError
 from oddsmith.settings import flag
 
 _MOST_ASKED = 5_000
+
+
+def _names(schema: Schema, target: str) -> list[str]:
+    return [*(column.name for column in schema.numeric + schema.categorical), target]
 
 
 class Recipe(NamedTuple):
@@ -52,12 +57,12 @@ class Recipe(NamedTuple):
             return bounds
         if bounds is not None and not is_auto(bounds):
             raise InputError("give bounds to ConditionalDensity or to its KDE, but not to both")
-        by_column = np.iterable(given) and len(given) == n_columns + 1 and any(map(np.iterable, given))
+        by_column = hasattr(given, "__len__") and len(given) == n_columns + 1 and any(map(np.iterable, given))
         return given[-1] if by_column else given
 
     def settled(self, schema: Schema, target: str, columns: Floats, y: Floats, weight: Floats | None) -> Self:
         used = schema.numeric + schema.categorical
-        names, widths = [*(column.name for column in used), target], None
+        names, widths = _names(schema, target), None
         if isinstance(self.density, KDE) and not self.is_learned:
             if isinstance(bandwidth := self.density.bandwidth, str):
                 widths = widths_by_rule(
@@ -80,3 +85,22 @@ class Recipe(NamedTuple):
         if self.widths is None:
             return learn(rows, outcome, self.trend, most_asked)
         return textbook_model(rows, self.widths, bool(self.trend))
+
+    def restore(self, state: dict[str, Any], rows: Examples, outcome: Outcome) -> KernelModel | MixtureModel:
+        if isinstance(self.density, KDE):
+            return KernelModel.from_state(state, rows, len(outcome.masses))
+        if outcome.masses.size:
+            raise ValueError("a mixture has no point masses")
+        return MixtureModel.from_state(state, rows.n_levels)
+
+    def to_state(self) -> dict[str, Any]:
+        return {name: plain_value(getattr(self, name)) for name in ("density", "trend", "widths")}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], schema: Schema, target: str) -> Self:
+        density, trend, widths = (parameters_from(state)[name] for name in ("density", "trend", "widths"))
+        recipe, names = cls.of(density, "auto" if trend is None else trend), _names(schema, target)
+        widths = widths and widths_given(
+            [np.inf if width is None else width for width in widths], list(range(len(names) - 1)), len(names) - 1
+        )
+        return recipe._replace(names=names, widths=widths)

@@ -27,6 +27,7 @@ class Search:
 
     likelihoods: Floats  # of each held-out row
     _tree: Neighbours
+    _tree_for: Floats | None  # the logs of the precisions that shaped it
 
     def __init__(self, problem: Problem, axes: Axes, start: "Search | None" = None) -> None:
         self.problem, bins, size, n_axes = problem, problem.binned.bins, problem.rows.size, len(axes.columns)

@@ -29,8 +29,7 @@ class Trend(NamedTuple):
 
     @property
     def used(self) -> list[int]:
-        sizes = np.add.reduceat(np.abs(self.level) + np.abs(self.log_spread), self.basis.starts[:-1])
-        return [term.column for term, size in zip(self.basis.terms, sizes, strict=True) if size]
+        return self.basis.columns_of(np.abs(self.level) + np.abs(self.log_spread))
 
     def in_units(self, level: Floats, log_spread: Floats) -> tuple[Floats, Floats]:
         spread = np.exp(np.clip(log_spread, *self.limits[1]))
@@ -49,8 +48,11 @@ class Trend(NamedTuple):
 
     @classmethod
     def from_state(cls, state: dict[str, Any], n_levels: Indices) -> Self:
-        origin, basis = state["origin"], Basis.from_state(state["basis"], n_levels)
-        trend = cls(**state | {"basis": basis, "origin": origin and float(origin), "major": state["major"] > 0})
+        origin, basis = (
+            None if state["origin"] is None else float(state["origin"]),
+            Basis.from_state(state["basis"], n_levels),
+        )
+        trend = cls(basis, state["level"], state["log_spread"], origin, state["limits"], state["major"] > 0)
         shapes = trend.level.shape, trend.log_spread.shape, trend.limits.shape, trend.major.shape
         if shapes != ((basis.size,), (basis.size,), (2, 2), n_levels.shape) or not basis.terms:
             raise ValueError("the trend does not match the columns")

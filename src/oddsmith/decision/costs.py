@@ -4,26 +4,37 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Indices
+from oddsmith.arrays import Array, Floats
+from oddsmith.decision.amounts import choose_amounts
 from oddsmith.decision.probabilities import as_floats, read_probabilities
 from oddsmith.errors import InputError
 
 
 class Decision(NamedTuple):
-    """For each row: the action's position, its expected cost, and the expected cost of every action."""
+    """For each row: the action's position or amount, its expected cost, and that of every action listed."""
 
-    action: Indices
+    action: Array
     expected_cost: Floats
     action_costs: Floats
 
 
-def decide(probabilities: Any, cost: Any) -> Decision:
+def decide(
+    probabilities: Any, cost: Any = None, *, over_cost: Any = None, under_cost: Any = None, actions: Any = None
+) -> Decision:
     """Choose for each row the action with the least expected cost. A tie goes to the earlier action.
 
     `probabilities` is (rows, classes), from any model; a 1-D array gives each row's probability of the second
     of two classes. `cost` is (actions, classes), or (rows, actions, classes) for a matrix a row. An infinite
     cost forbids an action wherever its class is possible. A missing cost is an error.
+
+    `probabilities` may also be a `Distribution`, and the action is then an amount. Give `over_cost` and
+    `under_cost`, for each unit by which it is above or below the outcome. Or give as `cost` the name of a loss, or
+    a function of arrays of actions and of outcomes. `actions` lists the only amounts that may be chosen.
     """
+    if hasattr(probabilities, "excess") and hasattr(probabilities, "rows_at_once"):
+        return Decision(*choose_amounts(probabilities, cost, over_cost, under_cost, actions))
+    if cost is None or callable(cost) or any(each is not None for each in (over_cost, under_cost, actions)):
+        raise InputError("class probabilities need a cost matrix; other costs need a model's predict_distribution(X)")
     chances = read_probabilities(probabilities)
     costs = _read_costs(cost, *chances.shape)
     if np.isfinite(costs).all():

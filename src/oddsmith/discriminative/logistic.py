@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Array, Floats, Interval
 from oddsmith.data.estimator import TableEstimator
 from oddsmith.data.labelled import Labelled, classes_from_state, state_of_classes
 from oddsmith.data.profile import Profile, profile_of
@@ -26,7 +26,7 @@ from oddsmith.discriminative.choices import (
 )
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.inference.effects import Effect, effects_of
-from oddsmith.discriminative.inference.intervals import Interval, probability_intervals
+from oddsmith.discriminative.inference.intervals import probability_intervals
 from oddsmith.discriminative.inference.reasons import Reasons, reasons_of
 from oddsmith.discriminative.inference.summarise import summarise
 from oddsmith.discriminative.inference.summary import Summary

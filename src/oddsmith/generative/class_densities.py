@@ -9,8 +9,8 @@ from oddsmith.arrays import Floats, Indices
 from oddsmith.data.block import Block, unusable_number
 from oddsmith.data.schema import Schema
 from oddsmith.density.base import Density
+from oddsmith.density.patterns import patterns
 from oddsmith.density.saved import density_from_state, state_of_density
-from oddsmith.generative.gaps import patterns
 from oddsmith.generative.own_density import OwnDensity
 
 AnyDensity = Density | OwnDensity
@@ -24,7 +24,7 @@ def _marginal_logs(density: Any, numbers: Floats) -> Floats:
         if (rows := np.flatnonzero((numbers == numbers).any(axis=1))).size:
             logs[rows] = density._logpdf(numbers[rows])
         return logs
-    for known, rows in patterns(numbers):
+    for known, rows in patterns(numbers == numbers):
         if known.any():
             marginal = (
                 density if known.all() else copy(density)._as_marginal_of(density, np.flatnonzero(known).tolist())

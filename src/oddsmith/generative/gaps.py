@@ -1,24 +1,11 @@
 """Missing values, for densities that cannot take them."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.special import ndtri
 
-from oddsmith.arrays import Array, Floats, Indices
+from oddsmith.arrays import Array, Floats
+from oddsmith.density.patterns import patterns
 from oddsmith.density.rows import canonical_order
-
-
-def patterns(numbers: Floats) -> Iterator[tuple[Array, Indices]]:
-    """Each set of columns that some rows have, as a mask, with those rows."""
-    known = numbers == numbers
-    if known.all():
-        yield from [(known[0], np.arange(len(numbers)))] if len(numbers) else []
-        return
-    packed = np.packbits(known, axis=1)
-    order = np.lexsort(packed.T)
-    for rows in np.split(order, np.flatnonzero((packed[order[1:]] != packed[order[:-1]]).any(axis=1)) + 1):
-        yield known[rows[0]], rows
 
 
 def conditional_means(points: Floats, known: Array, mean: Floats, covariance: Floats) -> Floats:
@@ -40,7 +27,7 @@ def imputed(points: Floats, mean: Floats, covariance: Floats, donors: list[Float
     ranks[order] = np.append(0, np.cumsum((marked[1:] != marked[:-1]).any(axis=1)))
     uniforms = np.random.default_rng(0).random((ranks.max() + 1, len(mean)))[ranks]
     draws = ndtri(uniforms.clip(1e-9)) @ np.linalg.cholesky(covariance).T
-    for known, rows in patterns(points):
+    for known, rows in patterns(points == points):
         if not known.all():
             found = conditional_means(points[rows] - draws[rows], known, mean, covariance)
             points[np.ix_(rows, ~known)] = found + draws[np.ix_(rows, ~known)]

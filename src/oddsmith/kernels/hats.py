@@ -38,12 +38,10 @@ def add_gram(places: Floats, weight: Floats, gram: Floats) -> None:
             half = 0.5 if a == b else 1.0
             for i in range(weight.size):
                 (j, of_j), (k, of_k) = _split(places[a, i]), _split(places[b, i])
-                j, k, upper = np.uint64(j), np.uint64(k), half * weight[i] * of_j
-                lower, one = half * weight[i] - upper, np.uint64(1)
-                gram[j, k] += lower - lower * of_k
-                gram[j, k + one] += lower * of_k
-                gram[j + one, k] += upper - upper * of_k
-                gram[j + one, k + one] += upper * of_k
+                upper = half * weight[i] * of_j
+                for row, part in ((np.uint64(j), half * weight[i] - upper), (np.uint64(j + 1), upper)):
+                    gram[row, np.uint64(k)] += part - part * of_k
+                    gram[row, np.uint64(k + 1)] += part * of_k
 
 
 @kernel((POINTS, VECTOR, writes(types.float64)))

@@ -17,6 +17,7 @@ from oddsmith.kernels.jit import helper, kernel, reads, scalar, writes
 from oddsmith.kernels.lanes import (
     WIDTH,
     Lanes,
+    aligned_zeros,
     greater,
     if_equal,
     if_less,
@@ -48,7 +49,7 @@ _WORK = types.Tuple((_SCRATCH, _SCRATCH, _SCRATCH, _SCRATCH, _INDICES, _INDICES)
 
 def work_for(n_axes: int, most_slots: int) -> Work:
     heap = np.empty(_MOST_NODES), np.empty(_MOST_NODES, np.int64), np.empty(_MOST_NODES, np.int64)
-    return np.empty(n_axes), np.empty(n_axes), np.empty(most_slots + 4 * SAMPLE), *heap
+    return np.empty(n_axes), np.empty(n_axes), aligned_zeros(most_slots + 4 * SAMPLE), *heap
 
 
 @kernel((reads(types.int64, 2), reads(types.uint32), _INDICES, _SCRATCH, _INDICES))

@@ -5,10 +5,9 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.cli.density.estimates import Estimates
 from oddsmith.cli.density.values import read_point, require_numbers, spell
-from oddsmith.data.spelling import parse_number
+from oddsmith.cli.shares import read_shares
 from oddsmith.density.base import Density
 from oddsmith.density.empirical import Empirical, Estimate
-from oddsmith.errors import InputError
 
 Answers = list[tuple[str, list[str]]]  # A question, and its answer in each group that has an estimate.
 
@@ -23,19 +22,11 @@ def answers(estimates: Estimates, below: list[str], above: list[str], quantiles:
         found.append(
             (_event(estimates, lower, upper), [_probability(model, lower, upper) for _, model in estimates.fitted])
         )
-    for share in (_share(part) for text in quantiles for part in text.split(",")):
+    for share in read_shares(quantiles, "--quantile"):
         for position, name in enumerate(columns.schema.names):
             values = [_quantile(estimates, model, position, share) for _, model in estimates.fitted]
             found.append((f"{share:.15g} quantile of {name}", values))
     return found
-
-
-def _share(text: str) -> float:
-    number = parse_number(text.strip().removesuffix("%"))
-    share = np.nan if number is None else number / 100 if text.strip().endswith("%") else number
-    if not 0 <= share <= 1:
-        raise InputError(f"--quantile takes a share from 0 to 1, such as 0.9 or 90%, but is {text!r}")
-    return share
 
 
 def _event(estimates: Estimates, lower: Floats, upper: Floats) -> str:

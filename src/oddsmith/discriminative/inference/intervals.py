@@ -1,11 +1,9 @@
 """Intervals on predicted probabilities."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import expit
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Interval
 from oddsmith.data.block import Block
 from oddsmith.data.source import Source
 from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS
@@ -14,11 +12,6 @@ from oddsmith.discriminative.models import LinearModel
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.errors import InputError, listed
 from oddsmith.kernels.linear import SCORES
-
-
-class Interval(NamedTuple):
-    lower: Floats
-    upper: Floats
 
 
 def why_no_errors(model: LinearModel) -> str | None:
