@@ -101,7 +101,14 @@ class Distribution:
 
     def logpdf(self, y: Any) -> Floats:
         """The log of `pdf`, with its digits where that underflows."""
-        return self._at(Batch.log_density, y)
+        values, ratio = _as_floats(y, "y"), self._forecaster.ratio
+        if ratio is None or values.shape not in ((), (len(self),)):
+            return self._at(Batch.log_density, values)
+        values = np.broadcast_to(values, len(self))
+        logs = ratio.log_densities(self._queries, values)
+        if (left := np.isnan(logs)).any():
+            logs[left] = (self if left.all() else self[left])._at(Batch.log_density, values[left])
+        return logs
 
     def pdf(self, y: Any) -> Floats:
         """The density. At a point mass it is the probability, and so it is at the nearest value of a whole target."""

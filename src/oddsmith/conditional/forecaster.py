@@ -1,6 +1,7 @@
 """A fitted model with its rows, and models without some columns for the queries that lack them."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -10,14 +11,16 @@ from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.kernel_model import KernelModel
 from oddsmith.conditional.mixture_model import MixtureModel
 from oddsmith.conditional.outcome import Outcome
+from oddsmith.conditional.ratio import Ratio
 from oddsmith.conditional.recipe import Recipe
+from oddsmith.conditional.support import Support
 from oddsmith.density.patterns import patterns
 from oddsmith.kernels.threads import map_slices, serial_blas
 
 _CELLS_A_BATCH, _LEAST_WORK, _MOST_WORK = 1 << 18, 3e5, 1e7  # The last two are rough nanoseconds.
 # Rows to fit to, and rows to hold out. Few patterns lack one column or have one; the others can be very many.
 _THOROUGH, _HASTY = (30_000, 1_500), (2_000, 200)
-_KEPT_ROWS = 400_000
+_KEPT_ROWS, _WORTH_ORDERING = 400_000, 1_000
 
 
 Model = KernelModel | MixtureModel
@@ -28,6 +31,16 @@ class Forecaster:
         self.model, self.rows, self.outcome, self.recipe = model, rows, outcome, recipe
         self._others: dict[bytes, Model] = {}
         self._rows_kept = 0
+
+    @cached_property
+    def ratio(self) -> Ratio | None:
+        """A quicker way to the density, if there is one."""
+        model, is_plain = self.model, self.recipe.widths is not None and self.outcome.support == Support()
+        return (
+            Ratio(model, self.recipe.density.rtol)
+            if is_plain and isinstance(model, KernelModel) and Ratio.fits(model)
+            else None
+        )
 
     def _without(self, absent: Array) -> Model:
         if (model := self._others.get(absent.tobytes())) is None:
@@ -54,11 +67,22 @@ class Forecaster:
         """Hand each batch of queries to `use`, on any thread. It asks `width` things of a row."""
         unknown = self.rows.unknown(queries)
         for model, present, rows in self._groups(unknown):
+            if isinstance(model, KernelModel) and len(rows) > _WORTH_ORDERING < len(model.rows):
+                rows = rows[model.neighbourly_order(queries[np.ix_(present, rows)])]
 
             def work(part: slice, model: Model = model, present: Array = present, rows: Indices = rows) -> None:
-                cells = np.ix_(present, rows[part])
-                use(rows[part], Batch(model.mixtures(queries[cells], unknown[cells]), self.outcome))
+                chosen = rows[part]
+                use(
+                    chosen,
+                    Batch(
+                        model.mixtures(queries.take(chosen, 1)[present], unknown.take(chosen, 1)[present]), self.outcome
+                    ),
+                )
 
             cost = model.row_cost + 3.0 * width * model.row_size
-            share = np.clip(len(rows) / 4, _LEAST_WORK / cost, _MOST_WORK / cost)
-            map_slices(work, len(rows), int(min(share, _CELLS_A_BATCH / (model.row_size + 16 * width))) + 1)
+            share = min(
+                max(len(rows) / 4, _LEAST_WORK / cost),
+                _MOST_WORK / cost,
+                _CELLS_A_BATCH / (model.row_size + 16 * width),
+            )
+            map_slices(work, len(rows), int(share) + 1)

@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddsmith.arrays import Array, Codes, Floats
+from oddsmith.arrays import Array, Codes, Floats, Indices
 from oddsmith.conditional.axes import GAP, Axes
 from oddsmith.conditional.batch import Mixtures
 from oddsmith.conditional.curves import Curves
 from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.neighbours import Neighbours
 from oddsmith.conditional.trend import Trend
+from oddsmith.density.tree import spatial_order
 from oddsmith.kernels.lanes import in_whole_lanes
 
 
@@ -69,6 +70,12 @@ class KernelModel:
     @property
     def row_cost(self) -> float:
         return (self._neighbours.visits if self.precisions.size else 0) + 2.0 * len(self.prior)
+
+    def neighbourly_order(self, queries: Floats) -> Indices:
+        """One in which a query finds in the cache much of what it needs. It changes no answer."""
+        if not self.precisions.size:
+            return np.arange(queries.shape[1])
+        return spatial_order(self.axes.coordinates(queries), np.sqrt(self.precisions), 8, np.sqrt(self.axes.caps))[0]
 
     def mixtures(self, queries: Floats, unknown: Array) -> Mixtures:
         n_rows = queries.shape[1]

@@ -25,9 +25,10 @@ class Neighbours:
     ) -> None:
         (n_rows, n_axes), self._caps = points.shape, caps
         self.is_tree = n_rows > _FEW_ROWS and n_axes > 0 and not exact
-        rows, depth = (
-            spatial_order(points, np.sqrt(precisions), _LEAF, np.sqrt(caps)) if self.is_tree else (np.arange(n_rows), 0)
-        )
+        # For exact sums, rows that have about a bin each go in order of bin, which suits the cache.
+        rows, depth = np.argsort(bins) if exact and 2 * int(bins.max()) > n_rows else np.arange(n_rows), 0
+        if self.is_tree:
+            rows, depth = spatial_order(points, np.sqrt(precisions), _LEAF, np.sqrt(caps))
         n_leaves, n_slots = 1 << depth, in_whole_lanes(n_rows)
         edges = np.arange(n_leaves + 1) * (n_slots // WIDTH) // n_leaves * WIDTH
         runs, nodes = np.zeros((2 * n_leaves, 2), np.int64), np.zeros((2 * n_leaves, CORNERS + 3 * n_axes))

@@ -17,7 +17,7 @@ from oddsmith.density.kde import KDE
 from oddsmith.density.normal.family import NormalFamily
 from oddsmith.density.saved import parameters_from, plain_value
 from oddsmith.errors import InputError
-from oddsmith.settings import flag
+from oddsmith.settings import flag, number_in
 
 _MOST_ASKED = 5_000
 
@@ -41,6 +41,8 @@ class Recipe(NamedTuple):
             raise InputError(f"density must be oddsmith's KDE, GaussianMixture or Gaussian, but is {density!r}")
         if isinstance(density, KDE) and density.kernel != "gaussian":
             raise InputError("a conditional density needs the Gaussian kernel, since others give a far query no weight")
+        if isinstance(density, KDE):
+            number_in("rtol", density.rtol, "[0, 1)")
         return cls(clone(density), None if is_auto(trend) else flag("trend", trend), [], None)
 
     @property

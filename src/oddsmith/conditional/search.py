@@ -19,7 +19,7 @@ _PRICE = 1.0  # nats, for each factor of e by which an axis thins out the neighb
 _WORTH_AN_AXIS = 2.0  # nats
 _VAGUE = 0.004  # A kernel this flat over an axis's spread makes no difference.
 _STALE = 1.5  # A change in the logs of precisions after which the tree is built again.
-_QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+_QUANTILES = np.array([0.15, 0.5, 0.85])
 
 
 class Search:

@@ -35,8 +35,8 @@ from oddsmith.kernels.tree import CORNERS, POINTS, SPREAD, VECTOR
 SAMPLE = 32  # slots for a node that is not a leaf
 BUDGET = 4_096  # slots that a query may visit in a tree
 _MOST_NODES = BUDGET // WIDTH
-_LOG_NEGLIGIBLE = 9.0  # A node this far behind the weight that is known is left out.
-_LOG_MINOR = 5.0  # One this far behind is not worth more than its sample.
+_LOG_NEGLIGIBLE = 7.0  # A node this far behind the weight that is known is left out.
+_LOG_MINOR = 4.0  # One this far behind is not worth more than its sample.
 _SCRATCH, _MATRIX, _INDICES = writes(types.float64), writes(types.float64, 2), writes(types.int64)
 
 # points, each slot's weight, bin and row; the nodes, with their log weights in SPREAD; each node's run of slots
@@ -119,7 +119,8 @@ def _weigh_node(
     total = splat(0.0)
     for slot in range(peek(runs, 2 * node), peek(runs, 2 * node + 1), WIDTH):
         found = load(weight, slot) * quick_exp(0.0 - _exponents(points, slot, work[0], work[1], caps))
-        found = if_equal(load(rows, slot), own, found * kept, found)
+        if own >= 0:
+            found = if_equal(load(rows, slot), own, found * kept, found)
         store(work[2], used, found)
         used, total = used + WIDTH, total + found
     return used, sum_of(total)
@@ -186,9 +187,10 @@ def _add_to_bins(slots: Slots, work: Work, count: int, totals: Floats) -> None:
     bins, runs, found, used = slots[2], slots[5], work[2], 0
     for at in range(count):
         node = peek(work[5], at)
-        for slot in range(peek(runs, 2 * node), peek(runs, 2 * node + 1)):
-            totals[peek(bins, slot)] += peek(found, used)
-            used += 1
+        for slot in range(peek(runs, 2 * node), peek(runs, 2 * node + 1), WIDTH):
+            for lane in range(WIDTH):
+                totals[peek(bins, slot + lane)] += peek(found, used + lane)
+            used += WIDTH
 
 
 @kernel((_SLOTS, _WORK, VECTOR, VECTOR, POINTS, VECTOR, _MATRIX))
@@ -197,15 +199,16 @@ def bin_shares(
 ) -> None:
     """Each bin's share of each query's weight, which includes `prior`. With no prior, the sum is exact."""
     slots, work, known = borrowed(slots), borrowed(work), prior.sum()
+    precisions, caps, queries, prior, out = borrowed((precisions, caps, queries, prior, out))
     for row in range(len(queries)):
         _take_query(queries, row, precisions, work)
         count, total = _weigh(slots, work, caps, known, -1.0, 1.0) if known else (1, _weigh_exactly(slots, work, caps))
-        shares = out[row]
+        shares, unit = out[row], 1 / total
         for g in range(shares.size):
             shares[g] = prior[g]
         _add_to_bins(slots, work, count, shares)
         for g in range(shares.size):
-            shares[g] *= 1 / total
+            shares[g] *= unit
 
 
 # The columns of `cases`: a held-out row, the share of it that stays, its bin and its share of the prior; its value
@@ -260,9 +263,10 @@ def _by_precisions(slots: Slots, work: Work, caps: Floats, count: int, gains: Fl
     query, precision, found, _, _, chosen = work
     used = 0
     for at in range(count):
-        for slot in range(peek(runs, 2 * peek(chosen, at)), peek(runs, 2 * peek(chosen, at) + 1)):
-            found[np.uint64(used)] *= peek(gains, np.int64(peek(bins, slot)))
-            used += 1
+        for slot in range(peek(runs, 2 * peek(chosen, at)), peek(runs, 2 * peek(chosen, at) + 1), WIDTH):
+            for lane in range(WIDTH):
+                found[np.uint64(used + lane)] *= peek(gains, np.int64(peek(bins, slot + lane)))
+            used += WIDTH
     for j in range(caps.size):
         pulls, used = splat(0.0), 0
         for at in range(count):
@@ -289,7 +293,8 @@ def held_out_scores(
 ) -> None:
     """Score rows under the others, and write their bins' shares. Bins past the curves are point masses."""
     slots, work, known, n_curves = borrowed(slots), borrowed(work), prior.sum(), curves.shape[1]
-    curves, prior, cases, shares, out = borrowed((curves, prior, cases, shares, out))
+    precisions, caps, queries, prior = borrowed((precisions, caps, queries, prior))
+    cases, curves, gains, shares, out = borrowed((cases, curves, gains, shares, out))
     for row in range(len(queries)):
         case, totals, own_bin = cases[row], shares[row], int(cases[row, BIN])
         own_prior = min(known * case[OWN_PRIOR], prior[own_bin])
@@ -312,10 +317,11 @@ def held_out_scores(
         floored, pull, by_prior = fit + case[FLOOR] * total, slopes[3] * (1 - reach) / smooth, 0.0
         for g in range(n_curves):
             gains[g] += pull * (peek(curves, ANCHORS * n_curves + g) - mean)
+        typical, per_fit, unit = fit / total, 1 / floored, 1 / total
         for g in range(prior.size):
-            gains[g] = (gains[g] - fit / total) / floored
+            gains[g] = (gains[g] - typical) * per_fit
             by_prior += prior[g] * gains[g]
-            totals[g] *= 1 / total
+            totals[g] *= unit
         out[row, 0], out[row, 1] = math.log(floored / total), by_prior - own_prior * gains[own_bin]
         out[row, 2], out[row, 3], out[row, 4] = slopes[0] / floored, slopes[1] / floored, slopes[2] / floored
         _by_precisions(slots, work, caps, count, gains, out[row])
