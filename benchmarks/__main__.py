@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_info
 
 from benchmarks import (
     commands,
+    conditional,
     counting,
     datasets,
     generative,
@@ -28,7 +29,7 @@ from benchmarks.harness import print_row, print_summary
 
 SUITES = (
     *(logistic_fit, logistic_prior, logistic_predict, logistic_sparse, logistic_functions, commands),
-    *(kde_queries, kde_grid, kde_bandwidth, counting, generative, mixtures),
+    *(kde_queries, kde_grid, kde_bandwidth, counting, generative, mixtures, conditional),
 )
 PACKAGES = (
     *("oddsmith", "numpy", "numba", "polars", "pandas", "scikit-learn", "scikit-learn-intelex", "glum", "scipy"),
@@ -65,6 +66,10 @@ def main(only=""):
         generative.print_losses()
     if wanted("Logistic losses") and datasets.table_names():
         logistic_functions.print_losses()
+    if wanted("Conditional quality") and datasets.table_names():
+        conditional.print_quality()
+    if wanted("Conditional scale"):
+        conditional.print_scale()
 
 
 main(*sys.argv[1:])

@@ -22,6 +22,21 @@ TARGETS = {
     "letters": "letter",
     "mammography": "calcification",
 }
+# Each one's target, and the columns that are not known beforehand or that give it away.
+NUMERIC_TARGETS = {
+    "flights": ("arr_delay", ["dep_delay", "air_time", "tailnum"]),
+    "diamonds": ("price", []),
+    "faithful": ("waiting", []),
+    "mcycle": ("accel", []),
+    "california_housing": ("median_house_value", []),
+    "quakes": ("stations", []),
+    "german_credit": ("amount", []),
+    "lending_club": ("int_rate", ["sub_grade"]),
+    "adult": ("hours_per_week", []),
+    "spam": ("capitalAve", []),
+    "card_fraud": ("Amount", []),
+}
+DECILES = np.arange(1, 10) / 10
 _IDENTIFIERS = ["PassengerId", "Name", "Ticket", "Cabin", "customerID"]
 
 
@@ -103,3 +118,24 @@ def few_causes(n_rows, n_columns, n_causes, correlation=0.5):
     random = np.random.default_rng(1)
     scores = X[:, random.choice(n_columns, n_causes, replace=False)] @ random.normal(0, 3 / np.sqrt(n_causes), n_causes)
     return X, (scores + random.logistic(size=n_rows) > 0).astype(int)
+
+
+def amounts(n_rows, n_columns, seed=0):
+    """A number with a wave, a product and a changing spread. From the fourth on, columns are noise."""
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((n_rows, n_columns))
+    first, second, third = (X[:, at] if at < n_columns else 0.0 for at in range(3))
+    return X, np.sin(2 * first) + first * second + third / 2 + (0.3 + 0.2 * np.abs(first)) * random.normal(size=n_rows)
+
+
+def numeric_table(name):
+    """The rows that have a target, with text as categories."""
+    target, left_out = NUMERIC_TARGETS[name]
+    frame = pd.read_csv(TABLES / f"{name}.csv", skipinitialspace=True).dropna(subset=target)
+    values, frame = frame.pop(target).to_numpy(float), frame.drop(columns=[*left_out, *_IDENTIFIERS], errors="ignore")
+    return frame.astype({column: "category" for column in frame if frame[column].dtype.kind not in "fiu"}), values
+
+
+def pinball(values, deciles):
+    errors = values[:, None] - deciles
+    return np.maximum(DECILES * errors, (DECILES - 1) * errors).mean()

@@ -1,6 +1,7 @@
 """Seeded rows of the kinds that trouble density estimators."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 TRAVEL = [55, 68, 75, 50, 72, 84, 65, 58, 74, 66]
@@ -35,3 +36,16 @@ def any_weights(random, count):
     """None, counts, sampling weights, or weights that span thirty orders of magnitude."""
     choices = None, random.integers(1, 5, count), random.lognormal(0, 2, count), 10 ** random.uniform(-30, 0, count)
     return choices[random.integers(4)]
+
+
+def trips(n_rows, seed=0):
+    """A table with a category, gaps and a useless column, and each trip's minutes."""
+    random = np.random.default_rng(seed)
+    km, hour, mode = random.gamma(3, 2, n_rows), random.uniform(0, 24, n_rows), random.integers(3, size=n_rows)
+    minutes = (5 + km * np.array([2, 3, 5])[mode] * (1 + 0.3 * np.sin(hour / 2))) * random.lognormal(0, 0.15, n_rows)
+    table = {
+        "km": km,
+        "hour": np.where(random.random(n_rows) < 0.15, np.nan, hour),
+        "noise": random.normal(size=n_rows),
+    }
+    return pd.DataFrame(table | {"mode": np.array(["car", "bus", "bike"])[mode]}), minutes

@@ -113,7 +113,7 @@ def test_odd_headers_survive(oddsmith, past, output):
 
 def test_whole_measurements_are_not_taken_for_classes(oddsmith, past):
     past[:150].write_csv("few.csv")
-    assert "look like measurements" in oddsmith("fit", "few.csv", "--target", "card_age_months", fails=True)
+    assert "continuous target" in oddsmith("fit", "few.csv", "--target", "card_age_months")[0]
     assert "softmax" in oddsmith("fit", "few.csv", "--target", "card_age_months", "--categorical", "card_age_months")[0]
 
 
@@ -161,7 +161,7 @@ def test_ways_of_saving_a_file_give_the_same_model(oddsmith, past, save):
         ("x,y\n1,0\n".encode("utf-16"), "UTF-8"),
         (b"x,y\n1,0\n2,0\n", "column 'y': every row has one class"),
         (b"x,y\n1,\n2,NA\n", "column 'y': no row has a label"),
-        (b"x,y\n1,0.5\n2,1.5\n", "measurements"),
+        (b"x,y\n1,0.5\n2,inf\n", "column 'y', row 2: inf"),
         (b"x,y\n1,\n2,0\ninf,1\n", "column 'x', row 3: inf"),
         (b'x,y\na,0\n5" disk,1\nb,0\nc,1\n', "line 3 has an unpaired quote"),
         (b"y\n0\n1\n", "no column is left"),

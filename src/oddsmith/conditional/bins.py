@@ -12,7 +12,7 @@ from oddsmith.kernels.lanes import in_whole_lanes
 
 _FEWEST, _MOST, _MOST_OUTLIERS = 24, 160, 64
 _SEAMLESS = 0.65  # Curves that are this wide for their spacing add up with no ripple.
-_GUARD_ROWS = 0.3
+_N_GUARDS, _GUARD_ROWS, _WIDER, _RARER = 3, 0.2, 5.0, 200.0  # Each guard is so much wider and rarer than the last.
 
 
 def _edges(column: Distinct, count: int, low: float, high: float) -> tuple[Floats, Indices]:
@@ -37,14 +37,14 @@ def _first_values(values: Floats, found: Indices, low: float, high: float) -> In
 
 
 class Bins(NamedTuple):
-    """The last ones fill the lanes. They hold no row, and are wide enough that no new value is impossible."""
+    """The last ones are guards: they hold no row, and are wide enough that no new value is all but impossible."""
 
     of_rows: Codes
     centres: Floats
     anchors: Floats
     least_widths: Floats
     stretch: Floats  # the log of how sparse the values are there
-    weights: Floats
+    weights: Floats  # for the prior, which does not spread an absurd value to every row
     spread: float
     is_lattice: bool  # Whether a curve may be as narrow as one whole number.
     n_filled: int
@@ -55,8 +55,9 @@ class Bins(NamedTuple):
             values, weight = np.zeros(1), np.zeros(1) + 1e-300
         column, size = Distinct.of(values, weight), weight.sum()
         (low, high), distinct = fences(column), column.values
-        count = in_whole_lanes(int(np.clip(4 * np.sqrt(size), _FEWEST, _MOST))) - 1
+        count = in_whole_lanes(int(np.clip(4 * np.sqrt(size), _FEWEST, _MOST))) - _N_GUARDS
         found: Indices = np.zeros(1, np.int64)
+        least_width = max(least_width, 1e-9 * (high - low))
         spread, spacing = least_width, np.full(1, least_width)
         if high > low:
             spread = max(column.quartile_scale(max(size, 2)), least_width)
@@ -73,15 +74,15 @@ class Bins(NamedTuple):
         centres = begins + np.add.reduceat(column.weight * (distinct - begins.repeat(lengths)), firsts) / totals
         least = np.maximum(_SEAMLESS * np.maximum(ends - begins, 0 if is_lattice else spacing), least_width)
         first, middle, last = centres[np.searchsorted(np.cumsum(totals), size * np.array([0.01, 0.5, 0.99]))]
-        guards = np.ones(in_whole_lanes(len(firsts) + 1) - len(firsts))
-        centres = np.append(centres, middle * guards)
+        guards = np.minimum(np.arange(in_whole_lanes(len(firsts) + _N_GUARDS) - len(firsts)), _N_GUARDS - 1)
+        centres = np.append(centres, np.full(len(guards), middle))
         return cls(
             (np.searchsorted(begins, values, "right") - 1).astype(np.uint32),
             centres,
             np.clip(centres, first, last),
-            np.append(least, max((high - low) / 2, least_width) * guards),
+            np.append(least, np.maximum((high - low) / 2 * _WIDER**guards, least_width)),
             np.append(np.log(spacing) - totals @ np.log(spacing) / size, 0 * guards),
-            np.append(totals, guards * _GUARD_ROWS * (high > low) / len(guards)),
+            np.append(totals * (ends >= low) * (begins <= high), _GUARD_ROWS * (high > low) * _RARER**-guards),
             spread,
             is_lattice,
             len(firsts),

@@ -46,13 +46,8 @@ def fences(column: Distinct) -> tuple[float, float]:
     low, high = values[np.clip([first, last], 1, len(values) - 2)] if len(values) > 4 else values[[0, -1]]
     if low == high:
         return values[0], values[-1]
-    return max(values[0], low - _FENCE * (high - low)), min(values[-1], high + _FENCE * (high - low))
-
-
-def _rough_range(column: Floats) -> float:
-    some = np.unique(column[:: 1 + len(column) // 1_000])
-    some = some[some == some]
-    return float(some[-1 - len(some) // 4] - some[len(some) // 4] if len(some) > 1 else 1.0)
+    first, stop = np.searchsorted(values, [low - _FENCE * (high - low), high + _FENCE * (high - low)])
+    return values[first], values[stop - 1]
 
 
 @dataclass(eq=False)
@@ -68,7 +63,8 @@ class Examples:
     @classmethod
     def of(cls, columns: Floats, n_levels: Indices, y: Floats, weight: Floats | None, is_rounded: bool) -> Self:
         """Copies of a row would vouch for each other, so they are held out together unless rounding explains them."""
-        order = canonical_order(columns.T, np.array([_rough_range(column) for column in columns]))
+        ranges = np.fmax.reduce(columns, axis=1) - np.fmin.reduce(columns, axis=1)
+        order = canonical_order(columns.T, np.where(ranges > 1 / LARGEST, ranges, 1.0))
         columns, y, starts = columns.take(order, 1), y[order], np.zeros(len(y), bool)
         starts[0] = True
         for column in columns:

@@ -13,8 +13,9 @@ from oddsmith.conditional.trend import fit_trend
 
 _MOST_SEARCHED = 100_000  # rows, until the last steps
 _ASKED_AT_FIRST, _ROWS_AN_ASKED = 1_500, 8
-_HEAT, _FINAL, _POLISH = 8, 14, 7  # steps
-_CLEAR = 3.0  # standard errors
+_FEWEST_TO_CALIBRATE = 3_000
+_HEAT, _FINAL, _POLISH = 8, 18, 7  # steps
+_CLEAR, _HOPELESS = 3.0, 12.0  # standard errors, at the end and before it
 
 
 def _lead(gaps: Floats, importance: Floats) -> float:
@@ -23,12 +24,12 @@ def _lead(gaps: Floats, importance: Floats) -> float:
     return float(importance @ gaps / (np.linalg.norm(importance * (gaps - mean)) + 1e-300))
 
 
-def _contenders(searches: list[Search]) -> list[Search]:
+def _contenders(searches: list[Search], enough: float) -> list[Search]:
     """Quantiles count first, since likelihood would give up much of their accuracy to fit ties in the target."""
     if len(searches) == 2:
         first, second = searches
         for gaps in (second.quantile_losses() - first.quantile_losses(), first.likelihoods - second.likelihoods):
-            if abs(lead := _lead(gaps, first.problem.importance)) > _CLEAR:
+            if abs(lead := _lead(gaps, first.problem.importance)) > enough:
                 return [first if lead > 0 else second]
     return searches
 
@@ -46,15 +47,19 @@ def learn(rows: Examples, outcome: Outcome, trend: bool | None, most_asked: int)
 
     few, many = (min(count, most_asked) for count in (_ASKED_AT_FIRST, _ASKED_AT_FIRST + len(rows) // _ROWS_AN_ASKED))
     searches = [begin(binned, _MOST_SEARCHED, few) for binned in entries]
-    for n_steps in (_HEAT, _FINAL):
-        searches = _contenders([search.climb(n_steps) for search in searches])
-    search = max(searches, key=lambda search: search.score)
+    if len(rows) > few:
+        searches = _contenders([search.climb(_HEAT) for search in searches], _HOPELESS)
+    searches = [search.climb(_FINAL) for search in searches]
     if len(rows) > few < many:
-        search = begin(search.problem.binned, _MOST_SEARCHED, many, search).climb(_POLISH)
+        searches = _contenders(searches, _HOPELESS)
+        searches = [begin(search.problem.binned, _MOST_SEARCHED, many, search).climb(_POLISH) for search in searches]
+    search = max(_contenders(searches, _CLEAR), key=lambda search: search.score)
     if search.drop_idle_axes():
         search.climb(_POLISH)
     if len(rows) > _MOST_SEARCHED:
         search = begin(search.problem.binned, len(rows), many, search).climb(_POLISH)
+    if min(rows.size, most_asked) >= _FEWEST_TO_CALIBRATE and search.active.any():
+        search = begin(search.problem.binned, len(rows), 3 * most_asked, search).calibrate()
     binned = search.problem.binned
     return KernelModel(
         rows,

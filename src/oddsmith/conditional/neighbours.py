@@ -10,7 +10,7 @@ from oddsmith.kernels import neighbours as kernels
 from oddsmith.kernels.lanes import WIDTH, aligned_zeros, in_whole_lanes
 from oddsmith.kernels.neighbours import BUDGET, SAMPLE
 from oddsmith.kernels.threads import map_slices
-from oddsmith.kernels.tree import CORNERS, SPREAD, TOTAL, describe_nodes
+from oddsmith.kernels.tree import CORNERS, TOTAL, describe_nodes
 
 _LEAF = 2 * SAMPLE
 _FEW_ROWS = 256
@@ -40,11 +40,7 @@ class Neighbours:
         if self.is_tree:
             describe_nodes(points.take(rows, 0), slot_weight[:n_rows], np.zeros(n_axes), nodes)
             kernels.sample_nodes(runs, bins, slot_rows, slot_weight, np.empty(4 * _LEAF, np.int64))
-            sides = nodes[1:, CORNERS + n_axes : CORNERS + 2 * n_axes] - nodes[1:, CORNERS : CORNERS + n_axes]
-            # A box that is wide for the kernel has few of its rows near any one query.
-            nodes[1:, SPREAD] = (
-                np.log(nodes[1:, TOTAL]) - np.log1p(np.minimum(sides**2, caps) * precisions / 3).sum(axis=1) / 4
-            )
+            nodes[1:, TOTAL] = np.log(nodes[1:, TOTAL])
         tiles = aligned_zeros(n_slots * n_axes)
         for axis in range(n_axes):
             tiles.reshape(-1, n_axes, WIDTH)[:, axis] = points[slot_rows, axis].reshape(-1, WIDTH)

@@ -28,9 +28,8 @@ class Binned(NamedTuple):
         step, values, unit = outcome.support.step, rows.y[smooth], 1.0
         if carried is not None:
             values, unit = (values - carried.level[smooth]) / carried.spread[smooth], np.median(carried.spread)
-        least = max(
-            _NARROWEST * step, outcome.resolution / 2, 1e-9 * np.ptp(rows.y), 1e-15 * np.abs(rows.y).max(), 1e-150
-        )
+        typical = np.median(np.abs(rows.y))
+        least = max(_NARROWEST * step, outcome.resolution / 2, 1e-15 * typical, 1e-150)
         bins = Bins.of(values, rows.weight[smooth], least / unit, bool(step) and carried is None)
         n_curves = len(bins.centres)
         row_bins = (n_curves + np.searchsorted(outcome.masses, rows.y)).astype(np.uint32)

@@ -19,7 +19,7 @@ from oddsmith.density.saved import parameters_from, plain_value
 from oddsmith.errors import InputError
 from oddsmith.settings import flag, number_in
 
-_MOST_ASKED = 5_000
+_MOST_ASKED = 6_000
 
 
 def _names(schema: Schema, target: str) -> list[str]:

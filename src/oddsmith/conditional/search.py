@@ -19,6 +19,8 @@ _PRICE = 1.0  # nats, for each factor of e by which an axis thins out the neighb
 _WORTH_AN_AXIS = 2.0  # nats
 _VAGUE = 0.004  # A kernel this flat over an axis's spread makes no difference.
 _STALE = 1.5  # A change in the logs of precisions after which the tree is built again.
+_PRICE_OF_A_TREND = 3.0  # nats
+_REACH_STEP = 0.05
 _QUANTILES = np.array([0.15, 0.5, 0.85])
 
 
@@ -41,12 +43,11 @@ class Search:
         width = np.log(0.8 * bins.spread) - np.log(size) / 6
         self._settings = np.array([0.5, width, 0.4, 0.0, *np.log(precisions)])
         self._steps = np.array([_FIRST_STEP, 0.3, 0.2, 0.04, *np.full(n_axes, _FIRST_STEP)])
-        self._least = np.array(
-            [np.log(0.02), width - 9, 0.0, 0.0 if bins.is_lattice else -0.5, *np.full(n_axes, -np.inf)]
-        )
+        self._least = np.array([np.log(0.02), width - 9, 0.0, -0.5, *np.full(n_axes, -np.inf)])
         self._most = np.array(
             [np.log(size + 1), width + 3, 1.0, 0.0, *np.where(axes.kinds == NUMBER, 22.0, np.log(30))]
         )
+        self._log_step = np.log(0.6 * problem.outcome.support.step) if bins.is_lattice else -np.inf
         if start is not None:
             self._settings, self._steps = start._settings, self._steps / 2
         self._signs = np.zeros(len(self._settings))
@@ -70,8 +71,9 @@ class Search:
 
     @property
     def score(self) -> float:
-        """Less a nat for each axis, since they were tuned on the same rows."""
-        return float(self.problem.importance @ self.likelihoods - self.active.sum())
+        """Less a price for the axes and any trend, since they were tuned on the same rows."""
+        price = self.active.sum() + _PRICE_OF_A_TREND * (self.problem.binned.carried is not None)
+        return float(self.problem.importance @ self.likelihoods - price)
 
     def _slopes(self, precisions: Floats) -> Floats:
         """Score the held-out rows."""
@@ -88,17 +90,39 @@ class Search:
         slopes[np.append(np.ones(PRECISIONS, bool), self.active)] = problem.importance @ scores[:, 1:]
         return slopes
 
+    def _held_out(self) -> Batch:
+        problem = self.problem
+        return Batch(self.curves.mixtures(self._shares, problem.level, problem.spread), problem.outcome)
+
     def quantile_losses(self) -> Floats:
         """Each held-out row's pinball loss."""
-        problem = self.problem
-        batch = Batch(self.curves.mixtures(self._shares, problem.level, problem.spread), problem.outcome)
-        errors = problem.y[:, None] - batch.quantile(np.broadcast_to(_QUANTILES, (len(problem.y), len(_QUANTILES))))
+        errors = self.problem.y[:, None] - self._held_out().quantile(np.tile(_QUANTILES, (len(self.problem.y), 1)))
         return (errors * (_QUANTILES - (errors < 0))).mean(axis=1)
+
+    def _excess_in_tails(self) -> float:
+        """Zero if a held-out value's rank u in its distribution is uniform, by the mean of (2u - 1) ** 4."""
+        batch, y = self._held_out(), self.problem.y[:, None]
+        start, stop = 2 * batch.below(y)[:, 0] - 1, 2 * batch.at_most(y)[:, 0] - 1
+        over_ties = sum(start**power * stop ** (4 - power) for power in range(5)) / 5
+        return float(np.average(over_ties, weights=self.problem.importance)) - 1 / 5
+
+    def calibrate(self) -> Self:
+        """Likelihood leaves intervals a little wide where neighbours are few, so move the reach until they are not."""
+        if self._settings[WIDTH] >= self._log_step:
+            self._slopes(self.precisions)
+            start, before, self._settings = self._settings[REACH], self._excess_in_tails(), self._settings.copy()
+            self._settings[REACH] -= _REACH_STEP
+            change = self._excess_in_tails() - before
+            move = np.clip(before / change, -2, 2) * _REACH_STEP if change > 1e-3 else 0.0
+            self._settings[REACH] = min(start + move, 0.0)
+        return self
 
     def climb(self, most_steps: int) -> Self:
         for taken in range(1, most_steps + 1):
             slopes, sharpness = self._slopes(self.precisions), np.exp(self._settings[PRECISIONS:]) * self._spreads
             slopes[PRECISIONS:] -= self.active * _PRICE * sharpness / (1 + 2 * sharpness)
+            # Curves that are narrower than a whole number's step must stay on their values.
+            self._least[REACH] = 0.0 if self._settings[WIDTH] < self._log_step else -0.5
             slopes *= np.where(slopes > 0, self._settings < self._most, self._settings > self._least)
             signs = np.sign(slopes) * (np.abs(slopes) > 1e-6)
             turned = signs * self._signs

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy.special import ndtr
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
 from oddsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ Loss = Callable[[Floats, Floats], Any]
 
 _SHARES = ndtr(np.sinh(np.linspace(-2.5, 2.5, 65)))  # from 7e-10 to as near 1, and closest in the middle
 _BETWEEN = np.arange(8) / 8
-_ZOOM, _N_ZOOMS, _N_WIDENINGS = np.array([-2, -1, 1, 2]) / 3, 9, 24
+_ZOOM, _FINE, _N_WIDENINGS = np.array([-2, -1, 1, 2]) / 3, 1e-4, 24
 
 
 class Outcomes:
@@ -56,34 +56,28 @@ class Outcomes:
     def best(self) -> Floats:
         """Search a grid of quantiles, go on outwards if its end is best, and then close in. Infinite if none is."""
         grid, rows = self._values[:, :: len(_BETWEEN)], np.arange(len(self._values))
-        costs = self.costs_of(grid)
-        amount, least = grid[rows, costs.argmin(axis=1)], costs.min(axis=1)
+        amount, least = grid[:, grid.shape[1] // 2].copy(), np.full(len(grid), np.inf)
 
-        def consider(amounts: Floats) -> Any:
+        def consider(amounts: Floats) -> Array:
+            """Returns the rows that moved. Rounding alone moves none, so a whole number stays whole."""
             costs = self.costs_of(amounts)
-            better = costs.min(axis=1) < least - 1e-14 * np.abs(np.where(np.isfinite(least), least, 0))
-            amount[better], least[better] = amounts[rows, costs.argmin(axis=1)][better], costs.min(axis=1)[better]
+            lowest = costs.min(axis=1)
+            better = lowest * (1 + 1e-14 * np.sign(lowest)) < least
+            amount[better], least[better] = amounts[rows, costs.argmin(axis=1)][better], lowest[better]
             return better
 
+        consider(grid)
         lower = np.where(grid < amount[:, None], grid, grid[:, :1]).max(axis=1)
         upper = np.where(grid > amount[:, None], grid, grid[:, -1:]).min(axis=1)
-        outwards = (amount == upper).astype(float) - (amount == lower)
-        stride = np.maximum(upper - lower, 1e-9 * np.abs(amount))
+        reach = np.maximum(upper - amount, amount - lower) + (lower == upper) * (1 + np.abs(amount))
+        fine, outwards = _FINE * reach, (amount == upper) | (amount == lower)
         for _ in range(_N_WIDENINGS):
             if outwards.any():
-                outwards *= consider((amount + outwards * stride)[:, None])
-                stride *= np.where(outwards, 3, 1)
-                lower, upper = np.where(outwards, amount - stride, lower), np.where(outwards, amount + stride, upper)
-        edge = (amount == grid[:, 0]) | (amount == grid[:, -1])
-        below, above = (
-            np.where(edge & (lower == amount), stride, amount - lower),
-            np.where(edge & (upper == amount), stride, upper - amount),
-        )
-        reach = np.maximum(below, above)
-        for _ in range(_N_ZOOMS):
-            consider(amount[:, None] + reach[:, None] * _ZOOM)
+                outwards &= consider(amount[:, None] + (outwards * reach)[:, None] * [-1, 1])
+                reach *= np.where(outwards, 3, 1)
+        while (coarse := (reach > fine) & ~outwards).any():
+            consider(amount[:, None] + (coarse * reach)[:, None] * _ZOOM)
             reach /= 3
         # A loss with a kink is least at one of the values.
-        nearest = np.abs(self._values - amount[:, None]).argmin(axis=1)
-        consider(self._values[rows, nearest, None])
+        consider(self._values[rows, np.abs(self._values - amount[:, None]).argmin(axis=1), None])
         return np.where(outwards, np.inf, amount)

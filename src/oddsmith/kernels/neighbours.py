@@ -30,7 +30,7 @@ from oddsmith.kernels.lanes import (
     sum_of,
 )
 from oddsmith.kernels.memory import borrowed
-from oddsmith.kernels.tree import CORNERS, POINTS, SPREAD, VECTOR
+from oddsmith.kernels.tree import CORNERS, POINTS, TOTAL, VECTOR
 
 SAMPLE = 32  # slots for a node that is not a leaf
 BUDGET = 4_096  # slots that a query may visit in a tree
@@ -39,7 +39,7 @@ _LOG_NEGLIGIBLE = 7.0  # A node this far behind the weight that is known is left
 _LOG_MINOR = 4.0  # One this far behind is not worth more than its sample.
 _SCRATCH, _MATRIX, _INDICES = writes(types.float64), writes(types.float64, 2), writes(types.int64)
 
-# points, each slot's weight, bin and row; the nodes, with their log weights in SPREAD; each node's run of slots
+# points, each slot's weight, bin and row; the nodes, with the logs of their weights; each node's run of slots
 Slots = tuple[Floats, Floats, Codes, Floats, Floats, Indices]
 _SLOTS = types.Tuple((VECTOR, VECTOR, reads(types.uint32), VECTOR, POINTS, reads(types.int64, 2)))
 # the query, its precisions, a number for each slot visited, the heap's keys, the heap, the nodes chosen
@@ -151,7 +151,7 @@ def _weigh(slots: Slots, work: Work, caps: Floats, known: float, own: float, kep
                 log_known = math.log(known)
         else:
             for child in (2 * node, 2 * node + 1):
-                key = peek(nodes, child * nodes.shape[1] + SPREAD) - _gap(nodes, child, query, precision, caps)
+                key = peek(nodes, child * nodes.shape[1] + TOTAL) - _gap(nodes, child, query, precision, caps)
                 if key >= log_known - _LOG_NEGLIGIBLE:
                     _push(keys, heap, size, key, child)
                     size += 1

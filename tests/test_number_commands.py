@@ -1,0 +1,126 @@
+"""The commands on a numeric target, and on one typed row."""
+
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import trips
+
+import oddsmith as od
+
+ROW = ("km=4", "hour=9", "noise=0", "mode=bus")
+
+
+@pytest.fixture
+def past(oddsmith):
+    X, y = trips(600)
+    frame = pl.from_pandas(X.assign(minutes=np.rint(y).astype(int), late=y > 40))
+    frame.write_csv("past.csv")
+    oddsmith("fit", "past.csv", "--target", "minutes", "--ignore", "late", "-o", "m.odds")
+    return frame
+
+
+def table(output):
+    return pl.read_csv(io.StringIO(output[0]))
+
+
+def test_fit_says_what_it_saw(oddsmith, past):
+    past.with_columns(minutes=pl.when(pl.int_range(600) > 2).then("minutes")).write_csv("gaps.csv")
+    out = oddsmith("fit", "gaps.csv", "--target", "minutes", "--use", "km,mode", "--use", "noise", "--lower", 0)[0]
+    for fact in (
+        "597 used, 3 skipped",
+        "continuous target",
+        "whole numbers; at least 0",
+        "noise .* dropped",
+        "hour, late +ignored",
+    ):
+        assert re.search(fact, out)
+    assert re.search("km +in the trend", oddsmith("explain", "m.odds")[0])
+    assert "mixture of" in oddsmith("fit", "past.csv", "--target", "km", "--model", "mixture")[0]
+    assert "bandwidth 0.5" in oddsmith("fit", "past.csv", "--target", "km", "--set", "bandwidth=0.5")[0]
+
+
+def test_the_task_can_be_overridden(oddsmith, past):
+    past.with_columns(stars=pl.col("minutes") // 30, halves=pl.col("minutes") // 40 / 2).write_csv("rated.csv")
+
+    def fit(target, *options):
+        return oddsmith("fit", "rated.csv", "--target", target, "--use", "noise", *options)[0]
+
+    assert "--task regression" in fit("stars") and "softmax" in fit("stars")
+    assert "conditional density" in fit("stars", "--task", "regression")
+    assert "conditional density" in fit("halves")
+    assert "softmax" in fit("halves", "--task", "classification")
+
+
+def test_a_stray_word_does_not_turn_a_number_into_classes(oddsmith, past):
+    cells = pl.when(pl.int_range(600) == 9).then(pl.lit("tbc")).otherwise(pl.col("km").cast(pl.String))
+    past.with_columns(km=cells).write_csv("stray.csv")
+    assert "column 'km', row 10: 'tbc'" in oddsmith("fit", "stray.csv", "--target", "km", fails=True)
+
+
+def test_predict_adds_the_models_answers(oddsmith, past):
+    options = ("--quantile", "0.1,90%", "--interval", 0.8, "--below", 30, "--above", 30, "--above", -2.5)
+    scored, rows = (
+        table(oddsmith("predict", "m.odds", "past.csv", *options)),
+        od.load("m.odds").predict_distribution(past),
+    )
+    expected = {"mean": rows.mean(), "median": rows.median(), "mode_2": rows.mode()}
+    expected |= dict(
+        zip(["q_0.1", "q_0.9", "lower_0.8", "upper_0.8"], rows.quantile([0.1, 0.9, 0.1, 0.9]).T, strict=True)
+    )
+    expected |= {"p_below_30": rows.cdf(29), "p_above_30": 1 - rows.cdf(30), "p_above_-2.5": rows.sf(-3)}
+    assert scored.columns == [*past.columns, *expected] and scored["median"].dtype == pl.Int64
+    assert_allclose(scored.select(*expected).to_numpy().T, list(expected.values()), atol=1e-12)
+
+
+def test_decide_chooses_amounts_and_keeps_rows_with_no_cost(oddsmith, past):
+    output = oddsmith("decide", "m.odds", "past.csv", "--over-cost", 2, "--under-cost", "hour")
+    known = past["hour"].is_not_null()
+    expected = od.decide(
+        od.load("m.odds").predict_distribution(past.filter(known)), over_cost=2, under_cost=past["hour"].drop_nulls()
+    )
+    assert_allclose(table(output).filter(known).select("action", "expected_cost").to_numpy().T, expected[:2])
+    assert_array_equal(table(output)["action"].is_not_null(), known)
+    assert f"missing in {(~known).sum()} rows" in output[1]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("predict", "m.odds"), ("predict", "c.odds"), ("decide", "c.odds", "--miss-cost", "km", "--review-cost", 1)],
+)
+def test_a_typed_row_is_a_file_of_one_row(oddsmith, past, command):
+    oddsmith("fit", "past.csv", "--target", "late", "--ignore", "minutes", "-o", "c.odds")
+    Path("km=4.csv").write_text("km,hour,noise,mode\n4,,-1e-3,Bus\n")
+    assert oddsmith(*command, "KM=4", "hour=", "noise=-1e-3", "mode=Bus")[0] == oddsmith(*command, "km=4.csv")[0]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("predict", "m.odds", "km=4", "hour=9"), "also needs 'noise', 'mode'"),
+        (("predict", "m.odds", *ROW, "kms=3"), "nearest is 'km'"),
+        (("predict", "m.odds", *ROW, "km=3"), "given twice"),
+        (("predict", "m.odds", "km=far", *ROW[1:]), "'far' is not a plain number"),
+        (("predict", "m.odds", "past.csv", "km=4"), "one file, or one row"),
+        (("predict", "m.odds", *ROW, "--quantile", 90), "between 0 and 1"),
+        (("predict", "m.odds", *ROW, "--below", "1,5"), "one plain number"),
+        (("predict", "m.odds", *ROW, "--reasons", 2), "--reasons is for a model of classes"),
+        (("decide", "m.odds", *ROW, "--over-cost", 1), "needs both --over-cost and --under-cost"),
+        (("decide", "m.odds", *ROW, "--miss-cost", 1, "--review-cost", 1), "--miss-cost is for a model of classes"),
+        (("decide", "m.odds", *ROW, "--over-cost", 0, "--under-cost", 1), "row 1: one cost is zero"),
+        (("fit", "past.csv", "--target", "km", "--model", "qda"), "look like measurements"),
+        (("fit", "past.csv", "--target", "km", "--model", "qda", "--task", "regression"), "kde or mixture"),
+        (("fit", "past.csv", "--target", "km", "--base-rate", 0.1), "--base-rate is for classes"),
+        (("fit", "past.csv", "--target", "late", "--lower", 0), "--lower is for a number"),
+        (("fit", "past.csv", "--target", "km", "--upper", 3), r"column 'km', row \d+: .* outside the bounds"),
+        (("fit", "past.csv", "--target", "mode", "--task", "regression"), "is not a plain number"),
+        (("fit", "past.csv", "--target", "km", "--use", "hours"), "nearest is 'hour'"),
+        (("fit", "past.csv", "--target", "km", "--use", "km,hour"), "one role"),
+    ],
+)
+def test_mistakes_get_one_line(oddsmith, past, words, message):
+    assert re.search(message, oddsmith(*words, fails=True))
