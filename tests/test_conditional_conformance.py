@@ -92,6 +92,8 @@ def test_units_order_and_threads_change_nothing(model, n_rows):
     for change in (lambda x: x + 1.7e9, lambda x: x * 1e-6, lambda x: x * 1e6):
         moved, asked = (table.assign(km=change(table["km"])) for table in (X, queries))
         assert_allclose(summary(model.fit(moved, y), asked), expected, rtol=1e-4)
+    renamed, asked = (table.replace({"bike": "z", "bus": "a"}) for table in (X, queries))
+    assert_allclose(summary(model.fit(renamed, y), asked), expected, rtol=1e-9)
     assert_allclose(summary(model.fit(X, y * 1e-6 - 1), queries), expected * 1e-6 - 1, atol=1e-9)
 
 

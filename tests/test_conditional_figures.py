@@ -264,3 +264,14 @@ def test_one_absurd_value_spoils_no_quantile(where):
     (X[:, 0] if where == "x" else y)[7] = 999_999_999
     found = od.ConditionalDensity().fit(X, y).predict_distribution(queries).quantile([0.1, 0.5, 0.9])
     assert np.abs(found - truth.ppf([[0.1], [0.5], [0.9]]).T).mean() < 0.12
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(60, 100), (250, 300)])
+def test_more_columns_than_rows_do_not_breed_confidence(n_rows, n_columns):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n_rows + 1_000, n_columns))
+    y = 2 * X[:, 0] + random.normal(size=len(X))
+    model = od.ConditionalDensity().fit(X[:n_rows], y[:n_rows])
+    low, high = model.predict_distribution(X[n_rows:]).interval(0.9)
+    assert ((low < y[n_rows:]) & (y[n_rows:] < high)).mean() > 0.8
+    assert "x0" not in model.unused_columns_ and len(model.unused_columns_) >= n_columns - 3

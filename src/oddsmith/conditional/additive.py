@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
 
-from oddsmith.arrays import Floats, Indices
+from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.conditional.basis import Basis, Term
 from oddsmith.kernels.hats import add_gram, add_products, add_variances
 
-_WORTH_KEEPING = 2.0  # nats of evidence
+_WORTH_KEEPING = 1.2  # nats of evidence, beyond the log of how many groups could have been lucky
+_ROWS_A_GROUP, _FEWEST_GROUPS = 4, 3
 _LEAST_PENALTY, _MOST_ROUNDS = 1e-9, 12  # the penalty is for each row's worth
 _NO_FREEDOM = 0.01
 
@@ -79,20 +80,21 @@ class Smoother:
         mean, squares, products = self._moments(response)
         kept, covariance = self._select(squares, products)
         shapes = self._shapes[:, kept]
-        heights, spread, leverage = (
-            shapes @ (covariance @ products[kept]),
-            shapes @ covariance @ shapes.T,
-            np.zeros(len(response)),
-        )
+        heights, leverage = shapes @ (covariance @ products[kept]), np.zeros(len(response))
         heights[0] = mean
         used = np.isin([term.column for term in self._basis.terms], self._basis.columns_of(heights))
-        add_variances(self._places[1:][used], spread, leverage)
+        add_variances(self._places[1:][used], shapes @ covariance @ shapes.T, leverage)
         leverage = np.minimum((leverage + 1 / self._size) * self._own, 0.95)
         return Fit(heights, response - (response - self._basis.total(self._places, heights)) / (1 - leverage))
 
     def _select(self, squares: float, products: Floats) -> tuple[Indices, Floats]:
         """The shapes worth keeping, and their covariance over the noise's, by MacKay's updates."""
-        kept, penalty = np.arange(len(products) * (squares > 0 and self._size > 3)), np.ones(len(products))
+        if not (squares > 0 and self._size > 3 and products.size):
+            return np.empty(0, np.int64), np.empty((0, 0))
+        # With nearly as many variances as rows, the updates would fit the noise. The least promising groups stay out.
+        promising = np.argsort(-np.bincount(self._group, products**2), kind="stable")
+        kept = np.flatnonzero(np.isin(self._group, promising[: max(int(self._size / _ROWS_A_GROUP), _FEWEST_GROUPS)]))
+        penalty, price = np.ones(len(products)), _WORTH_KEEPING + np.log(len(promising))
         for turn in range(_MOST_ROUNDS):
             if not kept.size:
                 break
@@ -105,27 +107,37 @@ class Smoother:
             updated = noise * freedom / (np.bincount(group, slopes**2)[group] + 1e-300)
             updated = np.clip(updated, _LEAST_PENALTY * self._size, 1e6 * self._size)
             if turn == _MOST_ROUNDS - 1 or (np.abs(np.log(updated / own_penalty)) * freedom).max() < 0.1:
-                return _pruned(kept, group, own_penalty, covariance, slopes / np.sqrt(noise))
+                stays, covariance = _pruned(group, own_penalty, covariance, slopes / np.sqrt(noise), self._size, price)
+                return kept[stays], covariance
             penalty[kept] = updated
             kept = kept[freedom > _NO_FREEDOM]
         return kept, np.empty((0, 0))
 
 
 def _pruned(
-    kept: Indices, group: Indices, penalty: Floats, covariance: Floats, slopes: Floats
-) -> tuple[Indices, Floats]:
-    """Drop the groups with too little evidence, the weakest first, since a twin gains what one loses."""
+    group: Indices, penalty: Floats, covariance: Floats, slopes: Floats, size: float, price: float
+) -> tuple[Array, Floats]:
+    """Drop the groups with too little evidence, the weakest first, since a twin gains what one loses.
 
-    def evidence(span: slice) -> float:
-        block = covariance[span, span]
+    `slopes` are in units of the noise, which grows by what each dropped group explained.
+    """
+
+    def evidence(span: slice) -> tuple[float, float]:
+        block, own = covariance[span, span], slopes[span]
         if len(block) == 1:
-            return (slopes[span][0] ** 2 / block[0, 0] + np.log(block[0, 0] * penalty[span][0])) / 2
-        return (slopes[span] @ np.linalg.solve(block, slopes[span]) + np.linalg.slogdet(block * penalty[span])[1]) / 2
+            explained, cost = own[0] ** 2 / block[0, 0], np.log(block[0, 0] * penalty[span.start])
+        else:
+            explained, cost = own @ np.linalg.solve(block, own), np.linalg.slogdet(block * penalty[span])[1]
+        return (size * np.log1p(max(explained, 0) / size) + cost) / 2, explained
 
-    edges, stays = [0, *(np.flatnonzero(np.diff(group)) + 1), len(group)], np.ones(len(kept), bool)
+    edges, stays = [0, *(np.flatnonzero(np.diff(group)) + 1), len(group)], np.ones(len(group), bool)
     spans = list(map(slice, edges, edges[1:]))
-    for first, span in sorted(zip(map(evidence, spans), spans, strict=True), key=lambda pair: pair[0]):
-        if first < _WORTH_KEEPING and evidence(span) < _WORTH_KEEPING:
-            pull = np.linalg.solve(covariance[span, span], covariance[span]).T
-            slopes, covariance, stays[span] = slopes - pull @ slopes[span], covariance - pull @ covariance[span], False
-    return kept[stays], covariance[np.ix_(stays, stays)]
+    while weak := sorted((found, span.start, span) for span in spans if (found := evidence(span)[0]) < price):
+        for _, _, span in weak:
+            found, explained = evidence(span)
+            if found < price:
+                pull = np.linalg.solve(covariance[span, span], covariance[span]).T
+                slopes = (slopes - pull @ slopes[span]) / np.sqrt(1 + max(explained, 0) / size)
+                covariance, stays[span] = covariance - pull @ covariance[span], False
+                spans.remove(span)
+    return stays, covariance[np.ix_(stays, stays)]

@@ -9,7 +9,7 @@ from oddsmith.conditional.examples import Examples, fences
 from oddsmith.density.distinct import Distinct
 from oddsmith.kernels.hats import add_heights, locate
 
-_MOST_HEIGHTS = 800
+_MOST_HEIGHTS = 600
 _FEWEST_KNOTS, _MOST_KNOTS, _ROWS_A_KNOT = 4, 24, 5
 
 

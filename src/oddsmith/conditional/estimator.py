@@ -6,9 +6,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from oddsmith.arrays import Floats, Indices
+from oddsmith.arrays import Floats
+from oddsmith.conditional.cells import as_columns, levels_of, order_levels
 from oddsmith.conditional.distribution import Distribution
-from oddsmith.conditional.examples import Examples, as_columns
+from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.forecaster import Forecaster
 from oddsmith.conditional.kernel_model import KernelModel
 from oddsmith.conditional.outcome import Outcome, read_target
@@ -24,10 +25,6 @@ from oddsmith.errors import InputError
 from oddsmith.kernels.threads import serial_blas
 
 MOST_COLUMNS = 500
-
-
-def _n_levels(schema: Schema) -> Indices:
-    return np.array([len(column.levels) for column in schema.numeric + schema.categorical], np.int64)
 
 
 class ConditionalDensity(RegressorMixin, TableEstimator):
@@ -80,7 +77,7 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
         name, values = read_target(y, table.n_rows, weight)
         schema, features = infer_schema(table)
         warn_of_left_out(schema, stacklevel=3)
-        n_levels = _n_levels(schema)
+        n_levels = levels_of(schema)
         if len(n_levels) > MOST_COLUMNS:
             raise InputError(
                 f"{len(n_levels):,} columns are past the limit of {MOST_COLUMNS:,} for a conditional density"
@@ -91,9 +88,10 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
             columns = as_columns(features, schema, True if weight is None else weight > 0)
             if weight is not None:
                 columns, values, weight = columns[:, weight > 0], values[weight > 0], weight[weight > 0]
+            schema = order_levels(schema, columns, values, weight)
             recipe = recipe.settled(schema, name, columns, values, weight)
             rows = Examples.of(columns, n_levels, values, weight, outcome.is_rounded)
-            del columns
+            del columns  # The fit needs the room.
             model = recipe.fit(rows, outcome)
         return self._adopt(schema, name, Forecaster(model, rows, outcome, recipe))
 
@@ -158,7 +156,7 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
             str(state["target"]),
         )
         rows, recipe = (
-            Examples.from_state(state["rows"], _n_levels(schema)),
+            Examples.from_state(state["rows"], levels_of(schema)),
             Recipe.from_state(state["recipe"], schema, name),
         )
         model = recipe.restore(state["fit"], rows, outcome)

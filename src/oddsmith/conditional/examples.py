@@ -7,36 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
-from oddsmith.data.levels import FIRST_LEVEL, MISSING
-from oddsmith.data.schema import Features, Schema
+from oddsmith.conditional.cells import LARGEST
 from oddsmith.data.target import are_counts
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.rows import canonical_order
-from oddsmith.errors import InputError
 
-UNSEEN = -1.0
-LARGEST = 1e150  # so that squares are finite
 _ROUGH_ROWS = 20_000
 _GAPS_TO_LEARN_FROM, _SHARE_OF_GAPS = 30, 0.1
 _FENCE = 10.0  # times the range of the middle 98%
-
-
-def check_numbers(values: Floats, name: str, counted: Array | bool = True) -> None:
-    if (bad := (np.abs(values) > LARGEST) & counted).any():
-        value = values[row := int(bad.argmax())]
-        problem = f"{value} is not a finite number" if np.isinf(value) else f"{value:g} is too large to work with"
-        raise InputError(problem, column=name, row=row)
-
-
-def as_columns(features: Features, schema: Schema, counted: Array | bool = True) -> Floats:
-    """A copy, as (columns, rows) with the numeric columns first. A category is its level's position; a gap is NaN."""
-    columns, n_numeric = np.empty((len(schema.numeric) + len(features.codes), features.n_rows)), len(schema.numeric)
-    for at, values in enumerate(features.columns):
-        columns[at] = np.asarray(values)
-        check_numbers(columns[at], schema.numeric[at].name, counted)
-    for at, codes in enumerate(features.codes, n_numeric):
-        columns[at] = np.where(codes == MISSING, np.nan, np.maximum(codes - float(FIRST_LEVEL), UNSEEN))
-    return columns
 
 
 def fences(column: Distinct) -> tuple[float, float]:

@@ -57,10 +57,20 @@ class Neighbours:
         return out
 
     def scores(
-        self, queries: Floats, precisions: Floats, prior: Floats, cases: Floats, curves: Curves, bins: Bins
+        self,
+        queries: Floats,
+        precisions: Floats,
+        prior: Floats,
+        cases: Floats,
+        curves: Curves,
+        bins: Bins,
+        with_slopes: bool,
     ) -> tuple[Floats, Floats]:
         """What `held_out_scores` writes, and then the shares."""
-        out, shares = np.empty((len(queries), kernels.N_SCORES + len(precisions))), np.empty((len(queries), len(prior)))
+        out, shares = (
+            np.empty((len(queries), kernels.N_SCORES + with_slopes * len(precisions))),
+            np.empty((len(queries), len(prior))),
+        )
         free = 1 - (bins.least_widths / curves.widths) ** 2
         table = np.array([curves.centres, 1 / curves.widths, curves.anchors, free, free * bins.stretch])
 

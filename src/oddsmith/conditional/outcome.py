@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oddsmith.arrays import NOTHING, Floats
-from oddsmith.conditional.examples import check_numbers
+from oddsmith.conditional.cells import check_numbers
 from oddsmith.conditional.support import Support
 from oddsmith.data.cells import label_of
 from oddsmith.data.schema import Column, Features, Kind, Schema, to_numbers

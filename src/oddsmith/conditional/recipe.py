@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.conditional.cells import levels_of
 from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.kernel_model import KernelModel
 from oddsmith.conditional.learning import learn
@@ -63,13 +64,10 @@ class Recipe(NamedTuple):
         return given[-1] if by_column else given
 
     def settled(self, schema: Schema, target: str, columns: Floats, y: Floats, weight: Floats | None) -> Self:
-        used = schema.numeric + schema.categorical
         names, widths = _names(schema, target), None
         if isinstance(self.density, KDE) and not self.is_learned:
             if isinstance(bandwidth := self.density.bandwidth, str):
-                widths = widths_by_rule(
-                    bandwidth, columns, y, weight, np.array([len(each.levels) for each in used]), names
-                )
+                widths = widths_by_rule(bandwidth, columns, y, weight, levels_of(schema), names)
             else:
                 widths = widths_given(bandwidth, [schema.names.index(name) for name in names[:-1]], len(schema.names))
         return self._replace(names=names, widths=widths)

@@ -16,7 +16,7 @@ PRIOR, WIDTH, POWER, REACH, PRECISIONS = range(5)
 _FIRST_STEP, _LONGEST_STEP, _GROWTH, _CUT = 0.7, 1.5, 1.25, 0.45
 _SETTLED = 0.3  # nats that the next step could gain, and as much again for each thousand rows held out
 _PRICE = 1.0  # nats, for each factor of e by which an axis thins out the neighbours
-_WORTH_AN_AXIS = 2.0  # nats
+_WORTH_AN_AXIS = 1.5  # nats, beyond the log of how many axes could have been lucky
 _VAGUE = 0.004  # A kernel this flat over an axis's spread makes no difference.
 _STALE = 1.5  # A change in the logs of precisions after which the tree is built again.
 _PRICE_OF_A_TREND = 3.0  # nats
@@ -75,20 +75,19 @@ class Search:
         price = self.active.sum() + _PRICE_OF_A_TREND * (self.problem.binned.carried is not None)
         return float(self.problem.importance @ self.likelihoods - price)
 
-    def _slopes(self, precisions: Floats) -> Floats:
-        """Score the held-out rows."""
+    def _score(self, precisions: Floats, with_slopes: bool = False) -> Floats:
+        """Score the held-out rows. Returns the derivatives of their sum."""
         problem, logs = self.problem, self._settings[PRECISIONS:][self.active]
         if self._tree_for is None or (self._tree.is_tree and np.ptp(logs - self._tree_for) > _STALE):
-            points, self._tree_for = np.ascontiguousarray(problem.points[:, self.active]), logs
-            self._tree = Neighbours(
-                points, problem.rows.weight, problem.row_bins, self.precisions, self._caps[self.active]
+            points, caps = np.ascontiguousarray(problem.points[:, self.active]), self._caps[self.active]
+            self._tree, self._tree_for = (
+                Neighbours(points, problem.rows.weight, problem.row_bins, self.precisions, caps),
+                logs,
             )
-        scores, self._shares = self._tree.scores(
-            self._queries, precisions, self.prior, problem.cases, self.curves, problem.binned.bins
-        )
-        self.likelihoods, slopes = scores[:, 0] + problem.log_units, np.zeros(len(self._settings))
-        slopes[np.append(np.ones(PRECISIONS, bool), self.active)] = problem.importance @ scores[:, 1:]
-        return slopes
+        given = self._queries, precisions, self.prior, problem.cases, self.curves, problem.binned.bins
+        scores, self._shares = self._tree.scores(*given, with_slopes)
+        self.likelihoods = scores[:, 0] + problem.log_units
+        return problem.importance @ scores[:, 1:]
 
     def _held_out(self) -> Batch:
         problem = self.problem
@@ -109,7 +108,7 @@ class Search:
     def calibrate(self) -> Self:
         """Likelihood leaves intervals a little wide where neighbours are few, so move the reach until they are not."""
         if self._settings[WIDTH] >= self._log_step:
-            self._slopes(self.precisions)
+            self._score(self.precisions)
             start, before, self._settings = self._settings[REACH], self._excess_in_tails(), self._settings.copy()
             self._settings[REACH] -= _REACH_STEP
             change = self._excess_in_tails() - before
@@ -119,7 +118,8 @@ class Search:
 
     def climb(self, most_steps: int) -> Self:
         for taken in range(1, most_steps + 1):
-            slopes, sharpness = self._slopes(self.precisions), np.exp(self._settings[PRECISIONS:]) * self._spreads
+            slopes, sharpness = np.zeros(len(self._settings)), np.exp(self._settings[PRECISIONS:]) * self._spreads
+            slopes[np.append(np.ones(PRECISIONS, bool), self.active)] = self._score(self.precisions, with_slopes=True)
             slopes[PRECISIONS:] -= self.active * _PRICE * sharpness / (1 + 2 * sharpness)
             # Curves that are narrower than a whole number's step must stay on their values.
             self._least[REACH] = 0.0 if self._settings[WIDTH] < self._log_step else -0.5
@@ -141,8 +141,8 @@ class Search:
         """Drop each axis whose gain might be luck, the flattest first. Returns whether any went."""
         precisions, best = self.precisions, self.likelihoods
         for axis in np.argsort(precisions * self._spreads[self.active]):
-            self._slopes(trial := np.where(np.arange(len(precisions)) == axis, 0.0, precisions))
-            if self.problem.importance @ (best - self.likelihoods) < _WORTH_AN_AXIS:
+            self._score(trial := np.where(np.arange(len(precisions)) == axis, 0.0, precisions))
+            if self.problem.importance @ (best - self.likelihoods) < _WORTH_AN_AXIS + np.log(len(self.active)):
                 precisions, best = trial, self.likelihoods
         if precisions.all():
             return False

@@ -216,7 +216,8 @@ def bin_shares(
 ROW, KEPT, BIN, OWN_PRIOR, VALUE, LOW_IMAGE, HIGH_IMAGE, HALF_STEP, FLOOR, N_FACTS = range(10)
 # The rows of `curves`. The last two say how each width's log moves with two settings.
 CENTRES, INVERSE_WIDTHS, ANCHORS, BY_WIDTH, BY_POWER = range(5)
-# `out` has the log-likelihood, and its derivatives in the prior's log, those two, the reach's log and the precisions'.
+# `out` has the log-likelihood, and its derivatives in the prior's log, those two, the reach's log and, if it
+# has room, the precisions' logs.
 N_SCORES = 5
 
 
@@ -324,4 +325,5 @@ def held_out_scores(
             totals[g] *= unit
         out[row, 0], out[row, 1] = math.log(floored / total), by_prior - own_prior * gains[own_bin]
         out[row, 2], out[row, 3], out[row, 4] = slopes[0] / floored, slopes[1] / floored, slopes[2] / floored
-        _by_precisions(slots, work, caps, count, gains, out[row])
+        if out.shape[1] > N_SCORES:
+            _by_precisions(slots, work, caps, count, gains, out[row])
