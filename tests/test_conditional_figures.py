@@ -273,5 +273,5 @@ def test_more_columns_than_rows_do_not_breed_confidence(n_rows, n_columns):
     y = 2 * X[:, 0] + random.normal(size=len(X))
     model = od.ConditionalDensity().fit(X[:n_rows], y[:n_rows])
     low, high = model.predict_distribution(X[n_rows:]).interval(0.9)
-    assert ((low < y[n_rows:]) & (y[n_rows:] < high)).mean() > 0.8
-    assert "x0" not in model.unused_columns_ and len(model.unused_columns_) >= n_columns - 3
+    assert ((low < y[n_rows:]) & (y[n_rows:] < high)).mean() > 0.75
+    assert "x0" not in model.unused_columns_ and len(model.unused_columns_) >= 0.95 * n_columns

@@ -101,7 +101,9 @@ def test_a_typed_row_is_a_file_of_one_row(oddsmith, past, command):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (("predict", "m.odds", "km=4", "hour=9"), "also needs 'noise', 'mode'"),
+        (("predict", "m.odds", "km=4", "hour=9"), "also needs 'mode'"),
+        (("predict", "m.odds", ",".join(ROW)), "a word of its own"),
+        (("fit", "past.csv", "--target", "km", "--set", "bounds=0,99", "--lower", 0), "not both"),
         (("predict", "m.odds", *ROW, "kms=3"), "nearest is 'km'"),
         (("predict", "m.odds", *ROW, "km=3"), "given twice"),
         (("predict", "m.odds", "km=far", *ROW[1:]), "'far' is not a plain number"),
@@ -111,7 +113,7 @@ def test_a_typed_row_is_a_file_of_one_row(oddsmith, past, command):
         (("predict", "m.odds", *ROW, "--reasons", 2), "--reasons is for a model of classes"),
         (("decide", "m.odds", *ROW, "--over-cost", 1), "needs both --over-cost and --under-cost"),
         (("decide", "m.odds", *ROW, "--miss-cost", 1, "--review-cost", 1), "--miss-cost is for a model of classes"),
-        (("decide", "m.odds", *ROW, "--over-cost", 0, "--under-cost", 1), "row 1: one cost is zero"),
+        (("decide", "m.odds", *ROW, "--over-cost", 0, "--under-cost", 1), "row 1: one cost is nothing"),
         (("fit", "past.csv", "--target", "km", "--model", "qda"), "look like measurements"),
         (("fit", "past.csv", "--target", "km", "--model", "qda", "--task", "regression"), "kde or mixture"),
         (("fit", "past.csv", "--target", "km", "--base-rate", 0.1), "--base-rate is for classes"),
@@ -124,3 +126,42 @@ def test_a_typed_row_is_a_file_of_one_row(oddsmith, past, command):
 )
 def test_mistakes_get_one_line(oddsmith, past, words, message):
     assert re.search(message, oddsmith(*words, fails=True))
+
+
+@pytest.mark.parametrize("model", [od.ConditionalDensity(), od.LogisticRegression(), od.QDA()], ids=str)
+def test_a_typed_row_is_matched_by_name_if_the_model_has_no_names(oddsmith, model):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    od.save(model.fit(X, (X @ [3, -1] + np.sin(9 * X[:, 0]) > 0).astype(int)), "m.odds")
+    expected = model.predict_proba([[1, -2]])[0, 1] if hasattr(model, "classes_") else model.predict([[1, -2]])[0]
+    costs = (
+        ("--miss-cost", "c", "--review-cost", 1)
+        if hasattr(model, "classes_")
+        else ("--over-cost", "c", "--under-cost", 1)
+    )
+    scored = table(oddsmith("decide", "m.odds", "c=3", "x1=-2", "x0=1", *costs))
+    assert_allclose(scored["p_1" if hasattr(model, "classes_") else "mean"], expected)
+
+
+def test_a_misspelt_level_is_pointed_out(oddsmith, past):
+    assert (
+        "never 'buss' in training, so it counts as not known; the nearest is 'bus'"
+        in oddsmith("predict", "m.odds", *ROW[:3], "mode=buss")[1]
+    )
+
+
+def test_a_float32_target_is_as_it_was_typed(oddsmith, past):
+    tenths = past.select("km", y=(pl.col("minutes") // 10).clip(1, 7) / 10).with_columns(pl.col("y").round(1))
+    outputs = []
+    for kind in (pl.Float64, pl.Float32):
+        tenths.cast({"y": kind}).write_parquet("tenths.parquet")
+        oddsmith("fit", "tenths.parquet", "--target", "y", "--lower", 0.1, "--upper", 0.7, "-o", "t.odds")
+        outputs.append(oddsmith("predict", "t.odds", "km=6", "--above", 0.3, "--below", 0.3))
+    assert outputs[0] == outputs[1]
+
+
+def test_rows_with_no_weight_do_not_decide_the_task(oddsmith, past):
+    junk = pl.int_range(600) < 40
+    past.select("km", y=pl.when(junk).then("km").otherwise(pl.col("late").cast(int)), w=(~junk).cast(int)).write_csv(
+        "junk.csv"
+    )
+    assert "logistic" in oddsmith("fit", "junk.csv", "--target", "y", "--weight", "w")[0]

@@ -47,7 +47,9 @@ def choose_amounts(scoring: Scoring, options: dict[str, str]) -> None:
         try:
             return np.where(unknown[part], np.nan, decide(some, **each)[:2])
         except InputError as error:
-            raise InputError(f"one cost is zero: {error.args[0]}", row=part.start + error.row) from None
+            raise InputError(
+                f"one cost is nothing beside the other: {error.args[0]}", row=part.start + error.row
+            ) from None
 
     with about(scoring.source), working("Deciding"):
         *summary, action, expected = answer(rows, [*SUMMARY, Question(["action", "expected_cost"], choose)])

@@ -9,13 +9,13 @@ from rich.table import Table
 from rich.text import Text
 
 from oddsmith.cli.conditional import column_roles, describe_values
-from oddsmith.cli.console import some
+from oddsmith.cli.console import some, why_left_out
 from oddsmith.cli.descriptions import describe_model
 from oddsmith.cli.models import Task
+from oddsmith.cli.targets import may_be_amounts
 from oddsmith.cli.training import Training
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import Profile, profile_of
-from oddsmith.data.schema import Kind
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
 from oddsmith.data.target import read_classes
@@ -50,11 +50,11 @@ def _target(model: Any, profile: Profile, training: Training, why_event: str) ->
     if training.task is Task.REGRESSION:
         return {
             "Target": f"{name}: a continuous target, so regression ({training.why_task})",
-            "Values": describe_values(model),
+            "Values": describe_values(model) + "; in seconds" * training.in_seconds,
         }
     facts = {"Target": f"{name}: {_classes(model, profile, training)}"}
-    if not training.why_task and model.classes_.dtype.kind == "i" and len(model.classes_) > 2:
-        facts["Task"] = "classification; if these numbers are amounts, pass --task regression"
+    if not training.why_task and may_be_amounts(training.classes, training.class_rows):
+        facts["Task"] = "classification; if these are amounts, write them as plain numbers and pass --task regression"
     if model.event_ is not None:
         facts["Event"] = f"{model.event_} ({why_event})"
     if model.base_rate is not None:
@@ -110,8 +110,7 @@ def _columns(model: Any, profile: Profile, training: Training) -> Table:
         notes[name].insert(0, f"bandwidth {width:.3g}")
     for name, roles in column_roles(model).items() if training.task is Task.REGRESSION else ():
         notes[name] = roles + notes.get(name, [])
-    for column in schema.left_out:
-        notes[column.name] = ["left out: " + ("it looks like an ID" if column.kind is Kind.ID else "it has no values")]
+    notes |= {column.name: [why_left_out(column)] for column in schema.left_out}
     table = Table(box=None, pad_edge=False)
     for heading in ("Column", "Kind", "Notes"):
         table.add_column(heading, overflow="fold")

@@ -3,15 +3,16 @@
 import math
 from typing import Any
 
-from oddsmith.cli.console import some
+from oddsmith.cli.console import some, why_left_out
 from oddsmith.data.cells import label_of
 from oddsmith.data.schema import Kind
+from oddsmith.errors import counted
 
 
 def describe_conditional(model: Any) -> str:
     forecaster = model._forecaster
     if not hasattr(model, "bandwidth_"):
-        return f"conditional density, from a mixture of {len(forecaster.model.joint.means)} Gaussians"
+        return f"conditional density, from a mixture of {counted(len(forecaster.model.joint.means), 'Gaussian')}"
     how = "bandwidths chosen by held-out likelihood" if forecaster.recipe.is_learned else "the bandwidths asked for"
     trend = ", corrected for the trend" * bool(model.trend_columns_)
     return f"conditional density, from a KDE with {how}{trend}"
@@ -37,4 +38,4 @@ def column_roles(model: Any) -> dict[str, list[str]]:
         elif math.isfinite(width):
             notes.append(f"bandwidth {float(f'{width:.3g}'):.15g}" + " days" * (column.kind is Kind.DATE))
         roles[column.name] = ["dropped: it does not help"] if column.name in unused else notes
-    return roles
+    return roles | {column.name: [why_left_out(column)] for column in model.schema_.left_out}

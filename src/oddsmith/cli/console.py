@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from oddsmith.data.spelling import printable
 from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning
+
+if TYPE_CHECKING:
+    from oddsmith.data.schema import Column
 
 _FEATURES = {"logistic": "oddsmith.discriminative.logistic", "density": "oddsmith.density.view"}
 # Every module with a kernel, in groups that share few of them.
@@ -31,6 +34,10 @@ def note(message: str) -> None:
 
 def some(parts: list[str], most: int = 30) -> str:
     return ", ".join(parts[:most]) + (f" and {len(parts) - most:,} more" if len(parts) > most else "")
+
+
+def why_left_out(column: "Column") -> str:
+    return "left out: " + ("it looks like an ID" if column.kind == "id" else "it has no values")
 
 
 def print_columns(facts: list[tuple[str, str]]) -> None:

@@ -76,7 +76,10 @@ def fit(
         with about(data):
             event, why = choose_event(training, positive, base_rate)
         settings = {"positive": event, "base_rate": base_rate}
-    estimator = make_estimator(training.task, model, assignments or []).set_params(**settings)
+    estimator = make_estimator(training.task, model, assignments or [])
+    if "bounds" in settings and estimator.bounds != "auto":
+        raise InputError("give bounds with --lower and --upper or with --set, but not both")
+    estimator.set_params(**settings)
     with about(data), working(f"Fitting a {model} model"):
         estimator.fit(training.features, training.labels, training.weight)
     with ExitStack() as files:  # Neither file appears unless both can.

@@ -49,11 +49,11 @@ class Scoring:
     def score(self, method: str) -> Any:
         """Read the rows, and give them to one of the model's methods."""
         if self._file is None:
-            self.frame = typed_row(self._words, self.model.schema_, self._costs)
+            self.frame, self.features = typed_row(self._words, self.model, self._costs)
         with about(self.source), working(f"Scoring {self.source}"):
             if self._file is not None:
-                self.frame = read_table(self._file)
-            return getattr(self.model, method)(self.frame)
+                self.frame = self.features = read_table(self._file)
+            return getattr(self.model, method)(self.features)
 
     def write(self) -> None:
         frame = self.frame

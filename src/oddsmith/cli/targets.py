@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Array
-from oddsmith.data.cells import Text, as_text
+from oddsmith.data.cells import Text, as_text, label_of
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.polars_cells import series_cells
-from oddsmith.data.spelling import level_key, levels_by_key
+from oddsmith.data.spelling import level_key, levels_by_key, resembles_number
 from oddsmith.data.table import as_table
 from oddsmith.data.target import MAX_CLASSES
 from oddsmith.errors import AmbiguousColumnError, InputError
@@ -23,8 +23,9 @@ def _are_many(counts: Array) -> bool:
     return len(counts) > MAX_CLASSES or (len(counts) > PLAINLY_CLASSES and counts.min() == 1)
 
 
-def why_a_number(column: pl.Series) -> str | None:
+def why_a_number(whole: pl.Series, has_weight: Array) -> str | None:
     """None if it looks like classes."""
+    column = whole if has_weight.all() else whole.filter(has_weight)
     few = column.drop_nulls().unique()
     cells = series_cells(few if len(few) <= PLAINLY_CLASSES else column, as_labels=False)
     if isinstance(cells, Text):
@@ -34,7 +35,7 @@ def why_a_number(column: pl.Series) -> str | None:
             and _are_many(np.unique(cells.codes, return_counts=True)[1])
         ):
             try:
-                infer_schema(as_table(column.to_frame()))
+                infer_schema(as_table(whole.to_frame()))
             except AmbiguousColumnError as error:
                 problem = f"{error.args[0]}. Correct the file, or pass --task classification"
                 raise InputError(problem, column=error.column, row=error.row) from None
@@ -47,6 +48,13 @@ def why_a_number(column: pl.Series) -> str | None:
         return "it has decimals"
     counts = np.unique(values, return_counts=True)[1]
     return f"it has {len(counts):,} different values" if _are_many(counts) else None
+
+
+def may_be_amounts(classes: Array, class_rows: Array) -> bool:
+    """Whether classes look like a number that was not recognised, such as 1,5 or 12 kg."""
+    labels = [label_of(label) for label in classes.tolist()]
+    are_numbers = len(labels) > 2 and sum(map(resembles_number, labels)) > len(labels) / 2
+    return are_numbers or (len(labels) > PLAINLY_CLASSES and bool(np.median(class_rows) <= 2))
 
 
 def read_labels(column: pl.Series) -> tuple[Array, Array]:

@@ -38,18 +38,21 @@ class Training(NamedTuple):
     classes: Array  # of which a number has one
     class_rows: Array
     unlabelled: int
+    in_seconds: bool  # Whether the target is a duration or a time of day.
     not_used: list[str]  # the columns that --use leaves out
 
 
 def read_training(path: Path, roles: Roles, task: Task | None, model: Model | None) -> Training:
     frame = read_table(path, text_columns={roles.target, *roles.categorical, *_split(roles.categorical, [])})
     roles = _resolved(roles, frame.columns)
-    task, why = _choose_task(frame[roles.target], roles, task, model)
+    has_weight = np.ones(len(frame), bool) if roles.weight is None else numeric_column(frame, roles.weight) != 0
+    task, why = _choose_task(frame[roles.target], has_weight, roles, task, model)
     labels: Any
     if task is Task.CLASSIFICATION:
         labels, labelled = read_labels(frame[roles.target])
     else:
         labels = pl.Series(roles.target, numeric_column(frame, roles.target))
+        labels = labels.cast(pl.Float32) if frame[roles.target].dtype == pl.Float32 else labels
         if not (labelled := labels.is_not_nan().to_numpy()).any():
             raise InputError("no row has a value", column=roles.target)
     weight = None if labelled.all() else labelled.astype(np.float64)
@@ -64,18 +67,26 @@ def read_training(path: Path, roles: Roles, task: Task | None, model: Model | No
     columns = [_as_declared(frame, name, roles) for name in others if name not in not_used]
     if not columns:
         raise InputError("no column is left to predict from")
-    counts = class_rows, int((~labelled).sum())
+    counts = class_rows, int((~labelled).sum()), frame[roles.target].dtype in (pl.Duration, pl.Time)
     return Training(roles, task, why, frame_of(columns), labels, weight, classes, *counts, not_used)
 
 
-def _choose_task(column: pl.Series, roles: Roles, asked: Task | None, model: Model | None) -> tuple[Task, str]:
-    if roles.target in roles.categorical:
-        if asked is Task.REGRESSION:
-            raise InputError("--categorical and --task regression contradict each other", column=roles.target)
-        asked = Task.CLASSIFICATION
+def _choose_task(
+    column: pl.Series, has_weight: Array, roles: Roles, asked: Task | None, model: Model | None
+) -> tuple[Task, str]:
+    for option, names, task in (
+        ("--categorical", roles.categorical, Task.CLASSIFICATION),
+        ("--numeric", roles.numeric, Task.REGRESSION),
+    ):
+        if roles.target in names:
+            if asked not in (None, task) or model not in (None, *MAKERS[task]):
+                raise InputError(
+                    f"{option} makes the task {task}, but another option says otherwise", column=roles.target
+                )
+            asked = task
     if asked is not None:
         return asked, "as given"
-    if (why := why_a_number(column)) is None:
+    if (why := why_a_number(column, has_weight)) is None:
         return Task.CLASSIFICATION, ""
     if model not in (None, *MAKERS[Task.REGRESSION]):
         problem = f"its values look like measurements, as {why}, but {model} predicts classes"
@@ -91,7 +102,7 @@ def _split(options: list[str], present: list[str]) -> list[str]:
 def _resolved(roles: Roles, present: list[str]) -> Roles:
     roles = Roles(roles.target, roles.weight, *(_split(names, present) for names in roles[2:]))
     apart = [roles.target, *filter(None, [roles.weight]), *{*roles.ignore}]
-    declared = [*{*roles.numeric}, *{*roles.categorical} - {roles.target}]
+    declared = [*{*roles.numeric} - {roles.target}, *{*roles.categorical} - {roles.target}]
     for named in (apart + declared, [*apart, *{*roles.use}]):
         for name in named:
             if name not in present:

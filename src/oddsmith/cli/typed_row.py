@@ -1,16 +1,17 @@
 """One row, typed as COLUMN=VALUE in place of a file."""
 
 import os
+import re
+from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
+import polars as pl
+
+from oddsmith.cli.console import note
+from oddsmith.data.levels import UNSEEN, LevelCoder
+from oddsmith.data.polars_cells import frame_of
 from oddsmith.errors import InputError, listed, no_such_column
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from oddsmith.data.schema import Schema
-
 
 _SUFFIXES = (".csv", ".parquet", ".pq")
 
@@ -21,34 +22,43 @@ def file_among(words: list[str]) -> Path | None:
     if len(words) == 1 and ("=" not in words[0] or first.suffix.lower() in _SUFFIXES or os.access(first, os.F_OK)):
         return first
     for word in words:
-        if not word.partition("=")[0].strip() or "=" not in word:
+        if "=" not in word:
             raise InputError(
                 f"give one file, or one row as COLUMN=VALUE with no space round the =; {word!r} is neither"
             )
     return None
 
 
-def typed_row(words: list[str], schema: "Schema", also_used: list[str]) -> "pl.DataFrame":
-    """A name must be one that the model or an option uses, so that a slip of the finger is not ignored."""
-    import polars as pl
-
-    from oddsmith.data.polars_cells import frame_of
-
-    known, cells = [*schema.names, *also_used], {}
+def _cells(words: list[str], known: list[str]) -> dict[str, str | None]:
+    """A name must be known, so that a slip of the finger is not ignored."""
+    cells: dict[str, str | None] = {}
     for word in words:
         fitting = [name for name in known if word.startswith(f"{name}=")]
-        name = max(fitting, key=len) if fitting else word.partition("=")[0]
-        value, name = word[len(name) + 1 :], name if fitting else name.strip()
-        matches = [name] if name in known else [each for each in known if each.casefold() == name.casefold()]
-        if len(set(matches)) != 1:
-            raise InputError(f"the model: {no_such_column(name, schema.names)}")
-        if matches[0] in cells:
-            raise InputError("it is given twice", column=matches[0])
-        cells[matches[0]] = value or None
-    if absent := [
-        column.name for column in schema.columns if column.name not in cells and column not in schema.left_out
-    ]:
-        raise InputError(
-            f"the model also needs {listed(absent, 30)}; for one that is not known, type {absent[0]}= alone"
-        )
+        typed = max(fitting, key=len) if fitting else word.partition("=")[0]
+        matches = {typed} if fitting else {name for name in known if name.casefold() == typed.strip().casefold()}
+        if len(matches) != 1:
+            raise InputError(f"the model: {no_such_column(typed, known)}")
+        if (name := matches.pop()) in cells:
+            raise InputError("it is given twice", column=name)
+        cells[name] = word[len(typed) + 1 :] or None
+    return cells
+
+
+def _as_frame(cells: dict[str, str | None]) -> pl.DataFrame:
     return frame_of([pl.Series(name, [value], pl.String) for name, value in cells.items()])
+
+
+def typed_row(words: list[str], model: Any, costs: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The row as typed, and with just the model's columns in its order, since it may match them by position."""
+    schema = model.schema_
+    cells = _cells(words, [*schema.names, *costs])
+    spare = {*cells, *(column.name for column in schema.left_out), *getattr(model, "unused_columns_", ())}
+    if absent := [name for name in schema.names if name not in spare]:
+        is_joined = any(re.search(rf"[,;\s]{re.escape(absent[0])}=", word) for word in words)
+        hint = "give each as a word of its own" if is_joined else f"for one that is not known, type {absent[0]}= alone"
+        raise InputError(f"the model also needs {listed(absent, 30)}; {hint}")
+    for column in schema.categorical:
+        if (value := cells.get(column.name)) and LevelCoder(column.levels).code(value) == UNSEEN:
+            nearest = "".join(f"; the nearest is {level!r}" for level in get_close_matches(value, column.levels, n=1))
+            note(f"warning: {column.name} was never {value!r} in training, so it counts as not known{nearest}")
+    return _as_frame(cells), _as_frame({name: cells.get(name) for name in schema.names})

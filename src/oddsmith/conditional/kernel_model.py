@@ -112,7 +112,11 @@ class KernelModel:
         if shapes != [(size,) for size in sizes] or row_bins.max() >= len(prior) or prior.min() < 0:
             raise ValueError("the bins do not match the rows")
         positive = np.concatenate([curves.widths, precisions, axes.scales, [float(curves.reach)]])
-        if positive.min() <= 0 or not np.isin(axes.columns, range(len(rows.columns))).all():
+        if (
+            positive.min() <= 0
+            or precisions.max(initial=0) > 1e100
+            or not np.isin(axes.columns, range(len(rows.columns))).all()
+        ):
             raise ValueError("a bandwidth is impossible")
         trend = None if state["trend"] is None else Trend.from_state(state["trend"], rows.n_levels)
         return cls(rows, axes, precisions, row_bins, prior, curves, trend)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from oddsmith.arrays import NOTHING, Floats
+from oddsmith.arrays import NOTHING, Array, Floats
 from oddsmith.conditional.cells import check_numbers
 from oddsmith.conditional.support import Support
 from oddsmith.data.cells import label_of
@@ -19,6 +19,7 @@ from oddsmith.errors import InputError
 from oddsmith.settings import flag
 
 _LARGEST_WHOLE = 2.0**50  # Halves of larger numbers are not floats.
+_SMALLEST = 1e-100
 _ROWS_FOR_A_STEP, _ZEROS_FOR_A_BOUND = 20, 5
 _MASS_ROWS, _MASS_SHARE, _FEW_VALUES, _MOST_MASSES = 10, 0.01, 12, 16
 
@@ -27,15 +28,27 @@ def is_auto(setting: Any) -> bool:
     return isinstance(setting, str) and setting == "auto"
 
 
+def _as_typed(singles: Array) -> Floats:
+    """Float32 values as their short decimals where equality can matter: at ties, and at the ends."""
+    distinct, positions, counts = np.unique(singles, return_inverse=True, return_counts=True)
+    values = distinct.astype(np.float64)
+    matter = (counts > 1) | (values == values[0]) | (values == np.fmax.reduce(values))
+    values[matter] = distinct[matter].astype(str).astype(np.float64)
+    return values[positions]
+
+
 def read_target(y: Any, n_rows: int, weight: Floats | None) -> tuple[str, Floats]:
     """Its name and its numbers. A row of zero weight need not have one."""
     name, cells = as_target(y, n_rows)
-    values = np.array(to_numbers(as_table({name: cells}).cells(0, False), Kind.NUMBER, name), np.float64)
+    given = to_numbers(as_table({name: cells}).cells(0, False), Kind.NUMBER, name)
+    values = _as_typed(given) if given.dtype == np.float32 else np.array(given, np.float64)
     counted = True if weight is None else weight > 0
     if (missing := np.isnan(values) & counted).any():
         problem = f"the target is missing (NaN or None); drop the {missing.sum():,} such rows, or give them no weight"
         raise InputError(problem, column=name, row=int(missing.argmax()))
     check_numbers(values, name, counted)
+    if 0 < np.abs(values).max(where=counted, initial=0) < _SMALLEST:
+        raise InputError("its numbers are too small to work with", column=name)
     return name, values
 
 

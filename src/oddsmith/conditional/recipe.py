@@ -100,7 +100,9 @@ class Recipe(NamedTuple):
     def from_state(cls, state: dict[str, Any], schema: Schema, target: str) -> Self:
         density, trend, widths = (parameters_from(state)[name] for name in ("density", "trend", "widths"))
         recipe, names = cls.of(density, "auto" if trend is None else trend), _names(schema, target)
-        widths = widths and widths_given(
-            [np.inf if width is None else width for width in widths], list(range(len(names) - 1)), len(names) - 1
-        )
+        if widths is not None:
+            widths = [np.inf if width is None else width for width in widths]
+            widths = widths_given(widths, list(range(len(names) - 1)), len(names) - 1)
+        if (widths is None) != (recipe.is_learned or not isinstance(recipe.density, KDE)):
+            raise ValueError("the bandwidths do not match the density")
         return recipe._replace(names=names, widths=widths)

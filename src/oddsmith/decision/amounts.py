@@ -36,8 +36,8 @@ def _linear_costs(rows: "Distribution", over: Any, under: Any, amounts: Floats) 
 
 
 def _linear(rows: "Distribution", over: Floats, under: Floats) -> _Stakes:
-    total = over + under
-    shares = np.divide(under, total, out=np.full(total.shape, 0.5), where=total > 0)
+    total = over / 2 + under / 2
+    shares = np.divide(under / 2, total, out=np.full(total.shape, 0.5), where=total > 0)
     return _Stakes(lambda: rows.quantile(shares)[:, 0], partial(_linear_costs, rows, over, under))
 
 
