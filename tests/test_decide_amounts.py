@@ -106,3 +106,13 @@ def test_mistakes_are_named(normal, arguments, message):
 def test_class_probabilities_need_a_matrix():
     with pytest.raises(od.InputError, match="need a cost matrix"):
         od.decide([0.2, 0.9], over_cost=1, under_cost=2)
+
+
+def test_a_steep_loss_is_not_ruled_by_the_smoothing():
+    random = np.random.default_rng(0)
+    row = (
+        od.ConditionalDensity()
+        .fit(random.random((3_000, 1)), random.normal(100, 10, 3_000))
+        .predict_distribution([[0.5]])
+    )
+    assert_allclose(od.decide(row, lambda a, y: np.exp((y - a) / 10) - (y - a) / 10).action, 105, atol=1)

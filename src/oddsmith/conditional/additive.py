@@ -7,12 +7,19 @@ from scipy.linalg.lapack import dpotrf, dpotri
 
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.conditional.basis import Basis, Term
+from oddsmith.conditional.examples import Examples
 from oddsmith.kernels.hats import add_gram, add_products, add_variances
 
+_MOST_ROWS, _FEWEST_ROWS, _MOST_PRODUCTS = 250_000, 10_000, 4e7
 _WORTH_KEEPING = 1.2  # nats of evidence, beyond the log of how many groups could have been lucky
 _ROWS_A_GROUP, _FEWEST_GROUPS = 4, 3
 _LEAST_PENALTY, _MOST_ROUNDS = 1e-9, 12  # the penalty is for each row's worth
 _NO_FREEDOM = 0.01
+
+
+def rows_to_fit(rows: Examples) -> tuple[Indices, Examples]:
+    """As many as there is time for, and their positions."""
+    return rows.sample(int(np.clip(_MOST_PRODUCTS / (1 + len(rows.columns)) ** 2, _FEWEST_ROWS, _MOST_ROWS)))
 
 
 def _groups(term: Term, counts: Floats) -> list[Floats]:

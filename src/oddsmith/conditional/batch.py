@@ -9,6 +9,8 @@ from oddsmith.conditional.outcome import Outcome
 from oddsmith.kernels import forecasts as kernels
 from oddsmith.kernels.lanes import aligned_zeros
 
+ANYWHERE = np.array([-np.inf, np.inf])
+
 
 class Mixtures(NamedTuple):
     """A row's curves are scaled and then shifted. `centres` and `widths` may have one row, for all."""
@@ -19,20 +21,31 @@ class Mixtures(NamedTuple):
     shift: Floats
     scale: Floats
     masses: Floats  # With the weights, they add up to 1.
+    extent: Floats = ANYWHERE  # No centre ends up beyond it, and no curve wider.
 
 
 class Batch:
     """Every question takes and gives a matrix with a row for each row."""
 
     def __init__(self, mixtures: Mixtures, outcome: Outcome) -> None:
-        weights, centres, widths, shift, scale, self._masses = mixtures
+        weights, centres, widths, shift, scale, self._masses, extent = mixtures
         self._points, self._support, self._smooth = outcome.masses, outcome.support, np.ones((len(weights), 1))
         if self._points.size:
             self._smooth = weights.sum(axis=1, keepdims=True)
             weights = np.where(self._smooth > 0, weights / np.maximum(self._smooth, 1e-300), 1 / weights.shape[1])
         self._unit = unit = outcome.support.step or 1.0
         low, high = (wall / unit for wall in outcome.support.walls)
-        self._curves = weights, centres, 1 / widths, shift / unit, scale / unit, low, high, bool(outcome.support.step)
+        self._curves = (
+            weights,
+            centres,
+            1 / widths,
+            shift / unit,
+            scale / unit,
+            extent / unit,
+            low,
+            high,
+            bool(outcome.support.step),
+        )
         self._scratch = kernels.scratch_size(weights.shape[1], int(low > -np.inf) + int(high < np.inf))
 
     def _ask(self, question: int, values: Floats) -> Floats:

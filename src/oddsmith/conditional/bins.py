@@ -12,7 +12,7 @@ from oddsmith.kernels.lanes import in_whole_lanes
 
 _FEWEST, _MOST, _MOST_OUTLIERS = 24, 160, 64
 _SEAMLESS = 0.65  # Curves that are this wide for their spacing add up with no ripple.
-_N_GUARDS, _GUARD_ROWS, _WIDER, _RARER = 3, 0.2, 5.0, 200.0  # Each guard is so much wider and rarer than the last.
+_N_GUARDS, _GUARD_ROWS, _WIDER, _RARER = 3, 0.2, 5.0, 1e4  # Each guard is so much wider and rarer than the last.
 
 
 def _edges(column: Distinct, count: int, low: float, high: float) -> tuple[Floats, Indices]:

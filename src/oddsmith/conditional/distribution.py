@@ -84,7 +84,7 @@ class Distribution:
         else:
             work = out.size * self._forecaster.model.row_size
             map_in_order(lambda at: use(*batches[at]), len(batches), work > _WORTH_THREADS)
-        return out
+        return np.add(out, 0.0, out=out)  # No answer is -0.
 
     def _at(self, question: Callable[..., Floats], y: Any) -> Floats:
         values = _as_floats(y, "y")

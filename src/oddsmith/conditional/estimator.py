@@ -90,7 +90,7 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
                 columns, values, weight = columns[:, weight > 0], values[weight > 0], weight[weight > 0]
             schema = order_levels(schema, columns, values, weight)
             recipe = recipe.settled(schema, name, columns, values, weight)
-            rows = Examples.of(columns, n_levels, values, weight, outcome.is_rounded)
+            rows = Examples.of(columns, n_levels, values, weight, outcome.support.step or outcome.resolution)
             del columns  # The fit needs the room.
             model = recipe.fit(rows, outcome)
         return self._adopt(schema, name, Forecaster(model, rows, outcome, recipe))

@@ -8,6 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.conditional.cells import LARGEST
+from oddsmith.conditional.copies import Merged
 from oddsmith.data.target import are_counts
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.rows import canonical_order
@@ -39,8 +40,8 @@ class Examples:
     own: Floats
 
     @classmethod
-    def of(cls, columns: Floats, n_levels: Indices, y: Floats, weight: Floats | None, is_rounded: bool) -> Self:
-        """Copies of a row would vouch for each other, so they are held out together unless rounding explains them."""
+    def of(cls, columns: Floats, n_levels: Indices, y: Floats, weight: Floats | None, step: float) -> Self:
+        """`step` is what the target is rounded to, or 0."""
         ranges = np.fmax.reduce(columns, axis=1) - np.fmin.reduce(columns, axis=1)
         order = canonical_order(columns.T, np.where(ranges > 1 / LARGEST, ranges, 1.0))
         columns, y, starts = columns.take(order, 1), y[order], np.zeros(len(y), bool)
@@ -49,21 +50,8 @@ class Examples:
             starts[1:] |= (column[1:] != column[:-1]) & ((column[1:] == column[1:]) | (column[:-1] == column[:-1]))
         counted, weight = are_counts(weight), np.ones(len(y)) if weight is None else weight[order]
         weight = weight if counted else weight / weight.max()
-        own = weight
-        if not starts.all():
-            group = np.cumsum(starts) - 1
-            within = np.lexsort((y, group))
-            y, weight = y[within], weight[within]
-            firsts = np.flatnonzero(starts | (y != np.roll(y, 1)))
-            squares = np.add.reduceat(weight if counted else weight**2, firsts)
-            columns, y, weight, group = (
-                columns.take(firsts, 1),
-                y[firsts],
-                np.add.reduceat(weight, firsts),
-                group[firsts],
-            )
-            alone = np.bincount(group)[group] == 1
-            own = np.where((is_rounded & ~alone) | (alone.all() and n_levels.all()), squares / weight, weight)
+        rows, y, weight, own = Merged.of(starts, y, weight, counted, step, bool(n_levels.all()))
+        columns = columns if starts.all() else columns.take(rows, 1)
         unit = weight.sum() / np.einsum("i,i", weight / weight.max(), own) / weight.max()
         return cls(columns, n_levels, y, weight * unit, own * unit)
 

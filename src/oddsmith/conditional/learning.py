@@ -6,6 +6,7 @@ from oddsmith.arrays import Floats
 from oddsmith.conditional.axes import Axes
 from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.kernel_model import KernelModel
+from oddsmith.conditional.leaning import Leaning
 from oddsmith.conditional.outcome import Outcome
 from oddsmith.conditional.problem import Binned, Problem
 from oddsmith.conditional.search import Search
@@ -14,6 +15,7 @@ from oddsmith.conditional.trend import fit_trend
 _MOST_SEARCHED = 100_000  # rows, until the last steps
 _ASKED_AT_FIRST, _ROWS_AN_ASKED = 1_500, 8
 _FEWEST_TO_CALIBRATE = 3_000
+_MAJOR_GAIN = 0.03  # nats a row
 _HEAT, _FINAL, _POLISH = 8, 18, 7  # steps
 _CLEAR, _HOPELESS = 3.0, 12.0  # standard errors, at the end and before it
 
@@ -36,9 +38,11 @@ def _contenders(searches: list[Search], enough: float) -> list[Search]:
 
 def learn(rows: Examples, outcome: Outcome, trend: bool | None, most_asked: int) -> KernelModel:
     """A `trend` of None is to be chosen."""
-    smooth, axes = np.flatnonzero(~np.isin(rows.y, outcome.masses)), Axes.of(rows)
-    carried = None if trend is False else fit_trend(rows, smooth)
-    points, plain = axes.coordinates(rows.columns), Binned.of(rows, outcome, smooth, None)
+    smooth = np.flatnonzero(~np.isin(rows.y, outcome.masses))
+    carried = None if trend is False else fit_trend(rows, smooth, outcome.support)
+    leaning = Leaning.fit(rows, outcome.masses) if outcome.masses.size and trend is not False else None
+    axes = Axes.of(placed := rows if leaning is None else leaning.beside(rows))
+    points, plain = axes.coordinates(placed.columns), Binned.of(rows, outcome, smooth, None)
     entries = [plain] * (carried is None or trend is None)
     entries += [] if carried is None else [Binned.of(rows, outcome, smooth, carried)]
 
@@ -60,13 +64,18 @@ def learn(rows: Examples, outcome: Outcome, trend: bool | None, most_asked: int)
         search = begin(search.problem.binned, len(rows), many, search).climb(_POLISH)
     if min(rows.size, most_asked) >= _FEWEST_TO_CALIBRATE and search.active.any():
         search = begin(search.problem.binned, len(rows), 3 * most_asked, search).calibrate()
-    binned = search.problem.binned
-    return KernelModel(
-        rows,
-        axes.keep(search.active),
-        search.precisions,
-        binned.row_bins,
-        search.prior,
-        search.curves,
-        binned.carried and binned.carried.trend,
-    )
+    return _model_of(search, rows, axes, leaning)
+
+
+def _model_of(search: Search, rows: Examples, axes: Axes, leaning: Leaning | None) -> KernelModel:
+    binned, kept, major = search.problem.binned, axes.keep(search.active), np.zeros(len(rows.columns) + 1, bool)
+    # Axes that stand in for each other gain little one at a time, so the one that gains most always counts.
+    gains = search.gains[search.active]
+    major[kept.columns[gains >= min(_MAJOR_GAIN, gains.max(initial=0))]] = True
+    major[[] if binned.carried is None else binned.carried.major] = True
+    if leaning is None or len(rows.columns) not in kept.columns:
+        leaning = None
+    elif major[-1]:
+        major[leaning.used] = True
+    fit = search.precisions, binned.row_bins, search.prior, search.curves
+    return KernelModel(rows, kept, *fit, major[:-1], binned.trend, leaning)

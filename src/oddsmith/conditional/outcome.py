@@ -62,9 +62,10 @@ class Outcome(NamedTuple):
         rows = Rows.of(Features(len(y), y[:, None], []), weight, [name], copy=False)
         column = Distinct.of(rows.points[:, 0], rows.weight)
         values, counts = column.values, column.weight * rows.size / rows.total
+        # Among many values, the lighter ones show how much of a count may be mere weight.
+        counts = counts / (max(np.quantile(counts, 0.25), 1) if len(values) > _FEW_VALUES else 1)
         if is_auto(bounds):
-            piles_up = is_learned and values[0] == 0 and counts[0] >= _ZEROS_FOR_A_BOUND and len(values) > 1
-            bounds = (0 if piles_up else None, None)
+            bounds = _evident_bounds(values, counts) if is_learned and len(values) > 1 else None
         low, high = Columns(Schema([Column(name, Kind.NUMBER)], True), True).limits(bounds, "bounds")
         rows.check_within(low, high, [name])
         step = _step(rows, values, whole, is_learned, name)
@@ -74,16 +75,11 @@ class Outcome(NamedTuple):
         if not is_learned:
             return cls(support, 0.0, NOTHING)
         stands_out = counts > TALLEST_PEAK * heaviest_neighbour(counts)
-        is_mass = (stands_out | (not step and len(values) <= _FEW_VALUES)) & (
-            counts >= max(_MASS_ROWS, _MASS_SHARE * rows.size)
-        )
+        is_common = counts >= max(_MASS_ROWS, _MASS_SHARE * counts.sum())
+        is_mass = is_common & (stands_out | (not step and len(values) <= _FEW_VALUES))
         heaviest = np.flatnonzero(is_mass)[np.argsort(-counts[is_mass], kind="stable")[:_MOST_MASSES]]
         masses = values if not rows.has_spread(0) else values[np.sort(heaviest)]
         return cls(support, 0.0 if step else Ties.of(column, rows).resolution, masses)
-
-    @property
-    def is_rounded(self) -> bool:
-        return bool(self.support.step or self.resolution or self.masses.size)
 
     def to_state(self) -> dict[str, Any]:
         return self._asdict() | {"support": self.support.to_state()}
@@ -93,6 +89,14 @@ class Outcome(NamedTuple):
         if state["masses"].ndim != 1:
             raise ValueError("the point masses are not a list")
         return cls(Support.from_state(state["support"]), float(state["resolution"]), state["masses"])
+
+
+def _evident_bounds(values: Floats, counts: Floats) -> tuple[float | None, float | None]:
+    """An end is a bound if its rows are so many that the next value out would have had some too."""
+    ends, inner = counts[[0, -1]], counts[[1, -2]]
+    is_bound = (ends * np.minimum(ends / inner, 1) >= _MASS_ROWS) & (ends >= _MASS_SHARE * counts.sum())
+    is_bound[0] |= values[0] == 0 and counts[0] >= _ZEROS_FOR_A_BOUND
+    return float(values[0]) if is_bound[0] else None, float(values[-1]) if is_bound[1] else None
 
 
 def _step(rows: Rows, values: Floats, whole: Any, is_learned: bool, name: str) -> float:

@@ -8,7 +8,7 @@ from oddsmith.arrays import Codes, Floats, Indices
 from oddsmith.conditional.bins import Bins
 from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.outcome import Outcome
-from oddsmith.conditional.trend import Carried
+from oddsmith.conditional.trend import Carried, Trend
 from oddsmith.kernels import neighbours as kernels
 
 _SURPRISE = 1e-6  # No row counts as less likely than this, so that an outlier decides nothing.
@@ -37,6 +37,10 @@ class Binned(NamedTuple):
         prior = np.bincount(row_bins, rows.weight, n_curves + len(outcome.masses))
         prior[:n_curves] = bins.weights
         return cls(carried, bins, row_bins, prior / prior.sum())
+
+    @property
+    def trend(self) -> Trend | None:
+        return None if self.carried is None else self.carried.trend
 
 
 class Problem(NamedTuple):

@@ -84,7 +84,7 @@ class Recipe(NamedTuple):
             return MixtureModel.fit(self.density, rows, self.names)
         if self.widths is None:
             return learn(rows, outcome, self.trend, most_asked)
-        return textbook_model(rows, self.widths, bool(self.trend))
+        return textbook_model(rows, self.widths, bool(self.trend), outcome.support)
 
     def restore(self, state: dict[str, Any], rows: Examples, outcome: Outcome) -> KernelModel | MixtureModel:
         if isinstance(self.density, KDE):

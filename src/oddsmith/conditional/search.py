@@ -43,7 +43,8 @@ class Search:
         width = np.log(0.8 * bins.spread) - np.log(size) / 6
         self._settings = np.array([0.5, width, 0.4, 0.0, *np.log(precisions)])
         self._steps = np.array([_FIRST_STEP, 0.3, 0.2, 0.04, *np.full(n_axes, _FIRST_STEP)])
-        self._least = np.array([np.log(0.02), width - 9, 0.0, -0.5, *np.full(n_axes, -np.inf)])
+        # A few rows could make any narrow curve look right.
+        self._least = np.array([np.log(0.02), width - min(size / 10, 9), 0.0, 0.0, *np.full(n_axes, -np.inf)])
         self._most = np.array(
             [np.log(size + 1), width + 3, 1.0, 0.0, *np.where(axes.kinds == NUMBER, 22.0, np.log(30))]
         )
@@ -51,6 +52,7 @@ class Search:
         if start is not None:
             self._settings, self._steps = start._settings, self._steps / 2
         self._signs = np.zeros(len(self._settings))
+        self.gains: Floats = np.zeros(n_axes) if start is None else start.gains  # of each axis, in nats a row
         self._use(np.ones(n_axes, bool) if start is None else start.active)
 
     def _use(self, active: Array) -> None:
@@ -91,7 +93,9 @@ class Search:
 
     def _held_out(self) -> Batch:
         problem = self.problem
-        return Batch(self.curves.mixtures(self._shares, problem.level, problem.spread), problem.outcome)
+        return Batch(
+            self.curves.mixtures(self._shares, problem.level, problem.spread, problem.binned.trend), problem.outcome
+        )
 
     def quantile_losses(self) -> Floats:
         """Each held-out row's pinball loss."""
@@ -122,7 +126,9 @@ class Search:
             slopes[np.append(np.ones(PRECISIONS, bool), self.active)] = self._score(self.precisions, with_slopes=True)
             slopes[PRECISIONS:] -= self.active * _PRICE * sharpness / (1 + 2 * sharpness)
             # Curves that are narrower than a whole number's step must stay on their values.
-            self._least[REACH] = 0.0 if self._settings[WIDTH] < self._log_step else -0.5
+            self._least[REACH] = (
+                0.0 if self._settings[WIDTH] < self._log_step else -min(self.problem.rows.size / 200, 0.3)
+            )
             slopes *= np.where(slopes > 0, self._settings < self._most, self._settings > self._least)
             signs = np.sign(slopes) * (np.abs(slopes) > 1e-6)
             turned = signs * self._signs
@@ -139,10 +145,12 @@ class Search:
 
     def drop_idle_axes(self) -> bool:
         """Drop each axis whose gain might be luck, the flattest first. Returns whether any went."""
-        precisions, best = self.precisions, self.likelihoods
+        precisions, best, importance = self.precisions, self.likelihoods, self.problem.importance
         for axis in np.argsort(precisions * self._spreads[self.active]):
             self._score(trial := np.where(np.arange(len(precisions)) == axis, 0.0, precisions))
-            if self.problem.importance @ (best - self.likelihoods) < _WORTH_AN_AXIS + np.log(len(self.active)):
+            gain = importance @ (best - self.likelihoods)
+            self.gains[np.flatnonzero(self.active)[axis]] = gain / importance.sum()
+            if gain < _WORTH_AN_AXIS + np.log(len(self.active)):
                 precisions, best = trial, self.likelihoods
         if precisions.all():
             return False

@@ -9,7 +9,8 @@ from oddsmith.arrays import Floats, Indices
 from oddsmith.conditional.axes import GAP, Axes
 from oddsmith.conditional.curves import Curves
 from oddsmith.conditional.examples import Examples
-from oddsmith.conditional.kernel_model import KernelModel
+from oddsmith.conditional.kernel_model import SHARPEST, KernelModel
+from oddsmith.conditional.support import Support
 from oddsmith.conditional.trend import fit_trend
 from oddsmith.data.schema import Features
 from oddsmith.density.rows import Rows
@@ -42,17 +43,18 @@ def widths_given(bandwidth: Any, positions: list[int], n_given: int) -> Floats:
     return np.where(endless, np.inf, widths)[[*positions, -1]]
 
 
-def textbook_model(rows: Examples, widths: Floats, with_trend: bool) -> KernelModel:
+def textbook_model(rows: Examples, widths: Floats, with_trend: bool, support: Support) -> KernelModel:
     axes = Axes.of(rows, _FURTHEST)
     axes = axes.keep(np.isfinite(widths[axes.columns]))
-    precisions = np.clip(axes.scales / np.where(axes.kinds == GAP, _APART, widths[axes.columns]), 1e-100, 1e50) ** 2 / 2
-    carried = fit_trend(rows, np.arange(len(rows))) if with_trend else None
+    precisions = (
+        np.clip(axes.scales / np.where(axes.kinds == GAP, _APART, widths[axes.columns]), 1e-100, SHARPEST**0.5) ** 2 / 2
+    )
+    carried = fit_trend(rows, np.arange(len(rows)), support) if with_trend else None
     values, width = rows.y, widths[-1]
     if carried is not None:
         values, width = (values - carried.level) / carried.spread, width / np.median(carried.spread)
     centres, row_bins = np.unique(values, return_inverse=True)
     centres = np.pad(centres, (0, in_whole_lanes(len(centres)) - len(centres)), "edge")
-    prior, trend = np.zeros(len(centres)), None if carried is None else carried.trend
-    return KernelModel(
-        rows, axes, precisions, row_bins.astype(np.uint32), prior, Curves(centres, prior + width, centres, 1.0), trend
-    )
+    prior, major = np.zeros(len(centres)), np.isin(range(len(rows.columns)), [] if carried is None else carried.major)
+    curves, trend = Curves(centres, prior + width, centres, 1.0), None if carried is None else carried.trend
+    return KernelModel(rows, axes, precisions, row_bins.astype(np.uint32), prior, curves, major, trend)

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
-from oddsmith.conditional.additive import Smoother
+from oddsmith.conditional.additive import Smoother, rows_to_fit
 from oddsmith.conditional.basis import Basis
 from oddsmith.conditional.examples import Examples, fences
+from oddsmith.conditional.support import Support
 from oddsmith.density.distinct import Distinct
 
-_MOST_ROWS, _FEWEST_ROWS, _MOST_PRODUCTS = 250_000, 10_000, 4e7
+_MARGIN = 0.5  # of the target's range: how far beyond it a value may be carried
 _LOG_OFFSETS = (0.02, 0.06, 0.16, 0.5, 1.5, 5.0)  # below the least value, in units of its distance from the median
 _WORTH_A_LOG = 0.03  # nats a row
 _HUBER = 2.5  # typical errors, past which a row weighs less
@@ -24,8 +25,7 @@ class Trend(NamedTuple):
     level: Floats
     log_spread: Floats
     origin: float | None
-    limits: Floats  # the least and the most of each sum of curves
-    major: Array  # for each column, whether the trend leans on it too much to do without
+    limits: Floats  # the least and the most: of each sum of curves, of a level, and of a value that is carried
 
     @property
     def used(self) -> list[int]:
@@ -34,9 +34,9 @@ class Trend(NamedTuple):
     def in_units(self, level: Floats, log_spread: Floats) -> tuple[Floats, Floats]:
         spread = np.exp(np.clip(log_spread, *self.limits[1]))
         if self.origin is None:
-            return level, spread
+            return np.clip(level, *self.limits[2]), spread
         above = np.exp(np.clip(level, *self.limits[0]))
-        return self.origin + above, above * spread
+        return np.clip(self.origin + above, *self.limits[2]), above * spread
 
     def at(self, columns: Floats, unknown: Array | None = None) -> tuple[Floats, Floats]:
         """Each row's level and spread."""
@@ -48,13 +48,11 @@ class Trend(NamedTuple):
 
     @classmethod
     def from_state(cls, state: dict[str, Any], n_levels: Indices) -> Self:
-        origin, basis = (
-            None if state["origin"] is None else float(state["origin"]),
-            Basis.from_state(state["basis"], n_levels),
+        basis, origin = Basis.from_state(state["basis"], n_levels), state["origin"]
+        trend = cls(
+            basis, state["level"], state["log_spread"], origin if origin is None else float(origin), state["limits"]
         )
-        trend = cls(basis, state["level"], state["log_spread"], origin, state["limits"], state["major"] > 0)
-        shapes = trend.level.shape, trend.log_spread.shape, trend.limits.shape, trend.major.shape
-        if shapes != ((basis.size,), (basis.size,), (2, 2), n_levels.shape) or not basis.terms:
+        if (trend.level.shape, trend.log_spread.shape, trend.limits.shape) != ((basis.size,), (basis.size,), (4, 2)):
             raise ValueError("the trend does not match the columns")
         return trend
 
@@ -65,6 +63,7 @@ class Carried(NamedTuple):
     trend: Trend
     level: Floats
     spread: Floats
+    major: list[int]  # the columns that it leans on too much to do without
 
 
 def _log_origin(smoother: Smoother, y: Floats, weight: Floats, column: Distinct) -> float | None:
@@ -84,35 +83,53 @@ def _log_sizes(errors: Floats, weight: Floats, least: float) -> Floats:
     return np.log(sizes + 0.3 * np.exp(weight @ np.log(sizes) / weight.sum()))
 
 
-def fit_trend(rows: Examples, usable: Indices) -> Carried | None:
+class _Draft(NamedTuple):
+    """A first fit of the level, with even weights."""
+
+    origin: float | None
+    response: Floats
+    errors: Floats
+    loss: float  # in the target's own units, and little swayed by outliers
+
+    @classmethod
+    def of(cls, even: Smoother, rows: Examples, column: Distinct, low: float, high: float) -> Self:
+        y = np.clip(rows.y, low, high)
+        origin = _log_origin(even, y, rows.weight, column)
+        response = y if origin is None else np.log(y - origin)
+        fitted = even.fit(response).held_out
+        missed = rows.y - (fitted if origin is None else origin + np.exp(np.minimum(fitted, response.max())))
+        loss = rows.weight @ np.log(np.abs(missed) + 0.01 * column.quartile_scale(max(rows.size, 2)))
+        return cls(origin, response, response - fitted, float(loss))
+
+
+def fit_trend(rows: Examples, usable: Indices, support: Support) -> Carried | None:
     """From the `usable` rows. None if no column has an effect of its own."""
-    most = int(np.clip(_MOST_PRODUCTS / (1 + len(rows.columns)) ** 2, _FEWEST_ROWS, _MOST_ROWS))
-    chosen, some = (rows if len(usable) == len(rows) else rows.at(usable)).sample(most)
+    chosen, some = rows_to_fit(rows if len(usable) == len(rows) else rows.at(usable))
     if len(some) < 2 or not np.ptp(some.y) or not (basis := Basis.of(some)).terms:
         return None
     places, column = basis.places(some.columns), Distinct.of(some.y, some.weight)
-    even, y = Smoother(basis, places, some.weight, some.own), np.clip(some.y, *fences(column))
-    origin = _log_origin(even, y, some.weight, column)
-    response = y if origin is None else np.log(y - origin)
+    even, ends = Smoother(basis, places, some.weight, some.own), (column.values[0], column.values[-1])
+    # Far values are held in, unless the columns explain them.
+    drafts = (_Draft.of(even, some, column, *limits) for limits in dict.fromkeys([fences(column), ends]))
+    origin, response, errors, _ = min(drafts, key=lambda draft: draft.loss)
     least = 1e-7 * np.ptp(response)
-    errors = response - even.fit(response).held_out
     spread = np.exp(even.fit(_log_sizes(errors, some.weight, least)).held_out)
     # Again, now with more weight where the spread is small and less on outliers.
     trust = 1 / (spread + 0.3 * np.median(spread)) ** 2 / np.maximum(np.abs(errors) / (_HUBER * spread), 1)
     trust *= some.size / (some.weight @ trust)
     level = Smoother(basis, places, some.weight * trust, some.own * trust).fit(response)
-    errors = response - level.held_out
-    log_spread = even.fit(_log_sizes(errors, some.weight, least))
-    sums = np.array([basis.total(places, level.heights), basis.total(places, log_spread.heights)])
-    limits = np.column_stack([sums.min(axis=1) - 0.7, sums.max(axis=1) + 0.7])
-    major = np.zeros(len(rows.columns), bool)
-    for term, own_places in zip(basis.terms, places[1:, None], strict=True):
-        shifts, stretches = (basis.total(own_places, fit.heights) for fit in (level, log_spread))
-        major[term.column] = some.weight @ (shifts**2 * np.exp(-2 * sums[1]) / 2 + stretches**2) > _MINOR * some.size
-    trend = Trend(basis, level.heights, log_spread.heights, origin, limits, major)
+    log_spread = even.fit(_log_sizes(response - level.held_out, some.weight, least))
+    sums = [basis.total(places, fit.heights) for fit in (level, log_spread)]
+    extent = np.array([rows.y.min(), rows.y.max()]) + _MARGIN * np.ptp(rows.y) * np.array([-1, 1])
+    limits = np.array([*((each.min() - 0.7, each.max() + 0.7) for each in sums), np.clip(extent, *support[:2]), extent])
+    trend, major = Trend(basis, level.heights, log_spread.heights, origin, limits), []
     if not trend.used:
         return None
+    for term, own_places in zip(basis.terms, places[1:, None], strict=True):
+        shifts, stretches = (basis.total(own_places, fit.heights) for fit in (level, log_spread))
+        if some.weight @ (shifts**2 * np.exp(-2 * sums[1]) / 2 + stretches**2) > _MINOR * some.size:
+            major.append(term.column)
     carried = trend.at(rows.columns) if len(some) < len(rows) else (np.empty(len(rows)), np.empty(len(rows)))
     for part, held_out in zip(carried, trend.in_units(level.held_out, log_spread.held_out), strict=True):
         part[usable[chosen]] = held_out
-    return Carried(trend, *carried)
+    return Carried(trend, *carried, major)

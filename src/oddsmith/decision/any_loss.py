@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Loss = Callable[[Floats, Floats], Any]
 
-_SHARES = ndtr(np.sinh(np.linspace(-2.5, 2.5, 65)))  # from 7e-10 to as near 1, and closest in the middle
+_SHARES = ndtr(np.sinh(np.linspace(-2.26, 2.26, 65)))  # from 1e-6 to as near 1, and closest in the middle
 _BETWEEN = np.arange(8) / 8
 _ZOOM, _FINE, _N_WIDENINGS = np.array([-2, -1, 1, 2]) / 3, 1e-4, 24
 

@@ -172,6 +172,7 @@ def _mode(parts: Floats, end: int, n_originals: int, low: float, high: float, wh
         POINTS,
         VECTOR,
         VECTOR,
+        VECTOR,
         types.float64,
         types.float64,
         types.boolean,
@@ -187,6 +188,7 @@ def answer(
     inverse_widths: Floats,
     shift: Floats,
     scale: Floats,
+    limits: Floats,
     low: float,
     high: float,
     whole: bool,
@@ -194,19 +196,20 @@ def answer(
     scratch: Floats,
     out: Floats,
 ) -> None:
-    """Fill `out`, which has the shape of `values`. A row's curves are scaled and then shifted.
+    """Fill `out`, which has the shape of `values`. A row's curves are scaled, shifted, and held within `limits`.
 
     Their number is a multiple of eight. `centres` and `inverse_widths` may have one row, for all.
     """
     starts, parts = borrowed((scratch[: 3 * _MODE_STARTS], scratch[3 * _MODE_STARTS :]))
-    count = weights.shape[1]
+    count, (least, most) = weights.shape[1], limits
     for row in range(len(weights)):
         end, own = 0, row * count * (len(centres) > 1)
         for at in range(0, count, WIDTH):
             weight = load(weights, row * count + at)
             if any_less(0.0, weight):
-                centre = load(centres, own + at) * scale[row] + shift[row]
-                end = _put(parts, end, weight, centre, load(inverse_widths, own + at) * (1 / scale[row]))
+                centre = greater(lesser(load(centres, own + at) * scale[row] + shift[row], most), least)
+                inverse = greater(load(inverse_widths, own + at) * (1 / scale[row]), 1 / (most - least))
+                end = _put(parts, end, weight, centre, inverse)
         n_originals = end
         if low > -np.inf or high < np.inf:
             end = _add_images(parts, end, low, high)
@@ -226,7 +229,7 @@ def answer(
                 found = 1.0 if edge == stop else min(tail_sums(parts, end, start, edge, side)[0], 1.0)
             elif question == QUANTILE:
                 found = _quantile(parts, end, value, _centre_at(parts, n_originals, value), low, high, extent)
-                found = max(np.ceil(found - 0.5), low + 0.5) + 0.0 if whole else found
+                found = max(np.ceil(found - 0.5), low + 0.5) if whole else found
             elif question == MODE:
                 found = _mode(parts, end, n_originals, low, high, whole, starts)
             else:
