@@ -43,7 +43,9 @@ def _groups(term: Term, counts: Floats) -> list[Floats]:
 
 def _inverse(matrix: Floats) -> Floats:
     lower = dpotri(dpotrf(matrix, lower=True)[0], lower=True)[0]
-    return lower + np.tril(lower, -1).T
+    inverse = lower + lower.T
+    inverse.flat[:: len(lower) + 1] /= 2
+    return inverse
 
 
 class Fit(NamedTuple):
@@ -105,14 +107,14 @@ class Smoother:
         for turn in range(_MOST_ROUNDS):
             if not kept.size:
                 break
-            group, own_penalty, matrix = self._group[kept], penalty[kept], self._gram[np.ix_(kept, kept)]
+            group, own_penalty, matrix = self._group[kept], penalty[kept], self._gram.take(kept, 0).take(kept, 1)
             matrix.flat[:: len(kept) + 1] += own_penalty
             covariance = _inverse(matrix)
             slopes = covariance @ products[kept]
             noise = max(squares - slopes @ products[kept], 1e-12 * squares) / (self._size - 1)
             freedom = np.bincount(group, 1 - own_penalty * covariance.diagonal())[group]
             updated = noise * freedom / (np.bincount(group, slopes**2)[group] + 1e-300)
-            updated = np.clip(updated, _LEAST_PENALTY * self._size, 1e6 * self._size)
+            updated = np.minimum(np.maximum(updated, _LEAST_PENALTY * self._size), 1e6 * self._size)
             if turn == _MOST_ROUNDS - 1 or (np.abs(np.log(updated / own_penalty)) * freedom).max() < 0.1:
                 stays, covariance = _pruned(group, own_penalty, covariance, slopes / np.sqrt(noise), self._size, price)
                 return kept[stays], covariance

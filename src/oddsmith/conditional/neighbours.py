@@ -14,7 +14,7 @@ from oddsmith.kernels.tree import CORNERS, TOTAL, describe_nodes
 
 _LEAF = 2 * SAMPLE
 _FEW_ROWS = 256
-_PAIRS_A_TASK = 100_000
+_PAIRS_A_TASK = 80_000
 
 
 class Neighbours:

@@ -33,7 +33,7 @@ from oddsmith.kernels.memory import borrowed
 from oddsmith.kernels.tree import CORNERS, POINTS, TOTAL, VECTOR
 
 SAMPLE = 32  # slots for a node that is not a leaf
-BUDGET = 4_096  # slots that a query may visit in a tree
+BUDGET = 2_048  # slots that a query may visit in a tree
 _MOST_NODES = BUDGET // WIDTH
 _LOG_NEGLIGIBLE = 7.0  # A node this far behind the weight that is known is left out.
 _LOG_MINOR = 4.0  # One this far behind is not worth more than its sample.
