@@ -112,26 +112,35 @@ def _exponents(points: Floats, slot: int, query: Floats, precision: Floats, caps
 
 
 @scalar
+def _add_to_bins(weights: Lanes, found: Floats, used: int, bins: Codes, slot: int, totals: Floats) -> None:
+    store(found, used, weights)
+    for lane in range(WIDTH):
+        totals[peek(bins, slot + lane)] += peek(found, used + lane)
+
+
+@scalar
 def _weigh_node(
-    slots: Slots, work: Work, caps: Floats, node: int, own: float, kept: float, used: int
+    slots: Slots, work: Work, caps: Floats, node: int, own: float, kept: float, used: int, totals: Floats
 ) -> tuple[int, float]:
-    points, weight, _, rows, _, runs = slots
+    points, weight, bins, rows, _, runs = slots
     total = splat(0.0)
     for slot in range(peek(runs, 2 * node), peek(runs, 2 * node + 1), WIDTH):
         found = load(weight, slot) * quick_exp(0.0 - _exponents(points, slot, work[0], work[1], caps))
         if own >= 0:
             found = if_equal(load(rows, slot), own, found * kept, found)
-        store(work[2], used, found)
+        _add_to_bins(found, work[2], used, bins, slot, totals)
         used, total = used + WIDTH, total + found
     return used, sum_of(total)
 
 
 @helper
-def _weigh(slots: Slots, work: Work, caps: Floats, known: float, own: float, kept: float) -> tuple[int, float]:
+def _weigh(
+    slots: Slots, work: Work, caps: Floats, known: float, own: float, kept: float, totals: Floats
+) -> tuple[int, float]:
     """Open the nodes that could weigh most while the budget lasts, and let their samples stand for the others.
 
-    Writes the nodes and their slots' weights to `work`, and returns how many nodes, and their weight plus `known`.
-    Of the row `own`, the share `kept` counts.
+    Writes the nodes and their slots' weights to `work`, and adds those to `totals`. Returns how many nodes, and
+    their weight plus `known`. Of the row `own`, the share `kept` counts.
     """
     nodes, n_leaves = slots[4], len(slots[4]) // 2
     query, precision, _, keys, heap, chosen = work
@@ -145,7 +154,7 @@ def _weigh(slots: Slots, work: Work, caps: Floats, known: float, own: float, kep
             if key < log_known - _LOG_NEGLIGIBLE:
                 break
             chosen[np.uint64(count)], count = node, count + 1
-            used, found = _weigh_node(slots, work, caps, node, own, kept, used)
+            used, found = _weigh_node(slots, work, caps, node, own, kept, used, totals)
             known += found
             if found > 0.02 * known:
                 log_known = math.log(known)
@@ -159,7 +168,7 @@ def _weigh(slots: Slots, work: Work, caps: Floats, known: float, own: float, kep
 
 
 @helper
-def _weigh_exactly(slots: Slots, work: Work, caps: Floats) -> float:
+def _weigh_exactly(slots: Slots, work: Work, caps: Floats, totals: Floats) -> float:
     """Every row of a tree of one leaf, relative to the nearest, so that no query is too far."""
     points, weight, found = slots[0], slots[1], work[2]
     nearest, total = splat(np.inf), splat(0.0)
@@ -167,10 +176,10 @@ def _weigh_exactly(slots: Slots, work: Work, caps: Floats) -> float:
         exponents = if_less(0.0, load(weight, slot), _exponents(points, slot, work[0], work[1], caps), np.inf)
         store(found, slot, exponents)
         nearest = lesser(nearest, exponents)
-    level, work[5][0] = least_of(nearest), 1
+    level = least_of(nearest)
     for slot in range(0, weight.size, WIDTH):
         weights = load(weight, slot) * exp_nonpositive(greater(level - load(found, slot), -800.0))
-        store(found, slot, weights)
+        _add_to_bins(weights, found, slot, slots[2], slot, totals)
         total += weights
     return sum_of(total)
 
@@ -182,17 +191,6 @@ def _take_query(queries: Floats, row: int, precisions: Floats, work: Work) -> No
         work[0][j], work[1][j] = (value, precisions[j]) if value == value else (0.0, 0.0)
 
 
-@helper
-def _add_to_bins(slots: Slots, work: Work, count: int, totals: Floats) -> None:
-    bins, runs, found, used = slots[2], slots[5], work[2], 0
-    for at in range(count):
-        node = peek(work[5], at)
-        for slot in range(peek(runs, 2 * node), peek(runs, 2 * node + 1), WIDTH):
-            for lane in range(WIDTH):
-                totals[peek(bins, slot + lane)] += peek(found, used + lane)
-            used += WIDTH
-
-
 @kernel((_SLOTS, _WORK, VECTOR, VECTOR, POINTS, VECTOR, _MATRIX))
 def bin_shares(
     slots: Slots, work: Work, precisions: Floats, caps: Floats, queries: Floats, prior: Floats, out: Floats
@@ -202,11 +200,14 @@ def bin_shares(
     precisions, caps, queries, prior, out = borrowed((precisions, caps, queries, prior, out))
     for row in range(len(queries)):
         _take_query(queries, row, precisions, work)
-        count, total = _weigh(slots, work, caps, known, -1.0, 1.0) if known else (1, _weigh_exactly(slots, work, caps))
-        shares, unit = out[row], 1 / total
+        shares = out[row]
         for g in range(shares.size):
             shares[g] = prior[g]
-        _add_to_bins(slots, work, count, shares)
+        unit = 1 / (
+            _weigh(slots, work, caps, known, -1.0, 1.0, shares)[1]
+            if known
+            else _weigh_exactly(slots, work, caps, shares)
+        )
         for g in range(shares.size):
             shares[g] *= unit
 
@@ -303,8 +304,7 @@ def held_out_scores(
             totals[g], gains[g] = prior[g], 0.0
         totals[own_bin] -= own_prior
         _take_query(queries, row, precisions, work)
-        count, total = _weigh(slots, work, caps, known - own_prior, case[ROW], case[KEPT])
-        _add_to_bins(slots, work, count, totals)
+        count, total = _weigh(slots, work, caps, known - own_prior, case[ROW], case[KEPT], totals)
         smooth, mean, fit, slopes = 1e-300, 0.0, 0.0, (0.0, 0.0, 0.0, 0.0)
         for g in range(n_curves):
             smooth, mean = smooth + totals[g], mean + totals[g] * peek(curves, ANCHORS * n_curves + g)
