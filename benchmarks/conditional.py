@@ -88,10 +88,8 @@ def print_quality():
             model = od.ConditionalDensity().fit(X.iloc[train], y[train])
             fitted = time.perf_counter()
             theirs = _boosted_deciles(X.iloc[train], y[train], X.iloc[test])
-            seconds, predicted = (
-                (fitted - started, time.perf_counter() - fitted),
-                model.predict_distribution(X.iloc[test]),
-            )
+            seconds = (fitted - started, time.perf_counter() - fitted)
+            predicted = model.predict_distribution(X.iloc[test])
             low, high = predicted.interval(0.9)
             losses = [datasets.pinball(y[test], each) for each in (predicted.quantile(datasets.DECILES), theirs)]
             folds.append([*losses, ((low <= y[test]) & (y[test] <= high)).mean(), *seconds])

@@ -64,10 +64,8 @@ def test_a_stray_word_does_not_turn_a_number_into_classes(oddsmith, past):
 
 def test_predict_adds_the_models_answers(oddsmith, past):
     options = ("--quantile", "0.1,90%", "--interval", 0.8, "--below", 30, "--above", 30, "--above", -2.5)
-    scored, rows = (
-        table(oddsmith("predict", "m.odds", "past.csv", *options)),
-        od.load("m.odds").predict_distribution(past),
-    )
+    scored = table(oddsmith("predict", "m.odds", "past.csv", *options))
+    rows = od.load("m.odds").predict_distribution(past)
     expected = {"mean": rows.mean(), "median": rows.median(), "mode_2": rows.mode()}
     expected |= dict(
         zip(["q_0.1", "q_0.9", "lower_0.8", "upper_0.8"], rows.quantile([0.1, 0.9, 0.1, 0.9]).T, strict=True)

@@ -37,11 +37,9 @@ class Classified:
         if not hasattr(self._model, "coef_"):
             file = self._scoring.model_file
             raise InputError(f"--reasons needs a logistic, polynomial or spline model, and {file} is none of those")
-        frame, added, step = (
-            self._scoring.features,
-            self._scoring.added,
-            max(_REASON_CELLS // self._model.coef_.size, 1),
-        )
+        frame = self._scoring.features
+        added = self._scoring.added
+        step = max(_REASON_CELLS // self._model.coef_.size, 1)
         with working("Finding reasons"):
             parts = [
                 self._model.reasons(frame[start : start + step]).top(count, self._event if for_event else None)

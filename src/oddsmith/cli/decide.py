@@ -34,10 +34,8 @@ def decide(
     from oddsmith.cli.classified import Classified
     from oddsmith.cli.scoring import Scoring
 
-    reviews, amounts = (
-        {"--miss-cost": miss_cost, "--review-cost": review_cost},
-        {"--over-cost": over_cost, "--under-cost": under_cost},
-    )
+    reviews = {"--miss-cost": miss_cost, "--review-cost": review_cost}
+    amounts = {"--over-cost": over_cost, "--under-cost": under_cost}
     scoring = Scoring(model, data, output, [cost for cost in (reviews | amounts).values() if cost])
     scoring.check_options(reviews | {"--base-rate": base_rate, "--positive": positive, "--reasons": reasons}, amounts)
     needed = reviews if scoring.is_of_classes else amounts

@@ -35,22 +35,13 @@ class Batch:
             weights = np.where(self._smooth > 0, weights / np.maximum(self._smooth, 1e-300), 1 / weights.shape[1])
         self._unit = unit = outcome.support.step or 1.0
         low, high = (wall / unit for wall in outcome.support.walls)
-        self._curves = (
-            weights,
-            centres,
-            1 / widths,
-            shift / unit,
-            scale / unit,
-            extent / unit,
-            low,
-            high,
-            bool(outcome.support.step),
-        )
+        self._curves = weights, centres, 1 / widths, shift / unit, scale / unit
+        self._limits = extent / unit, low, high, bool(outcome.support.step)
         self._scratch = kernels.scratch_size(weights.shape[1], int(low > -np.inf) + int(high < np.inf))
 
     def _ask(self, question: int, values: Floats) -> Floats:
-        out = np.empty(values.shape)
-        kernels.answer(question, *self._curves, np.ascontiguousarray(values), aligned_zeros(self._scratch), out)
+        out, scratch = np.empty(values.shape), aligned_zeros(self._scratch)
+        kernels.answer(question, *self._curves, *self._limits, np.ascontiguousarray(values), scratch, out)
         return out
 
     def _of_points(self, terms: Array) -> Floats:

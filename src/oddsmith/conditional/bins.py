@@ -65,11 +65,9 @@ class Bins(NamedTuple):
             spacing = np.maximum(np.diff(edges)[found], 1e-9 * spread)
         one_each = is_lattice and len(distinct) <= count
         firsts = np.arange(len(distinct)) if one_each else _first_values(distinct, found, low, high)
-        totals, spacing, lengths = (
-            np.add.reduceat(column.weight, firsts),
-            spacing[firsts],
-            np.diff(firsts, append=len(distinct)),
-        )
+        totals = np.add.reduceat(column.weight, firsts)
+        spacing = spacing[firsts]
+        lengths = np.diff(firsts, append=len(distinct))
         begins, ends = distinct[firsts], distinct[firsts + lengths - 1]
         centres = begins + np.add.reduceat(column.weight * (distinct - begins.repeat(lengths)), firsts) / totals
         least = np.maximum(_SEAMLESS * np.maximum(ends - begins, 0 if is_lattice else spacing), least_width)

@@ -39,10 +39,8 @@ def order_levels(schema: Schema, columns: Floats, y: Floats, weight: Floats | No
     ordered = {}
     for column, codes in zip(schema.categorical, columns[len(schema.numeric) :], strict=True):
         known, count = codes >= 0, len(column.levels)
-        present, own = (
-            codes[known].astype(np.intp),
-            np.ones(np.count_nonzero(known)) if weight is None else weight[known],
-        )
+        present = codes[known].astype(np.intp)
+        own = np.ones(np.count_nonzero(known)) if weight is None else weight[known]
         totals = np.bincount(present, own, count)
         order = np.lexsort((totals, np.bincount(present, y[known] * (own / totals[present]), count)))
         codes[known] = np.argsort(order)[present]

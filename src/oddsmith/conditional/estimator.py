@@ -38,9 +38,9 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
     loss : "squared", "absolute" or "zero_one"
         What `predict` minimises: it gives the mean, the median or the mode.
     bounds : "auto", (low, high) or None
-        What the target cannot pass; None is no limit. "auto" finds a floor of zero where values pile up on it.
+        What the target cannot pass; None is no limit. "auto" takes an end on which values pile up as a bound.
     trend : "auto" or bool
-        Whether a neighbour's value is carried along the trend to the query. "auto" does so where it helps.
+        For a KDE: whether a neighbour's value is carried along the trend to the query. "auto" does so where it helps.
     whole_numbers : "auto" or bool
         Whether only whole numbers are possible.
 
@@ -49,7 +49,7 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
     bandwidth_
         A KDE's, for each column and then the target. It is infinite for a column that has dropped out.
     trend_columns_, unused_columns_
-        The names of the columns that the trend follows, and of those that make no difference at all.
+        The names of the columns that the trend follows, and of those that have dropped out altogether.
     support_
         The target's `low` and `high`, and the `step` between its values, or 0.
     """
@@ -150,16 +150,11 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        schema, outcome, name = (
-            Schema.from_state(state["schema"]),
-            Outcome.from_state(state["outcome"]),
-            str(state["target"]),
-        )
-        rows, recipe = (
-            Examples.from_state(state["rows"], levels_of(schema)),
-            Recipe.from_state(state["recipe"], schema, name),
-        )
+        schema = Schema.from_state(state["schema"])
+        outcome = Outcome.from_state(state["outcome"])
+        name = str(state["target"])
+        rows = Examples.from_state(state["rows"], levels_of(schema))
+        recipe = Recipe.from_state(state["recipe"], schema, name)
         model = recipe.restore(state["fit"], rows, outcome)
-        return cls(**parameters_from(state["parameters"]))._adopt(
-            schema, name, Forecaster(model, rows, outcome, recipe)
-        )
+        forecaster = Forecaster(model, rows, outcome, recipe)
+        return cls(**parameters_from(state["parameters"]))._adopt(schema, name, forecaster)

@@ -22,7 +22,6 @@ _CELLS_A_BATCH, _LEAST_WORK, _MOST_WORK = 1 << 18, 3e5, 1e7  # The last two are 
 _THOROUGH, _HASTY = (30_000, 1_500), (2_000, 200)
 _KEPT_ROWS, _WORTH_ORDERING = 400_000, 1_000
 
-
 Model = KernelModel | MixtureModel
 
 
@@ -35,12 +34,10 @@ class Forecaster:
     @cached_property
     def ratio(self) -> Ratio | None:
         """A quicker way to the density, if there is one."""
-        model, is_plain = self.model, self.recipe.widths is not None and self.outcome.support == Support()
-        return (
-            Ratio(model, self.recipe.density.rtol)
-            if is_plain and isinstance(model, KernelModel) and Ratio.fits(model)
-            else None
-        )
+        is_plain = self.recipe.widths is not None and self.outcome.support == Support()
+        if is_plain and isinstance(self.model, KernelModel) and Ratio.fits(self.model):
+            return Ratio(self.model, self.recipe.density.rtol)
+        return None
 
     def _without(self, absent: Array) -> Model:
         if (model := self._others.get(absent.tobytes())) is None:
@@ -71,18 +68,9 @@ class Forecaster:
                 rows = rows[model.neighbourly_order(queries[np.ix_(present, rows)])]
 
             def work(part: slice, model: Model = model, present: Array = present, rows: Indices = rows) -> None:
-                chosen = rows[part]
-                use(
-                    chosen,
-                    Batch(
-                        model.mixtures(queries.take(chosen, 1)[present], unknown.take(chosen, 1)[present]), self.outcome
-                    ),
-                )
+                cells = (each.take(rows[part], 1)[present] for each in (queries, unknown))
+                use(rows[part], Batch(model.mixtures(*cells), self.outcome))
 
             cost = model.row_cost + 3.0 * width * model.row_size
-            share = min(
-                max(len(rows) / 4, _LEAST_WORK / cost),
-                _MOST_WORK / cost,
-                _CELLS_A_BATCH / (model.row_size + 16 * width),
-            )
-            map_slices(work, len(rows), int(share) + 1)
+            most = min(_MOST_WORK / cost, _CELLS_A_BATCH / (model.row_size + 16 * width))
+            map_slices(work, len(rows), int(min(max(len(rows) / 4, _LEAST_WORK / cost), most)) + 1)

@@ -110,10 +110,8 @@ class KernelModel:
         trend = None if state["trend"] is None else Trend.from_state(state["trend"], rows.n_levels)
         leaning = None if state["leaning"] is None else Leaning.from_state(state["leaning"], rows.n_levels, len(rows))
         # Kernels trust these.
-        count, shapes = (
-            in_whole_lanes(curves.centres.size),
-            [part.shape for part in (*curves[:3], prior, row_bins, precisions, major)],
-        )
+        count = in_whole_lanes(curves.centres.size)
+        shapes = [part.shape for part in (*curves[:3], prior, row_bins, precisions, major)]
         sizes = count, count, count, count + n_masses, len(rows), len(axes.columns), len(rows.columns)
         if shapes != [(size,) for size in sizes] or row_bins.max() >= len(prior) or prior.min() < 0:
             raise ValueError("the bins do not match the rows")

@@ -67,10 +67,8 @@ class Neighbours:
         with_slopes: bool,
     ) -> tuple[Floats, Floats]:
         """What `held_out_scores` writes, and then the shares."""
-        out, shares = (
-            np.empty((len(queries), kernels.N_SCORES + with_slopes * len(precisions))),
-            np.empty((len(queries), len(prior))),
-        )
+        out = np.empty((len(queries), kernels.N_SCORES + with_slopes * len(precisions)))
+        shares = np.empty((len(queries), len(prior)))
         free = 1 - (bins.least_widths / curves.widths) ** 2
         table = np.array([curves.centres, 1 / curves.widths, curves.anchors, free, free * bins.stretch])
 

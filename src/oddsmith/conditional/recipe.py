@@ -48,11 +48,8 @@ class Recipe(NamedTuple):
 
     @property
     def is_learned(self) -> bool:
-        return (
-            isinstance(self.density, KDE)
-            and isinstance(self.density.bandwidth, str)
-            and self.density.bandwidth in ("auto", "cv")
-        )
+        bandwidth = getattr(self.density, "bandwidth", None)
+        return isinstance(bandwidth, str) and bandwidth in ("auto", "cv")
 
     def bounds_of_target(self, bounds: Any, n_columns: int) -> Any:
         """A KDE's own bounds are the target's, or a pair for each column with the target's last."""

@@ -82,10 +82,8 @@ class Search:
         problem, logs = self.problem, self._settings[PRECISIONS:][self.active]
         if self._tree_for is None or (self._tree.is_tree and np.ptp(logs - self._tree_for) > _STALE):
             points, caps = np.ascontiguousarray(problem.points[:, self.active]), self._caps[self.active]
-            self._tree, self._tree_for = (
-                Neighbours(points, problem.rows.weight, problem.row_bins, self.precisions, caps),
-                logs,
-            )
+            self._tree = Neighbours(points, problem.rows.weight, problem.row_bins, self.precisions, caps)
+            self._tree_for = logs
         given = self._queries, precisions, self.prior, problem.cases, self.curves, problem.binned.bins
         scores, self._shares = self._tree.scores(*given, with_slopes)
         self.likelihoods = scores[:, 0] + problem.log_units

@@ -124,12 +124,10 @@ def moments(parts: Floats, end: int, low: float, high: float, about: float, whol
     below, above = (low - about if low > -np.inf else 0.0), (high - about if high < np.inf else 0.0)
     for at in range(0, end, RUN):
         centre, inverse = load(parts, at + CENTRE), load(parts, at + INVERSE)
-        start, stop, width, apart = (
-            offset(low, centre, inverse),
-            offset(high, centre, inverse),
-            1.0 / inverse,
-            centre - about,
-        )
+        start = offset(low, centre, inverse)
+        stop = offset(high, centre, inverse)
+        width = 1.0 / inverse
+        apart = centre - about
         mass, at_start, at_stop = splat(1.0), splat(0.0), splat(0.0)
         if any_less(-REACH, start) or any_less(stop, REACH):
             at_start, at_stop = bell(start), bell(stop)

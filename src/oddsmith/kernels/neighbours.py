@@ -245,11 +245,9 @@ def _fit_curves(
             else:
                 z = offset(value, apart, inverse)
                 density = bell(z) * inverse * PEAK
-                height, widening, moving = (
-                    height + density,
-                    widening + density * (z * z - 1.0),
-                    moving + density * z * inverse,
-                )
+                height += density
+                widening += density * (z * z - 1.0)
+                moving += density * z * inverse
         store(heights, g, height)
         widening, moving = widening * load(totals, g), moving * load(totals, g)
         by_width += widening * load(curves, BY_WIDTH * count + g)
