@@ -352,3 +352,64 @@ def test_real_tables_against_boosted_quantiles(tables, name, boosted, allowed):
     rows = od.ConditionalDensity().fit(X.iloc[train], y[train]).predict_distribution(X.iloc[test])
     assert datasets.pinball(y[test], rows.quantile(datasets.DECILES)) <= allowed * boosted
     assert 0.88 <= covered(rows, y[test]) <= 0.92
+
+
+@pytest.mark.parametrize("as_labels", [False, True])
+@pytest.mark.parametrize(
+    ("n_values", "level", "jump", "chance"),
+    [
+        (24, lambda x: 0 * x, 1, lambda x: 0.3 * (x < 6)),
+        (2, lambda x: x, 0, lambda x: 0 * x),
+        (7, lambda x: 15 + 10 * (x > 4), 0, lambda x: 0 * x),
+        (2, lambda x: 10 * x, 3, lambda x: 0.1 + 0 * x),
+        (16, lambda x: 7 * x % 5 * 3, -1, lambda x: 2e-4 + 0 * x),
+    ],
+    ids=["empty cells", "a copy", "weekends", "far apart", "a few slips"],
+)
+def test_a_tally_of_coarse_columns_counts_in_full(n_values, level, jump, chance, as_labels):
+    random = np.random.default_rng(0)
+    x, values = random.integers(n_values, size=20_000), np.arange(n_values)
+    y, spell = (
+        level(x) + jump * (random.random(20_000) < chance(x)),
+        (lambda x: np.char.add("v", x.astype(str))) if as_labels else np.array,
+    )
+    assert_allclose(
+        od.ConditionalDensity().fit({"x": spell(x)}, y).predict({"x": spell(values)}),
+        level(values) + jump * chance(values),
+        atol=0.05,
+    )
+
+
+def test_routes_settle_distances(tables):
+    flights = pd.read_csv(tables / "flights.csv")
+    routes = flights[["origin", "dest"]]
+    assert (
+        np.abs(od.ConditionalDensity().fit(routes, flights["distance"]).predict(routes) - flights["distance"]).mean()
+        < 1
+    )
+
+
+@pytest.mark.parametrize("n_rows", [12, 100])
+def test_a_heavy_row_is_no_point_mass_and_no_bound(n_rows):
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        X, weight = random.random((n_rows, 1)), np.ceil(20 + random.lognormal(3, 1.5, n_rows))
+        rows = od.ConditionalDensity().fit(X, random.normal(4 * X[:, 0]), weight).predict_distribution(X)
+        assert rows.support == (-np.inf, np.inf, 0) and not rows.point_masses.size
+
+
+@pytest.mark.parametrize("density", [od.Gaussian(), od.GaussianMixture(2)], ids=str)
+def test_in_a_mixture_a_level_speaks_for_a_missing_number(density):
+    random = np.random.default_rng(0)
+    kind = random.choice(["low", "high"], 2_000)
+    x = random.normal(4 * (kind == "high"))
+    model = od.ConditionalDensity(density).fit({"x": x, "kind": kind}, random.normal(2 * x))
+    assert_allclose(model.predict({"x": [np.nan] * 2, "kind": ["low", "high"]}), [0, 8], atol=0.3)
+
+
+def test_a_line_does_not_bounce_off_a_bound():
+    x = np.linspace(0, 1, 200)
+    model = od.ConditionalDensity(od.Gaussian(), bounds=(0, None)).fit(
+        x[:, None], np.abs(10 - 10 * x + np.sin(99 * x) / 2)
+    )
+    assert model.predict([[2], [9]]).max() < 0.5

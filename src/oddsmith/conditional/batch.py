@@ -9,8 +9,6 @@ from oddsmith.conditional.outcome import Outcome
 from oddsmith.kernels import forecasts as kernels
 from oddsmith.kernels.lanes import aligned_zeros
 
-ANYWHERE = np.array([-np.inf, np.inf])
-
 
 class Mixtures(NamedTuple):
     """A row's curves are scaled and then shifted. `centres` and `widths` may have one row, for all."""
@@ -21,7 +19,7 @@ class Mixtures(NamedTuple):
     shift: Floats
     scale: Floats
     masses: Floats  # With the weights, they add up to 1.
-    extent: Floats = ANYWHERE  # No centre ends up beyond it, and no curve wider.
+    extent: Floats | None  # No centre ends up beyond it, and no curve wider. None is the support.
 
 
 class Batch:
@@ -36,7 +34,7 @@ class Batch:
         self._unit = unit = outcome.support.step or 1.0
         low, high = (wall / unit for wall in outcome.support.walls)
         self._curves = weights, centres, 1 / widths, shift / unit, scale / unit
-        self._limits = extent / unit, low, high, bool(outcome.support.step)
+        self._limits = np.array([low, high]) if extent is None else extent / unit, low, high, bool(outcome.support.step)
         self._scratch = kernels.scratch_size(weights.shape[1], int(low > -np.inf) + int(high < np.inf))
 
     def _ask(self, question: int, values: Floats) -> Floats:

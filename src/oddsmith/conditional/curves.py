@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.conditional.batch import ANYWHERE, Mixtures
+from oddsmith.conditional.batch import Mixtures
 from oddsmith.conditional.trend import Trend
 
 
@@ -24,5 +24,5 @@ class Curves(NamedTuple):
             mean = np.einsum("rc,c->r", weights, self.anchors)
             mean = mean / np.maximum(weights.sum(axis=1), 1e-300) if masses.size else mean
             level = level + spread * (1 - self.reach) * mean
-        extent = ANYWHERE if trend is None else trend.limits[-1]
+        extent = np.array([-np.inf, np.inf]) if trend is None else trend.limits[-1]
         return Mixtures(weights, self.reach * self.centres[None], self.widths[None], level, spread, masses, extent)

@@ -12,7 +12,7 @@ from oddsmith.conditional.distribution import Distribution
 from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.forecaster import Forecaster
 from oddsmith.conditional.kernel_model import KernelModel
-from oddsmith.conditional.outcome import Outcome, read_target
+from oddsmith.conditional.outcome import Outcome, is_auto, read_target
 from oddsmith.conditional.recipe import Recipe
 from oddsmith.data.estimator import TableEstimator
 from oddsmith.data.inference import infer_schema
@@ -92,6 +92,7 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
             recipe = recipe.settled(schema, name, columns, values, weight)
             rows = Examples.of(columns, n_levels, values, weight, outcome.support.step or outcome.resolution)
             del columns  # The fit needs the room.
+            outcome = outcome.with_pile_ups(rows, is_auto(bounds)) if recipe.is_learned else outcome
             model = recipe.fit(rows, outcome)
         return self._adopt(schema, name, Forecaster(model, rows, outcome, recipe))
 

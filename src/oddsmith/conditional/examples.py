@@ -44,14 +44,9 @@ class Examples:
         """`step` is what the target is rounded to, or 0."""
         ranges = np.fmax.reduce(columns, axis=1) - np.fmin.reduce(columns, axis=1)
         order = canonical_order(columns.T, np.where(ranges > 1 / LARGEST, ranges, 1.0))
-        columns, y, starts = columns.take(order, 1), y[order], np.zeros(len(y), bool)
-        starts[0] = True
-        for column in columns:
-            starts[1:] |= (column[1:] != column[:-1]) & ((column[1:] == column[1:]) | (column[:-1] == column[:-1]))
         counted, weight = are_counts(weight), np.ones(len(y)) if weight is None else weight[order]
         weight = weight if counted else weight / weight.max()
-        rows, y, weight, own = Merged.of(starts, y, weight, counted, step, bool(n_levels.all()))
-        columns = columns if starts.all() else columns.take(rows, 1)
+        columns, y, weight, own = Merged.of(columns.take(order, 1), n_levels > 0, y[order], weight, counted, step)
         unit = weight.sum() / np.einsum("i,i", weight / weight.max(), own) / weight.max()
         return cls(columns, n_levels, y, weight * unit, own * unit)
 

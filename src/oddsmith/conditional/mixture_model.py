@@ -51,8 +51,8 @@ class MixtureModel:
 
     @property
     def major(self) -> Array:
-        """The columns that it cannot leave out by itself."""
-        return np.isin(np.arange(self.n_columns), self.trend_columns)
+        """The columns that it cannot leave out by itself. What a level says was learned with the numbers known."""
+        return np.isin(np.arange(self.n_columns), self.used_columns if self.effects.basis.terms else [])
 
     @property
     def row_size(self) -> int:
@@ -72,7 +72,7 @@ class MixtureModel:
             np.pad(widths, spare, "edge"),
         )
         weights, centres, widths = map(np.ascontiguousarray, curves)
-        return Mixtures(weights, centres, widths, np.zeros(n_rows), np.ones(n_rows), np.empty((n_rows, 0)))
+        return Mixtures(weights, centres, widths, np.zeros(n_rows), np.ones(n_rows), np.empty((n_rows, 0)), None)
 
     def to_state(self) -> dict[str, Any]:
         return {"numeric": self.numeric, "joint": self.joint.to_state(), "effects": self.effects.to_state()}

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import NOTHING, Array, Floats
 from oddsmith.conditional.cells import check_numbers
+from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.support import Support
 from oddsmith.data.cells import label_of
 from oddsmith.data.schema import Column, Features, Kind, Schema, to_numbers
@@ -13,14 +14,14 @@ from oddsmith.data.table import as_table
 from oddsmith.data.target import as_target
 from oddsmith.density.columns import Columns
 from oddsmith.density.distinct import Distinct
-from oddsmith.density.rows import Rows
+from oddsmith.density.rows import Rows, has_spread
 from oddsmith.density.ties import TALLEST_PEAK, Ties, heaviest_neighbour
 from oddsmith.errors import InputError
 from oddsmith.settings import flag
 
 _LARGEST_WHOLE = 2.0**50  # Halves of larger numbers are not floats.
 _SMALLEST = 1e-100
-_ROWS_FOR_A_STEP, _ZEROS_FOR_A_BOUND = 20, 5
+_ROWS_FOR_A_STEP, _ROWS_FOR_A_BOUND, _ZEROS_FOR_A_BOUND = 20, 20, 5
 _MASS_ROWS, _MASS_SHARE, _FEW_VALUES, _MOST_MASSES = 10, 0.01, 12, 16
 
 
@@ -61,25 +62,28 @@ class Outcome(NamedTuple):
     def of(cls, name: str, y: Floats, weight: Floats | None, bounds: Any, whole: Any, is_learned: bool) -> Self:
         rows = Rows.of(Features(len(y), y[:, None], []), weight, [name], copy=False)
         column = Distinct.of(rows.points[:, 0], rows.weight)
-        values, counts = column.values, column.weight * rows.size / rows.total
-        # Among many values, the lighter ones show how much of a count may be mere weight.
-        counts = counts / (max(np.quantile(counts, 0.25), 1) if len(values) > _FEW_VALUES else 1)
-        if is_auto(bounds):
-            bounds = _evident_bounds(values, counts) if is_learned and len(values) > 1 else None
-        low, high = Columns(Schema([Column(name, Kind.NUMBER)], True), True).limits(bounds, "bounds")
+        limits = None if is_auto(bounds) else bounds
+        low, high = Columns(Schema([Column(name, Kind.NUMBER)], True), True).limits(limits, "bounds")
         rows.check_within(low, high, [name])
-        step = _step(rows, values, whole, is_learned, name)
+        step = _step(rows, column.values, whole, is_learned, name)
         if step:
             low, high = np.ceil(low / step) * step, np.floor(high / step) * step
         support = Support(float(low[0]) + 0.0, float(high[0]) + 0.0, step)
-        if not is_learned:
-            return cls(support, 0.0, NOTHING)
-        stands_out = counts > TALLEST_PEAK * heaviest_neighbour(counts)
+        return cls(support, Ties.of(column, rows).resolution if is_learned and not step else 0.0, NOTHING)
+
+    def with_pile_ups(self, rows: Examples, find_bounds: bool) -> Self:
+        """Point masses and perhaps bounds, where separate cases share a value. One heavy row is no pile-up."""
+        column = Distinct.of(rows.y, rows.weight / rows.own)
+        values, counts, support = column.values, column.weight, self.support
+        if not has_spread(values[0], values[-1]):
+            return self._replace(masses=values)
         is_common = counts >= max(_MASS_ROWS, _MASS_SHARE * counts.sum())
-        is_mass = is_common & (stands_out | (not step and len(values) <= _FEW_VALUES))
-        heaviest = np.flatnonzero(is_mass)[np.argsort(-counts[is_mass], kind="stable")[:_MOST_MASSES]]
-        masses = values if not rows.has_spread(0) else values[np.sort(heaviest)]
-        return cls(support, 0.0 if step else Ties.of(column, rows).resolution, masses)
+        if is_common.any() and (support.step or len(values) > _FEW_VALUES):
+            is_common &= counts > TALLEST_PEAK * heaviest_neighbour(counts)
+        heaviest = np.flatnonzero(is_common)[np.argsort(-counts[is_common], kind="stable")[:_MOST_MASSES]]
+        if find_bounds:
+            support = Support(*_evident_bounds(values, counts), support.step)
+        return self._replace(support=support, masses=values[np.sort(heaviest)])
 
     def to_state(self) -> dict[str, Any]:
         return self._asdict() | {"support": self.support.to_state()}
@@ -91,12 +95,12 @@ class Outcome(NamedTuple):
         return cls(Support.from_state(state["support"]), float(state["resolution"]), state["masses"])
 
 
-def _evident_bounds(values: Floats, counts: Floats) -> tuple[float | None, float | None]:
+def _evident_bounds(values: Floats, counts: Floats) -> tuple[float, float]:
     """An end is a bound if its rows are so many that the next value out would have had some too."""
     ends, inner = counts[[0, -1]], counts[[1, -2]]
-    is_bound = (ends * np.minimum(ends / inner, 1) >= _MASS_ROWS) & (ends >= _MASS_SHARE * counts.sum())
+    is_bound = (ends * np.minimum(ends / inner, 1) >= _ROWS_FOR_A_BOUND) & (ends >= _MASS_SHARE * counts.sum())
     is_bound[0] |= values[0] == 0 and counts[0] >= _ZEROS_FOR_A_BOUND
-    return float(values[0]) if is_bound[0] else None, float(values[-1]) if is_bound[1] else None
+    return float(values[0]) + 0.0 if is_bound[0] else -np.inf, float(values[-1]) + 0.0 if is_bound[1] else np.inf
 
 
 def _step(rows: Rows, values: Floats, whole: Any, is_learned: bool, name: str) -> float:
