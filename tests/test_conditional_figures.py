@@ -413,3 +413,15 @@ def test_a_line_does_not_bounce_off_a_bound():
         x[:, None], np.abs(10 - 10 * x + np.sin(99 * x) / 2)
     )
     assert model.predict([[2], [9]]).max() < 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weekly_season_is_found_in_a_date(seed):
+    random = np.random.default_rng(seed)
+    days, other = random.integers(700, size=6_000), random.normal(size=6_000)
+    table, mean = (
+        pd.DataFrame({"date": np.datetime64("2024-01-01") + days, "other": other}),
+        5.0 * (days % 7 > 4) + other,
+    )
+    model = od.ConditionalDensity().fit(table[:5_000], random.normal(mean)[:5_000])
+    assert np.abs(model.predict(table[5_000:]) - mean[5_000:]).mean() < 0.6

@@ -250,3 +250,28 @@ def test_any_array_of_the_wrong_size_is_refused_or_harmless(tmp_path, kind):
         else:
             assert np.isfinite(model.predict_proba(frame)).all() and str(model.summary())
     assert refused > 8
+
+
+@pytest.mark.parametrize("kind", ["learned", "textbook", "mixture"])
+@pytest.mark.parametrize(
+    "change",
+    [lambda a: a[:-1], lambda a: a[..., 1:], lambda a: a[..., None], lambda a: a + 1e6, lambda a: -1 - a],
+    ids=["short", "narrow", "deep", "large", "negative"],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_an_altered_conditional_density_is_refused_or_runs(tmp_path, kind, change):
+    source, path = FIXTURES / f"format1-conditional-{kind}.odds", tmp_path / "m.odds"
+    rows, refused = json.loads((FIXTURES / "format1-conditional.json").read_text())["rows"], 0
+    with zipfile.ZipFile(source) as archive:
+        arrays = {name: np.load(archive.open(name)) for name in archive.namelist() if name.endswith(".npy")}
+    for name, array in arrays.items():
+        path.write_bytes(source.read_bytes())
+        np.save(buffer := io.BytesIO(), np.ascontiguousarray(change(array)))
+        rewrite(path, lambda _, members, name=name, buffer=buffer: members.update({name: buffer.getvalue()}))
+        try:
+            predicted = od.load(path).predict_distribution(rows)
+        except od.ModelFileError:
+            refused += 1
+        else:
+            assert predicted.median().shape == predicted.mode().shape == (5,)
+    assert refused

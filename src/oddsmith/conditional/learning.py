@@ -1,9 +1,11 @@
 """From rows to a kernel model: with a trend or without, whichever predicts held-out rows better."""
 
+from operator import attrgetter
+
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.conditional.axes import Axes
+from oddsmith.conditional.axes import NUMBER, Axes
 from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.kernel_model import KernelModel
 from oddsmith.conditional.leaning import Leaning
@@ -14,9 +16,10 @@ from oddsmith.conditional.trend import fit_trend
 
 _MOST_SEARCHED = 100_000  # rows, until the last steps
 _ASKED_AT_FIRST, _ROWS_AN_ASKED = 1_500, 8
-_FEWEST_TO_CALIBRATE = 3_000
+_FEWEST_TO_CALIBRATE, _FEWEST_TO_ZOOM, _MOST_TO_ZOOM = 3_000, 500, 20  # rows, rows, axes
 _MAJOR_GAIN = 0.03  # nats a row
-_HEAT, _FINAL, _POLISH = 8, 18, 7  # steps
+_BY_SCORE = attrgetter("score")
+_HEAT, _FINAL, _POLISH, _GLANCE = 8, 18, 7, 4  # steps
 _CLEAR, _HOPELESS = 3.0, 12.0  # standard errors, at the end and before it
 
 
@@ -36,6 +39,18 @@ def _contenders(searches: list[Search], enough: float) -> list[Search]:
     return searches
 
 
+def _zoomed(search: Search, axes: Axes) -> Search:
+    """The search, or a better one that starts from one number seen up close."""
+    numbers = np.flatnonzero(axes.kinds == NUMBER).tolist()
+    if search.problem.rows.size < _FEWEST_TO_ZOOM or not 0 < len(numbers) <= _MOST_TO_ZOOM:
+        return search
+    close = max((Search(search.problem, axes, search).up_close(axis) for axis in numbers), key=_BY_SCORE)
+    if close.climb(_GLANCE).score <= search.score:
+        return search
+    close.use(close.active | search.active)
+    return max(search, close.climb(_FINAL), key=_BY_SCORE)
+
+
 def learn(rows: Examples, outcome: Outcome, trend: bool | None, most_asked: int) -> KernelModel:
     """A `trend` of None is to be chosen."""
     smooth = np.flatnonzero(~np.isin(rows.y, outcome.masses))
@@ -53,11 +68,11 @@ def learn(rows: Examples, outcome: Outcome, trend: bool | None, most_asked: int)
     searches = [begin(binned, _MOST_SEARCHED, few) for binned in entries]
     if len(rows) > few:
         searches = _contenders([search.climb(_HEAT) for search in searches], _HOPELESS)
-    searches = [search.climb(_FINAL) for search in searches]
+    searches = [_zoomed(search.climb(_FINAL), axes) for search in searches]
     if len(rows) > few < many:
         searches = _contenders(searches, _HOPELESS)
         searches = [begin(search.problem.binned, _MOST_SEARCHED, many, search).climb(_POLISH) for search in searches]
-    search = max(_contenders(searches, _CLEAR), key=lambda search: search.score)
+    search = max(_contenders(searches, _CLEAR), key=_BY_SCORE)
     if search.drop_idle_axes():
         search.climb(_POLISH)
     if len(rows) > _MOST_SEARCHED:

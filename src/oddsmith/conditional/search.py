@@ -20,7 +20,7 @@ _WORTH_AN_AXIS = 1.5  # nats, beyond the log of how many axes could have been lu
 _VAGUE = 0.004  # A kernel this flat over an axis's spread makes no difference.
 _STALE = 1.5  # A change in the logs of precisions after which the tree is built again.
 _PRICE_OF_A_TREND = 3.0  # nats
-_REACH_STEP = 0.05
+_REACH_STEP, _CLOSE_ROWS = 0.05, 20
 _QUANTILES = np.array([0.15, 0.5, 0.85])
 
 
@@ -53,9 +53,9 @@ class Search:
             self._settings, self._steps = start._settings, self._steps / 2
         self._signs = np.zeros(len(self._settings))
         self.gains: Floats = np.zeros(n_axes) if start is None else start.gains  # of each axis, in nats a row
-        self._use(np.ones(n_axes, bool) if start is None else start.active)
+        self.use(np.ones(n_axes, bool) if start is None else start.active)
 
-    def _use(self, active: Array) -> None:
+    def use(self, active: Array) -> None:
         self.active, self._tree_for = active, None
         self._queries = np.ascontiguousarray(self.problem.points[self.problem.asked][:, active])
 
@@ -138,7 +138,16 @@ class Search:
             self._steps, self._signs = steps, signs * (turned >= 0)
             self._settings = np.clip(self._settings + signs * steps, self._least, self._most)
             if (faded := self.active & (sharpness < _VAGUE) & (signs[PRECISIONS:] <= 0)).any():
-                self._use(self.active & ~faded)
+                self.use(self.active & ~faded)
+        return self
+
+    def up_close(self, axis: int) -> Self:
+        """Use one axis alone, with a handful of neighbours. From afar, fine detail such as a season looks level."""
+        self._settings = self._settings.copy()
+        self._settings[PRIOR], self._settings[PRECISIONS + axis] = 0.0, 2 * np.log(self.problem.rows.size / _CLOSE_ROWS)
+        self._steps[WIDTH], self._steps[PRECISIONS:] = _FIRST_STEP, _FIRST_STEP
+        self.use(np.arange(len(self.active)) == axis)
+        self._score(self.precisions)
         return self
 
     def drop_idle_axes(self) -> bool:
@@ -154,6 +163,6 @@ class Search:
             return False
         kept = self.active.copy()
         kept[kept] = precisions > 0
-        self._use(kept)
+        self.use(kept)
         self._steps[PRECISIONS:] = np.maximum(self._steps[PRECISIONS:], 0.2)
         return True
