@@ -425,3 +425,11 @@ def test_a_weekly_season_is_found_in_a_date(seed):
     )
     model = od.ConditionalDensity().fit(table[:5_000], random.normal(mean)[:5_000])
     assert np.abs(model.predict(table[5_000:]) - mean[5_000:]).mean() < 0.6
+
+
+def test_a_skewed_sum_is_not_taken_for_a_product():
+    random = np.random.default_rng(0)
+    X = random.lognormal(0, 1.5, (3_000, 6))
+    y = X.sum(axis=1) * random.normal(1, 0.02, 3_000)
+    medians = od.ConditionalDensity(loss="absolute").fit(X[:2_500], y[:2_500]).predict(X[2_500:])
+    assert np.median(np.abs(medians / X[2_500:].sum(axis=1) - 1)) < 0.01

@@ -31,12 +31,14 @@ def _lead(gaps: Floats, importance: Floats) -> float:
 
 def _contenders(searches: list[Search], enough: float) -> list[Search]:
     """Quantiles count first, since likelihood would give up much of their accuracy to fit ties in the target."""
-    if len(searches) == 2:
-        first, second = searches
-        for gaps in (second.quantile_losses() - first.quantile_losses(), first.likelihoods - second.likelihoods):
-            if abs(lead := _lead(gaps, first.problem.importance)) > enough:
-                return [first if lead > 0 else second]
-    return searches
+    if len(searches) == 1:
+        return searches
+    first, second = searches
+    lead = _lead(second.quantile_losses() - first.quantile_losses(), first.problem.importance)
+    by_likelihood = _lead(first.likelihoods - second.likelihoods, first.problem.importance)
+    if abs(lead) < (enough if lead * by_likelihood > 0 else _CLEAR):
+        lead = by_likelihood
+    return searches if abs(lead) < enough else [first if lead > 0 else second]
 
 
 def _zoomed(search: Search, axes: Axes) -> Search:

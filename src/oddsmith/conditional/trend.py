@@ -1,5 +1,6 @@
 """How the target's level and spread change from row to row. A neighbour's value is carried along both to the query."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -91,15 +92,18 @@ class _Draft(NamedTuple):
     errors: Floats
     loss: float  # in the target's own units, and little swayed by outliers
 
-    @classmethod
-    def of(cls, even: Smoother, rows: Examples, column: Distinct, low: float, high: float) -> Self:
-        y = np.clip(rows.y, low, high)
-        origin = _log_origin(even, y, rows.weight, column)
-        response = y if origin is None else np.log(y - origin)
-        fitted = even.fit(response).held_out
-        missed = rows.y - (fitted if origin is None else origin + np.exp(np.minimum(fitted, response.max())))
-        loss = rows.weight @ np.log(np.abs(missed) + 0.01 * column.quartile_scale(max(rows.size, 2)))
-        return cls(origin, response, response - fitted, float(loss))
+
+def _drafts(even: Smoother, rows: Examples) -> Iterator[_Draft]:
+    """With far values held in or not, since the columns may explain them; and with a log, if that looks better."""
+    column = Distinct.of(rows.y, rows.weight)
+    slight = 0.01 * column.quartile_scale(max(rows.size, 2))
+    for limits in dict.fromkeys([fences(column), (column.values[0], column.values[-1])]):
+        y = np.clip(rows.y, *limits)
+        for origin in dict.fromkeys([_log_origin(even, y, rows.weight, column), None]):
+            response = y if origin is None else np.log(y - origin)
+            fitted = even.fit(response).held_out
+            missed = rows.y - (fitted if origin is None else origin + np.exp(np.minimum(fitted, response.max())))
+            yield _Draft(origin, response, response - fitted, float(rows.weight @ np.log(np.abs(missed) + slight)))
 
 
 def fit_trend(rows: Examples, usable: Indices, support: Support) -> Carried | None:
@@ -107,11 +111,9 @@ def fit_trend(rows: Examples, usable: Indices, support: Support) -> Carried | No
     chosen, some = rows_to_fit(rows if len(usable) == len(rows) else rows.at(usable))
     if len(some) < 2 or not np.ptp(some.y) or not (basis := Basis.of(some)).terms:
         return None
-    places, column = basis.places(some.columns), Distinct.of(some.y, some.weight)
-    even, ends = Smoother(basis, places, some.weight, some.own), (column.values[0], column.values[-1])
-    # Far values are held in, unless the columns explain them.
-    drafts = (_Draft.of(even, some, column, *limits) for limits in dict.fromkeys([fences(column), ends]))
-    origin, response, errors, _ = min(drafts, key=lambda draft: draft.loss)
+    places = basis.places(some.columns)
+    even = Smoother(basis, places, some.weight, some.own)
+    origin, response, errors, _ = min(_drafts(even, some), key=lambda draft: draft.loss)
     least = 1e-7 * np.ptp(response)
     spread = np.exp(even.fit(_log_sizes(errors, some.weight, least)).held_out)
     # Again, now with more weight where the spread is small and less on outliers.
