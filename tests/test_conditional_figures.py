@@ -433,3 +433,12 @@ def test_a_skewed_sum_is_not_taken_for_a_product():
     y = X.sum(axis=1) * random.normal(1, 0.02, 3_000)
     medians = od.ConditionalDensity(loss="absolute").fit(X[:2_500], y[:2_500]).predict(X[2_500:])
     assert np.median(np.abs(medians / X[2_500:].sum(axis=1) - 1)) < 0.01
+
+
+def test_an_interval_can_reach_a_bound_that_rows_lie_on():
+    random = np.random.default_rng(0)
+    x = random.uniform(size=(4_000, 1))
+    y = 5.25 + random.poisson(12 * x[:, 0]) / 2
+    row = od.ConditionalDensity().fit(x, y).predict_distribution([[0.05]])
+    assert row.interval(0.9).lower == 5.25
+    assert_allclose(row.pmf(5.25), np.exp(-0.6), atol=0.1)

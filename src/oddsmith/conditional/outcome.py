@@ -80,9 +80,11 @@ class Outcome(NamedTuple):
         is_common = counts >= max(_MASS_ROWS, _MASS_SHARE * counts.sum())
         if is_common.any() and (support.step or len(values) > _FEW_VALUES):
             is_common &= counts > TALLEST_PEAK * heaviest_neighbour(counts)
-        heaviest = np.flatnonzero(is_common)[np.argsort(-counts[is_common], kind="stable")[:_MOST_MASSES]]
         if find_bounds:
             support = Support(*_evident_bounds(values, counts), support.step)
+        if not support.step:  # No curve's quantile ever reaches a bound.
+            is_common |= np.isin(values, support[:2]) & (counts >= _ZEROS_FOR_A_BOUND)
+        heaviest = np.flatnonzero(is_common)[np.argsort(-counts[is_common], kind="stable")[:_MOST_MASSES]]
         return self._replace(support=support, masses=values[np.sort(heaviest)])
 
     def to_state(self) -> dict[str, Any]:
