@@ -56,7 +56,7 @@ def choose_amounts(scoring: Scoring, options: dict[str, str]) -> None:
     scoring.added += [*summary, action.cast(pl.Int64) if rows.support.step else action, expected]
     scoring.write()
     note(
-        f"Chose an amount for {counted((~unknown).sum(), 'row')}, at an expected cost of {expected.sum():,.2f} in all."
+        f"Chose an amount for {counted(int((~unknown).sum()), 'row')}, at an expected cost of {expected.sum():,.2f} in all."
     )
     _warn_of_missing(options, costs, "has a blank action and expected_cost")
 

@@ -111,7 +111,7 @@ class Smoother:
             matrix.flat[:: len(kept) + 1] += own_penalty
             covariance = _inverse(matrix)
             slopes = covariance @ products[kept]
-            noise = max(squares - slopes @ products[kept], 1e-12 * squares) / (self._size - 1)
+            noise = max(squares - float(slopes @ products[kept]), 1e-12 * squares) / (self._size - 1)
             freedom = np.bincount(group, 1 - own_penalty * covariance.diagonal())[group]
             updated = noise * freedom / (np.bincount(group, slopes**2)[group] + 1e-300)
             updated = np.minimum(np.maximum(updated, _LEAST_PENALTY * self._size), 1e6 * self._size)

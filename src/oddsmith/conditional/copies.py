@@ -49,7 +49,7 @@ def _tie_by_chance(group: Indices, y: Floats, sharers: Indices, step: float) -> 
     """It goes by distinct rows alone: how often they share a value, or have equal cells and lie one step apart."""
     others = np.bincount(group)[group] - 1
     adjacent = np.count_nonzero((group[1:] == group[:-1]) & (np.diff(y) < 1.5 * step))
-    return others * np.maximum((sharers - 1) / len(y), adjacent / max(others.sum(), 1)) >= _LIKELY
+    return others * np.maximum((sharers - 1) / len(y), adjacent / max(int(others.sum()), 1)) >= _LIKELY
 
 
 def _is_a_tally(columns: Floats, is_label: Array, group: Indices, sharers: Indices) -> bool:
