@@ -55,9 +55,8 @@ def choose_amounts(scoring: Scoring, options: dict[str, str]) -> None:
         *summary, action, expected = answer(rows, [*SUMMARY, Question(["action", "expected_cost"], choose)])
     scoring.added += [*summary, action.cast(pl.Int64) if rows.support.step else action, expected]
     scoring.write()
-    note(
-        f"Chose an amount for {counted(int((~unknown).sum()), 'row')}, at an expected cost of {expected.sum():,.2f} in all."
-    )
+    decided = counted(len(action) - action.null_count(), "row")
+    note(f"Chose an amount for {decided}, at an expected cost of {expected.sum():,.2f} in all.")
     _warn_of_missing(options, costs, "has a blank action and expected_cost")
 
 
