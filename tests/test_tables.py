@@ -236,7 +236,7 @@ def test_an_infinity_is_located(order, row):
         ([[1], [2], [3]], pd.Series(["a", "b", None], name="churn"), None, "'churn', row 2: the label is missing"),
         ([[1], [2]], [0.5, 1], None, "continuous"),
         ([[1], [2]], [0, "a"], None, "mix types"),
-        ([[1], [2]], [0, 1, 1], None, "2 labels"),
+        ([[1], [2]], [0, 1, 1], None, "2 values"),
         ([[1], [2]], [0, 1], [1, -1], "row 1: a weight must be"),
         ([[1], [2]], [0, 1], [1, np.nan], "row 1: .* missing"),
         ([[1e200], [2]], [0, 1], None, "row 0: 1e.200 is too large"),

@@ -4,7 +4,7 @@ import gc
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -19,11 +19,12 @@ if TYPE_CHECKING:
     from oddsmith.data.schema import Column
 
 _FEATURES = {"logistic": "oddsmith.discriminative.logistic", "density": "oddsmith.density.view"}
-# Modules with kernels, in groups that share few of them. A conditional density's wait until one is used.
+# Every module with a kernel, in groups that share few of them.
 _KERNELS = {
     "logistic": ("linear", "gram", "moments", "sampling", "coordinates"),
     "density": ("compact", "pairwise", "binning", "splines", "dominance"),
     "gaussians": ("gaussians", "posterior", "expansions", "rectifier"),
+    "conditional": ("forecasts", "neighbours", "hats"),
 }
 
 
@@ -81,9 +82,8 @@ def about(path: Path | str) -> Iterator[None]:
         raise InputError(f"{path}: {error.describe(first_row=1)}{hint}") from None
 
 
-@contextmanager
-def starting(seconds: int = 10, meanwhile: Sequence[Sequence[str]] = ()) -> Iterator[None]:
-    """If the imports within have to compile, say so, and have other processes compile these groups of kernels."""
+def load_kernels(feature: str = "logistic") -> None:
+    """Import a feature's kernels. If that means compiling, say so, and have other processes compile the rest."""
     from numba.core import event
 
     class Announcer(event.Listener):
@@ -92,8 +92,8 @@ def starting(seconds: int = 10, meanwhile: Sequence[Sequence[str]] = ()) -> Iter
         def on_start(self, started: Any) -> None:
             if not self.said:
                 self.said = True
-                typer.echo(f"Compiling for this machine. It takes about {seconds} seconds, this once.", sys.stderr)
-                for modules in meanwhile:
+                typer.echo("Compiling for this machine. It takes about 25 seconds, on the first run only.", sys.stderr)
+                for modules in (modules for name, modules in _KERNELS.items() if name != feature):
                     imports = "; ".join(f"import oddsmith.kernels.{module}" for module in modules)
                     command = [sys.executable, "-P", "-c", imports]
                     others.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
@@ -102,11 +102,6 @@ def starting(seconds: int = 10, meanwhile: Sequence[Sequence[str]] = ()) -> Iter
             pass
 
     with working("Starting"), ExitStack() as others, event.install_listener("numba:compile", Announcer()):
-        yield
-
-
-def load_kernels(feature: str = "logistic") -> None:
-    with starting(20, [modules for name, modules in _KERNELS.items() if name != feature]):
         gc.disable()  # Imports make millions of objects, and none is garbage.
         try:
             import_module(_FEATURES[feature])

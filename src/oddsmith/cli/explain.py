@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oddsmith.cli.console import about, load_kernels, print_columns, starting, working
+from oddsmith.cli.console import about, load_kernels, print_columns, working
 from oddsmith.cli.options import ModelFile, check_destination, check_picture
 from oddsmith.data.atomic import replacing
 from oddsmith.errors import InputError
@@ -33,8 +33,7 @@ def explain(
     from oddsmith.store import load
 
     number_in("--level", level, "(0, 1)")
-    with starting():
-        fitted = load(model)
+    fitted = load(model)
     if output is not None:
         check_output(output)
         if not hasattr(fitted, "coef_") or not isinstance(fitted, LogisticRegression):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from oddsmith.cli.console import about, load_kernels, starting, working
+from oddsmith.cli.console import about, load_kernels, working
 from oddsmith.cli.models import MAKERS, Model, Task, make_estimator
 from oddsmith.cli.options import BaseRate, DataFile, Positive, check_destination, check_picture, refuse_options
 from oddsmith.data.atomic import replacing
@@ -76,8 +76,7 @@ def fit(
         with about(data):
             event, why = choose_event(training, positive, base_rate)
         settings = {"positive": event, "base_rate": base_rate}
-    with starting():
-        estimator = make_estimator(training.task, model, assignments or [])
+    estimator = make_estimator(training.task, model, assignments or [])
     if "bounds" in settings and estimator.bounds != "auto":
         raise InputError("give bounds with --lower and --upper or with --set, but not both")
     estimator.set_params(**settings)

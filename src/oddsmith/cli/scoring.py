@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from oddsmith.cli.console import about, note, starting, working
+from oddsmith.cli.console import about, note, working
 from oddsmith.cli.options import check_destination, refuse_options
 from oddsmith.cli.typed_row import file_among, typed_row
 from oddsmith.data.files import (
@@ -32,8 +32,7 @@ class Scoring:
         if output is not None:
             with about(output):
                 check_output(output)
-        with starting():
-            self.model: Any = load(model_file)
+        self.model: Any = load(model_file)
         self.is_of_classes = hasattr(self.model, "classes_")
         if not self.is_of_classes and not hasattr(self.model, "predict_distribution"):
             raise InputError(
