@@ -8,7 +8,15 @@ import typer
 
 from oddsmith.cli.console import about, load_kernels, working
 from oddsmith.cli.models import MAKERS, Model, Task, make_estimator
-from oddsmith.cli.options import BaseRate, DataFile, Positive, check_destination, check_picture, refuse_options
+from oddsmith.cli.options import (
+    TABLE_SUFFIXES,
+    BaseRate,
+    DataFile,
+    Positive,
+    check_destination,
+    check_picture,
+    refuse_options,
+)
 from oddsmith.data.atomic import replacing
 from oddsmith.errors import InputError
 
@@ -51,7 +59,7 @@ def fit(
     """Fit a model to a table, and print what it assumed."""
     check_destination(output, data)
     check_picture(plot, data, output)
-    if output is not None and output.suffix.lower() in (".csv", ".parquet", ".pq"):
+    if output is not None and output.suffix.lower() in TABLE_SUFFIXES:
         raise InputError(f"{output}: -o is the model file here, so give it a name such as {output.stem}.odds")
     if task is not None and model not in (None, *MAKERS[task]):
         raise InputError(f"--task {task} takes --model {' or '.join(MAKERS[task])}, and not {model}")

@@ -7,6 +7,7 @@ import typer
 
 from oddsmith.errors import InputError
 
+TABLE_SUFFIXES = (".csv", ".parquet", ".pq")
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `oddsmith fit`.")]

@@ -45,8 +45,8 @@ class Training(NamedTuple):
 def read_training(path: Path, roles: Roles, task: Task | None, model: Model | None) -> Training:
     frame = read_table(path, text_columns={roles.target, *roles.categorical, *_split(roles.categorical, [])})
     roles = _resolved(roles, frame.columns)
-    has_weight = np.ones(len(frame), bool) if roles.weight is None else numeric_column(frame, roles.weight) != 0
-    task, why = _choose_task(frame[roles.target], has_weight, roles, task, model)
+    given = np.ones(len(frame)) if roles.weight is None else numeric_column(frame, roles.weight)
+    task, why = _choose_task(frame[roles.target], given != 0, roles, task, model)
     labels: Any
     if task is Task.CLASSIFICATION:
         labels, labelled = read_labels(frame[roles.target])
@@ -57,7 +57,7 @@ def read_training(path: Path, roles: Roles, task: Task | None, model: Model | No
             raise InputError("no row has a value", column=roles.target)
     weight = None if labelled.all() else labelled.astype(np.float64)
     if roles.weight is not None:
-        weight = read_weights(np.where(labelled, numeric_column(frame, roles.weight), 0), len(frame), roles.weight)
+        weight = read_weights(np.where(labelled, given, 0), len(frame), roles.weight)
     classes, target = np.zeros(1), np.zeros(len(frame), np.uint32)
     if task is Task.CLASSIFICATION:
         classes, target = read_classes(labels, len(frame), weight, roles.target)

@@ -9,17 +9,16 @@ from typing import Any
 import polars as pl
 
 from oddsmith.cli.console import note
+from oddsmith.cli.options import TABLE_SUFFIXES
 from oddsmith.data.levels import UNSEEN, LevelCoder
 from oddsmith.data.polars_cells import frame_of
 from oddsmith.errors import InputError, listed, no_such_column
-
-_SUFFIXES = (".csv", ".parquet", ".pq")
 
 
 def file_among(words: list[str]) -> Path | None:
     """None if the words are a row. A file may have = in its name, as the folders of a partitioned table do."""
     first = Path(words[0])
-    if len(words) == 1 and ("=" not in words[0] or first.suffix.lower() in _SUFFIXES or os.access(first, os.F_OK)):
+    if len(words) == 1 and ("=" not in words[0] or first.suffix.lower() in TABLE_SUFFIXES or os.access(first, os.F_OK)):
         return first
     for word in words:
         if "=" not in word:

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.conditional.examples import Examples
+from oddsmith.conditional.marks import median
 
 NUMBER, LEVEL, GAP = range(3)
 
@@ -27,13 +28,12 @@ class Axes(NamedTuple):
             if np.count_nonzero(rows.level_weights[at]) > 1:
                 axes.append((at, LEVEL, rows.n_levels[at], 1.0, -1.0, rows.n_levels[at]))
             elif (values := rows.values[at]) is not None:
-                median = values.values[np.searchsorted(values.before, values.before[-1] / 2) - 1]
                 scale = values.quartile_scale(max(values.before[-1], 2.0))
                 ends = (
                     np.fmin.reduce(rows.columns[at]) - margin * scale,
                     np.fmax.reduce(rows.columns[at]) + margin * scale,
                 )
-                axes.append((at, NUMBER, median, scale, *ends))
+                axes.append((at, NUMBER, median(values), scale, *ends))
             if rows.has_gaps[at] and not rows.n_levels[at]:
                 axes.append((at, GAP, 0.0, 1.0, 0.0, 1.0))
         return cls.from_table(np.array(axes).reshape(-1, len(cls._fields)))

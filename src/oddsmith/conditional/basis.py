@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oddsmith.arrays import Floats, Indices
-from oddsmith.conditional.examples import Examples, fences
+from oddsmith.conditional.examples import Examples
+from oddsmith.conditional.marks import fences, spread_marks
 from oddsmith.density.distinct import Distinct
 from oddsmith.kernels.hats import add_heights, locate
 
@@ -14,14 +15,7 @@ _FEWEST_KNOTS, _MOST_KNOTS, _ROWS_A_KNOT = 4, 24, 5
 
 
 def _knots(column: Distinct, count: int) -> Floats:
-    """Values that occur, closer in rank towards the ends, where they are further apart."""
-    inner = column.values
-    if len(inner) > count:
-        even = np.linspace(0, 1, count)
-        # Half by weight and half by rank, so that one repeated value does not take every knot.
-        shares = (column.before[1:] / column.before[-1] + np.linspace(0, 1, len(inner))) / 2
-        levels = (even + np.sin(even * np.pi / 2) ** 2) / 2
-        inner = inner[np.minimum(np.searchsorted(shares, levels - 1e-9), len(inner) - 1)]
+    inner = column.values[spread_marks(column, count)[0]] if len(column.values) > count else column.values
     return np.unique(np.clip(inner, *fences(column)))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Codes, Floats, Indices
 from oddsmith.conditional.curves import Curves
-from oddsmith.conditional.examples import fences
+from oddsmith.conditional.marks import fences, spread_marks
 from oddsmith.density.distinct import Distinct
 from oddsmith.kernels.lanes import in_whole_lanes
 
@@ -18,13 +18,9 @@ _N_GUARDS, _GUARD_ROWS, _WIDER, _RARER = 3, 0.2, 5.0, 1e4  # Each guard is so mu
 def _edges(column: Distinct, count: int, low: float, high: float) -> tuple[Floats, Indices]:
     """Bins whose widths go as the density to the power -1/2, and where each value would fall among them."""
     values = column.values
-    levels = np.linspace(0, 1, max(min(int(len(values) ** 0.45), 64), 2) + 1)
-    ranks = (column.before[1:] / column.before[-1] + np.linspace(0, 1, len(values))) / 2
-    at = np.unique(
-        np.minimum(np.searchsorted(ranks, (levels + np.sin(levels * np.pi / 2) ** 2) / 2 - 1e-9), len(values) - 1)
-    )
+    at, ranks = spread_marks(column, max(min(int(len(values) ** 0.45), 64), 2) + 1)
     marks = np.clip(values[at], low, high)
-    progress = np.append(0, np.cumsum(np.sqrt(np.diff(marks) / (high - low) * np.diff(ranks[at]))))
+    progress = np.append(0, np.cumsum(np.sqrt(np.diff(marks) / (high - low) * np.diff(ranks))))
     edges = np.interp(np.linspace(0, progress[-1], count + 1), progress, marks)
     return edges, np.clip(np.searchsorted(edges, values, "right") - 1, 0, count - 1)
 

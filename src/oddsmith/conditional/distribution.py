@@ -9,7 +9,7 @@ from oddsmith.arrays import Floats, Indices, Interval
 from oddsmith.conditional.batch import Batch
 from oddsmith.conditional.forecaster import Forecaster
 from oddsmith.conditional.support import Support
-from oddsmith.density.base import sample_size
+from oddsmith.density.base import check_shares, sample_size
 from oddsmith.errors import InputError
 from oddsmith.kernels.threads import map_in_order
 from oddsmith.settings import generator_of, number_in
@@ -140,8 +140,7 @@ class Distribution:
         A vector `p` is asked of every row, and gives a column for each entry. A matrix has a row for each row.
         """
         shares = _as_floats(p, "p")
-        for outside in shares[(shares < 0) | (shares > 1)][:1]:
-            raise InputError(f"a quantile's p must be from 0 to 1, but is {outside:g}")
+        check_shares(shares)
         if shares.ndim > 2 or (shares.ndim == 2 and len(shares) not in (1, len(self))):
             raise InputError(f"p has shape {shares.shape}, but there are {len(self):,} rows")
         found = self._ask(_ordered_quantiles, np.atleast_2d(shares))

@@ -15,18 +15,6 @@ from oddsmith.density.rows import canonical_order
 
 _ROUGH_ROWS = 20_000
 _GAPS_TO_LEARN_FROM, _SHARE_OF_GAPS = 30, 0.1
-_FENCE = 10.0  # times the range of the middle 98%
-
-
-def fences(column: Distinct) -> tuple[float, float]:
-    """The range of the values, without any that lie absurdly far from the rest."""
-    values = column.values
-    first, last = np.searchsorted(column.before, np.array([0.01, 0.99]) * column.before[-1]) - 1
-    low, high = values[np.clip([first, last], 1, len(values) - 2)] if len(values) > 4 else values[[0, -1]]
-    if low == high:
-        return values[0], values[-1]
-    first, stop = np.searchsorted(values, [low - _FENCE * (high - low), high + _FENCE * (high - low)])
-    return values[first], values[stop - 1]
 
 
 @dataclass(eq=False)

@@ -95,7 +95,8 @@ class Recipe(NamedTuple):
 
     @classmethod
     def from_state(cls, state: dict[str, Any], schema: Schema, target: str) -> Self:
-        density, trend, widths = (parameters_from(state)[name] for name in ("density", "trend", "widths"))
+        parts = parameters_from(state)
+        density, trend, widths = parts["density"], parts["trend"], parts["widths"]
         recipe, names = cls.of(density, "auto" if trend is None else trend), _names(schema, target)
         if widths is not None:
             widths = [np.inf if width is None else width for width in widths]

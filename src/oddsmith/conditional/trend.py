@@ -8,7 +8,8 @@ import numpy as np
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.conditional.additive import Smoother, rows_to_fit
 from oddsmith.conditional.basis import Basis
-from oddsmith.conditional.examples import Examples, fences
+from oddsmith.conditional.examples import Examples
+from oddsmith.conditional.marks import fences, median
 from oddsmith.conditional.support import Support
 from oddsmith.density.distinct import Distinct
 
@@ -69,9 +70,8 @@ class Carried(NamedTuple):
 
 def _log_origin(smoother: Smoother, y: Floats, weight: Floats, column: Distinct) -> float | None:
     """Where a log should start from, by Box and Cox's likelihood, if effects multiply."""
-    median = column.values[np.searchsorted(column.before, column.before[-1] / 2) - 1]
     least = y.min()
-    unit = (median - least) or np.average(y - least, weights=weight)
+    unit = (median(column) - least) or np.average(y - least, weights=weight)
     logs = [np.log((y - least) / unit + offset) for offset in _LOG_OFFSETS]
     errors = smoother.rough_errors([(y - least) / unit, *logs])
     losses = np.log(errors) / 2 + [-_WORTH_A_LOG - 3 / weight.sum(), *(weight @ each / weight.sum() for each in logs)]

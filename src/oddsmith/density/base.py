@@ -132,8 +132,7 @@ class Density(DensityMixin, TableEstimator, ABC):
         if columns.size > 1:
             raise InputError(f"a quantile needs one column, not {columns.size}; take a marginal first")
         shares = np.asarray(p, np.float64)
-        for outside in shares[(shares < 0) | (shares > 1)][:1]:
-            raise InputError(f"a quantile's p must be from 0 to 1, but is {outside:g}")
+        check_shares(shares)
         values, asked = np.full(shares.shape, np.nan), ~np.isnan(shares)
         if asked.any():
             values[asked] = self._quantile(shares[asked])
@@ -239,6 +238,11 @@ class Density(DensityMixin, TableEstimator, ABC):
 def warn_of_missing(n_missing: int, n_rows: int) -> None:
     if n_missing:
         warnings.warn(f"left out {n_missing:,} of {n_rows:,} rows for a missing value", LeftOutWarning, stacklevel=3)
+
+
+def check_shares(shares: Floats) -> None:
+    for outside in shares[(shares < 0) | (shares > 1)][:1]:
+        raise InputError(f"a quantile's p must be from 0 to 1, but is {outside:g}")
 
 
 def sample_size(n_samples: Any, n_columns: int) -> int:
