@@ -18,7 +18,7 @@ from oddsmith.discriminative.loss import Hessian, Loss
 from oddsmith.discriminative.warm_start import warm_start
 from oddsmith.optimize.newton import converge
 from oddsmith.optimize.objective import Curvature, Solve
-from oddsmith.optimize.stopping import Rules
+from oddsmith.optimize.stopping import Result, Rules
 
 # For each kind of group: the log variance that is expected, and how far a group strays from its kind's mean.
 _KINDS = {"trend": (-1.0, 0.1), "curve": (-3.0, 1.5), "pair": (-5.0, 1.5), "levels": (-2.0, 1.5)}
@@ -106,26 +106,31 @@ def choose_smoothness(loss: Loss, groups: list[tuple[str, Indices]], worth: floa
         if gain < _SETTLED:
             break
         if number or is_large:  # A Hessian at the class shares knows nothing of the fit.
-            logs, point, gain = _ascend(loss, hessian, grouped, logs, point, unit_penalty, worth)
+            logs, point, gain = _ascend(loss, hessian, grouped, logs, result, unit_penalty, worth)
     return Smoothness(math.exp(logs[0]) * worth, point, solve)
 
 
 def _ascend(
-    loss: Loss, hessian: Hessian, grouped: _Groups, logs: Floats, point: Floats, unit_penalty: Floats, worth: float
+    loss: Loss, hessian: Hessian, grouped: _Groups, logs: Floats, fit: Result, unit_penalty: Floats, worth: float
 ) -> tuple[Floats, Floats, float]:
     """Better log variances, the fit that they should give, and the first step's gain. It sets `loss.penalty`.
 
     The whole Hessian foretells how the fit answers, so with it a few steps can be taken without reading the rows.
     """
-    gains: list[float] = []
+    point, gains, first_penalty, tried = fit.point, list[float](), loss.penalty, list[Floats]()
     for _ in range(_FORETOLD_STEPS if isinstance(hessian, ExactHessian) else 1):
         theta, before = point.reshape(loss.shape), loss.penalty
         determined = np.clip(1 - before * hessian.variances(before), 0, 1)
         step, gain = grouped.move(logs, worth * before * theta**2, determined)
-        logs, gains = logs + step, [*gains, gain]
+        logs, gains, tried = logs + step, [*gains, gain], [*tried, logs + step]
         loss.penalty = unit_penalty * np.exp(-logs)[grouped.of_feature]
         if isinstance(hessian, ExactHessian):
             point = point - hessian.solver(loss.penalty)(((loss.penalty - before) * theta).ravel())
         if gain < _SETTLED:
             break
+    unmoved = fit.value + np.sum((loss.penalty - first_penalty) * fit.point.reshape(loss.shape) ** 2) / 2
+    if point is not fit.point and loss.evaluate(point)[0] > unmoved + _CLOSE / worth:
+        # Where classes are nearly separated the forecast overshoots, and its squares would widen the prior further.
+        logs, point = tried[0], fit.point
+        loss.penalty = unit_penalty * np.exp(-logs)[grouped.of_feature]
     return logs, point, gains[0]
