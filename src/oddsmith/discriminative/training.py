@@ -2,18 +2,17 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
-from itertools import chain, count, islice
+from collections.abc import Callable
 
 import numpy as np
 from sklearn.base import clone
 
 from oddsmith.arrays import Floats
 from oddsmith.discriminative.functions.network import Network, NetworkLoss
+from oddsmith.discriminative.rounds import AdamInRounds, Rounds
 from oddsmith.discriminative.task import Fit, Task, problem_of
 from oddsmith.errors import InputError
-from oddsmith.optimize.objective import Evaluate
-from oddsmith.optimize.optimizers import LBFGS, Adam, Optimizer
+from oddsmith.optimize.optimizers import LBFGS, Optimizer
 from oddsmith.optimize.stopping import Result
 from oddsmith.settings import generator_of, whole_number
 
@@ -21,7 +20,6 @@ _LADDER = (0.01, 0.1, 1.0, 10.0, 100.0, 1_000.0)
 _RUNG_STEPS, _ROWS_TO_JUDGE, _MOST_SPLITS = 200, 3_000, 5
 _NETWORK_VARIANCE = 0.5
 _NETWORK_STEP = 0.01
-_BATCHES_A_ROUND = (10, 100)
 _MOST_ROUNDS = 1_000
 _NEAR_BEST, _MOST_AVERAGED = 1.02, 10
 _FULL_BATCH_STEPS = 10  # that count as one round of patience
@@ -66,13 +64,14 @@ def _variance_by_validation(task: Task, whole: NetworkLoss) -> float:
     return best[1]
 
 
-def fit_network(task: Task, loss: NetworkLoss, patience: int | None) -> Fit:
+def fit_network(task: Task, loss: NetworkLoss, patience: int | None, held_out: NetworkLoss | None = None) -> Fit:
+    """Unless rows are given as `held_out`, it holds out its own."""
     variance = task.variance or _NETWORK_VARIANCE * task.worth
     patience = None if patience is None else whole_number("patience", patience)
     optimizer = task.optimizer
     if optimizer is None:
         size = int(np.clip(2 ** round(math.log2(math.sqrt(loss.n_rows))), 64, 1024))
-        optimizer = Adam(
+        optimizer = AdamInRounds(
             _NETWORK_STEP,
             batch_size=size,
             beta2=0.99,
@@ -83,21 +82,28 @@ def fit_network(task: Task, loss: NetworkLoss, patience: int | None) -> Fit:
     elif optimizer.patience is None and patience is not None:
         steps = patience if getattr(optimizer, "batch_size", None) else patience * _FULL_BATCH_STEPS
         optimizer = clone(optimizer).set_params(patience=steps)
-    return Fit.of(*_run(task, loss, variance, optimizer, in_rounds=task.optimizer is None), variance, task.optimizer)
+    return Fit.of(
+        *_run(task, loss, variance, optimizer, held_out, in_rounds=task.optimizer is None), variance, task.optimizer
+    )
 
 
 def _run(
-    task: Task, loss: NetworkLoss, variance: float, optimizer: Optimizer, in_rounds: bool = False
+    task: Task,
+    loss: NetworkLoss,
+    variance: float,
+    optimizer: Optimizer,
+    held_out: NetworkLoss | None = None,
+    in_rounds: bool = False,
 ) -> tuple[Result, Floats]:
-    l1, held_out = _penalise(task, loss, variance), None
-    if optimizer.patience is not None:
+    l1 = _penalise(task, loss, variance)
+    if optimizer.patience is not None and held_out is None:
         loss, held_out = task.split(loss)
     problem = problem_of(loss, held_out, loss.network.start, l1)
     if not in_rounds:
         result = optimizer._run(problem)
         return result, loss.network.finished(result.point)
     plateau = None if problem.validation is None else _Plateau(problem.validation)
-    result = optimizer._run(problem._replace(batches=_Rounds(loss), validation=plateau))
+    result = optimizer._run(problem._replace(batches=Rounds(loss), validation=plateau))
     return result, loss.network.finished(result.point if plateau is None else plateau.middle(result.point))
 
 
@@ -121,16 +127,3 @@ class _Plateau:
         points = [point for loss, point in self._near if loss <= bar]
         mean = np.average(points, axis=0, weights=1.0 + np.arange(len(points)))
         return mean if self._validation(mean) <= bar else best
-
-
-class _Rounds:
-    """Batches in rounds of a pass, but several passes if the rows are few and part of one if they are many."""
-
-    def __init__(self, loss: NetworkLoss) -> None:
-        self._loss = loss
-        self._batches: Iterator[Evaluate] | None = None
-
-    def __call__(self, size: int, random: np.random.Generator) -> Iterator[Evaluate]:
-        if self._batches is None:
-            self._batches = chain.from_iterable(self._loss.batches(size, random) for _ in count())
-        return islice(self._batches, int(np.clip(self._loss.n_rows // size, *_BATCHES_A_ROUND)))

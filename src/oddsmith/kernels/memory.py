@@ -87,7 +87,7 @@ def vector_in(scratch: Floats, offset: int, size: int) -> Floats:
 
 @scalar
 def matrix_in(scratch: Floats, offset: int, n_rows: int, n_columns: int) -> Floats:
-    return carray(_pointer(scratch, 8 * offset), (n_rows, n_columns))
+    return carray(_pointer(scratch, scratch.itemsize * offset), (n_rows, n_columns))
 
 
 @scalar

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg.blas import daxpy
@@ -22,6 +22,18 @@ class Update(Protocol):
 
     def restart(self) -> None:
         """Forget the momentum."""
+
+
+class Pass(NamedTuple):
+    """The last point; then the means of the points, which has less of the batches' noise, values and gradients."""
+
+    last: Floats
+    point: Floats
+    value: float
+    gradient: Floats
+
+
+OnePass = Callable[[Floats, Update, float], Pass]  # from a point, with a step size
 
 
 class Momentum:
@@ -105,10 +117,8 @@ def too_large(step: float, symptom: str) -> DivergenceError:
     return DivergenceError(f'the step {step:g} is too large: {symptom}. Try a tenth of it, or step="auto"')
 
 
-def descent_steps(
-    problem: Problem, update: Update, pace: Pace, batches: Callable[[], Iterable[Evaluate]] | None
-) -> Iterator[Step]:
-    """One step for each update or, with `batches`, for each pass over them."""
+def descent_steps(problem: Problem, update: Update, pace: Pace, one_pass: OnePass | None) -> Iterator[Step]:
+    """One step for each update or, with `one_pass`, for each pass over the batches."""
     point = iterate = problem.start
     value, gradient = problem.evaluate(point)
     ceiling = value + _RUNAWAY * (abs(value) + np.abs(gradient).max())
@@ -120,22 +130,19 @@ def descent_steps(
         size = pace.after(number, step.value, update)
         mover = update if problem.l1 is None else _InOrthant(update, problem.l1, iterate, gradient)
         try:
-            if batches is None:
+            if one_pass is None:
                 point = iterate = mover.move(point, gradient, size)
             else:
-                iterate, point, value, gradient = _one_pass(iterate, mover, size, batches())
-            if batches is None or problem.validation is None:
+                iterate, point, value, gradient = one_pass(iterate, mover, size)
+            if one_pass is None or problem.validation is None:
                 value, gradient = problem.evaluate(point)
         except OverflowError:
             value = math.inf
 
 
-def _one_pass(
-    point: Floats, update: Update, step: float, batches: Iterable[Evaluate]
-) -> tuple[Floats, Floats, float, Floats]:
-    """The last point; then the means of the points, which has less of the batches' noise, values and gradients."""
+def pass_over(batches: Callable[[], Iterable[Evaluate]], point: Floats, update: Update, step: float) -> Pass:
     points, values, gradients, n_batches = np.zeros_like(point), 0.0, np.zeros_like(point), 0
-    for evaluate in batches:
+    for evaluate in batches():
         value, gradient = evaluate(point)
         point = update.move(point, gradient, step)
         points += point
@@ -143,4 +150,4 @@ def _one_pass(
         values, n_batches = values + value, n_batches + 1
         if not math.isfinite(value):
             break
-    return point, points / n_batches, values / n_batches, gradients / n_batches
+    return Pass(point, points / n_batches, values / n_batches, gradients / n_batches)

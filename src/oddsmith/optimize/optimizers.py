@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import DivergenceError, InputError, listed
-from oddsmith.optimize.descent import AdamMoments, Momentum, Pace, Update, descent_steps, too_large
+from oddsmith.optimize.descent import AdamMoments, Momentum, Pace, Update, descent_steps, pass_over, too_large
 from oddsmith.optimize.differences import downhill_solver, slopes_of
 from oddsmith.optimize.lbfgs import lbfgs_steps
 from oddsmith.optimize.newton import plain_newton_steps
@@ -136,13 +136,13 @@ class Descent(Optimizer):
         return Pace(step, lambda number: _SCHEDULES[schedule](number, limit), plateau)
 
     def _paced(self, problem: Problem, pace: Pace) -> Iterator[Step]:
-        batches = None
+        one_pass = None
         if self.batch_size is not None:
             if problem.batches is None:
                 raise InputError("batch_size needs an objective that is a sum over rows, or minimize's `batches`")
             size = whole_number("batch_size", self.batch_size)
-            batches = partial(problem.batches, size, generator_of(self.random_state))
-        return descent_steps(problem, self._update(problem), pace, batches)
+            one_pass = partial(pass_over, partial(problem.batches, size, generator_of(self.random_state)))
+        return descent_steps(problem, self._update(problem), pace, one_pass)
 
     def _search(self, problem: Problem, sizes: Any, length: int | None = None) -> StepSearch:
         def steps_at(size: float) -> Iterator[Step]:

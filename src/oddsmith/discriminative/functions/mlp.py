@@ -36,19 +36,22 @@ class MLP(BaseEstimator):
     """Hidden layers of the sizes in `hidden`, on robustly scaled numbers and `embedding` numbers for each level.
 
     Training stops once the log loss of held-out rows has not fallen for `patience` rounds. None trains on every row
-    until the optimiser stops.
+    until the optimiser stops. `ramps` gives each number that many more inputs, each of which rises over one stretch
+    of its values; they help where the score has steps or several bends.
     """
 
     hidden: int | Sequence[int] = (128,)
     activation: str = "relu"
     embedding: int = 8
     patience: int | None = 5
+    ramps: int = 0
 
     def _network(self, task: Task) -> "Layers":
-        inputs = task.design
-        check_width(inputs.width - 1, "the network's input", "use Linear")
+        inputs, ramps = task.design, whole_number("ramps", self.ramps, least=0, most=_KNOTS - 1)
+        check_width(inputs.width - 1 + ramps * len(inputs.schema.numeric), "the network's input", "use Linear")
         columns = [
-            _scaling(knots_of(column, _KNOTS, task.n_rows)) for column in values_of(task.source, inputs, ROUGH_ROWS)
+            _scaling(knots_of(column, _KNOTS, task.n_rows), ramps)
+            for column in values_of(task.source, inputs, ROUGH_ROWS)
         ]
         layers = Layers(inputs, columns, self.hidden, self.activation, self.embedding)
         layers.draw_start(generator_of(task.random_state))
@@ -59,13 +62,15 @@ class MLP(BaseEstimator):
         return Layers(inputs, columns, state["hidden"], state["activation"], state["embedding"])
 
 
-def _scaling(knots: Knots) -> ColumnCurves:
+def _scaling(knots: Knots, ramps: int) -> ColumnCurves:
     """The number itself if its tails are light, and otherwise its normal score. Either is standardised."""
     shares = np.minimum(knots.weights, _MOST_SHARE) + 1e-9
     scores = _standardised(ndtri(np.clip((np.cumsum(shares) - shares / 2) / shares.sum(), 1e-4, 1 - 1e-4)), knots)
     lightness = np.interp(knots.weights @ (knots.trend * scores), _LIGHT_TAILS, (0, 1))
     heights = _standardised(lightness * knots.trend + (1 - lightness) * scores, knots)
-    return ColumnCurves(knots.at, heights[:, None], knots.masses)
+    count = min(ramps, len(knots.at) - 1)
+    rises = np.clip(count * knots.position[:, None] - np.arange(count if count > 1 else 0), 0, 1)
+    return ColumnCurves(knots.at, np.column_stack([heights, rises - knots.weights @ rises]), knots.masses)
 
 
 def _standardised(heights: Floats, knots: Knots) -> Floats:
@@ -104,6 +109,8 @@ class Layers(Network):
             weights[-1] = 0.0
         self.n_inputs = self._n_dense + len(inputs.offsets)
         self.width, self.row_cost = sum(units), 20 + self._ends[-2] / 6
+        if activation == "relu":
+            self.rectified_layout = np.array(units, np.int64), np.array(self._ends[:-1], np.int64)
 
     def _parts(self, theta: Array) -> list[Array]:
         return [theta[place].reshape(shape) for place, shape in self._places]

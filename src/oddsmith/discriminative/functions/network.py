@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, Indices
 from oddsmith.data.block import Block
 from oddsmith.data.mapped import GATHERED_CELLS, MappedSource
 from oddsmith.data.source import Source
@@ -22,6 +22,7 @@ class Network(ABC):
     width: int  # The most numbers that one row needs at a time.
     row_cost: float
     batch_precision: type = float  # A minibatch's own noise may dwarf the rounding of a shorter float.
+    rectified_layout: tuple[Indices, Indices] | None = None  # `units` and `starts`, if `kernels.network` can train it
 
     @abstractmethod
     def prepare(self, block: Block) -> Block:
