@@ -33,7 +33,7 @@ _GLUED_WITH = {"scipy.stats": "scipy.stats.gaussian_kde(amounts)", "KDEpy": "KDE
 
 
 def rows():
-    yield Row("oddsmith fit, a 2M-row CSV, whole process", partial(_fit, 2_000_000), 4)
+    yield Row("oddsmith fit --model logistic, a 2M-row CSV, whole process", partial(_fit, 2_000_000), 4)
     yield Row("oddsmith density, a 2M-row CSV, whole process", partial(_density, 2_000_000))
 
 
@@ -58,7 +58,7 @@ def _fit(n_rows):
         def loss(load, path):
             return f"log loss {log_loss(held_out['fraud'], load(path).predict_proba(held_out)):.4f}"
 
-        our_command = ["-m", "oddsmith", "fit", past, "--target", "fraud", "-o", ours]
+        our_command = ["-m", "oddsmith", "fit", past, "--target", "fraud", "--model", "logistic", "-o", ours]
         their_command = [pipeline.__file__, past, "fraud", "payment_id", theirs]
         return [
             _process(OURS, our_command, partial(loss, od.load, ours)),

@@ -49,7 +49,7 @@ def test_the_command_fits_what_python_fits(oddsmith, past):
     frame = past.drop("payment_id").with_columns(w=1 + pl.col("card_age_months") % 3)
     frame.write_parquet("past.parquet")
     oddsmith("fit", "past.parquet", "--target", "fraud", "--weight", "w", "--base-rate", 0.002, "-o", "m.odds")
-    expected = od.LogisticRegression(base_rate=0.002).fit(frame.drop("fraud", "w"), frame["fraud"], frame["w"])
+    expected = od.AutoClassifier(base_rate=0.002).fit(frame.drop("fraud", "w"), frame["fraud"], frame["w"])
     scored = pl.read_csv(io.StringIO(oddsmith("predict", "m.odds", "past.csv")[0]))
     assert scored.columns == [*past.columns, "p_0", "p_1", "prediction"]
     np.testing.assert_allclose(scored["p_0", "p_1"].to_numpy(), expected.predict_proba(frame), rtol=1e-9)
@@ -114,7 +114,7 @@ def test_odd_headers_survive(oddsmith, past, output):
 def test_whole_measurements_are_not_taken_for_classes(oddsmith, past):
     past[:150].write_csv("few.csv")
     assert "continuous target" in oddsmith("fit", "few.csv", "--target", "card_age_months")[0]
-    assert "softmax" in oddsmith("fit", "few.csv", "--target", "card_age_months", "--categorical", "card_age_months")[0]
+    assert "blend" in oddsmith("fit", "few.csv", "--target", "card_age_months", "--categorical", "card_age_months")[0]
 
 
 def test_cells_come_out_as_typed_and_stay_text(oddsmith, past):
@@ -208,8 +208,10 @@ def test_a_mistake_gets_one_line_and_changes_nothing(oddsmith, past, command, me
 def test_the_demo_saves_money_and_keeps_earlier_files(oddsmith):
     Path("mine").mkdir()
     Path("mine/past.csv").write_text("precious")
-    costs = [int(line.split()[-1].replace(",", "")) for line in oddsmith("demo", "mine")[0].splitlines()[-4:]]
-    assert costs[-1] < min(costs[:-1]) / 2
+    said = oddsmith("demo", "mine")[1]
+    ours, *others = (int(cost.replace(",", "")) for cost in re.findall(r"  [\d,]+ +([\d,]+) +[\d,]+ to ", said))
+    assert len(others) == 3 and ours < min(others[0] / 2, others[1] / 2, others[2])
+    assert f"{ours:,}" in Path("mine/run-2/report.html").read_text(encoding="utf-8")
     assert Path("mine/past.csv").read_text() == "precious"
 
 

@@ -11,7 +11,7 @@ import pytest
 import oddsmith as od
 from oddsmith.data.synthetic import payments
 
-FIT = ("fit", "past.csv", "--target", "fraud", "-o", "m.odds")
+FIT = ("fit", "past.csv", "--target", "fraud", "--model", "logistic", "-o", "m.odds")
 
 
 @pytest.fixture
@@ -91,7 +91,9 @@ def test_explain_shows_what_a_generative_model_holds(oddsmith, past, model):
     assert (
         f"prior {past['fraud'].mean():.4g}" in out and re.search(r"merchant +\w+ \d+\.?\d*%", out) and "2024-01-" in out
     )
-    assert "--plot draws a logistic model's effects" in oddsmith("explain", "m.odds", "--plot", "p.png", fails=True)
+    assert "--plot draws an auto or logistic model's effects" in oddsmith(
+        "explain", "m.odds", "--plot", "p.png", fails=True
+    )
 
 
 @pytest.mark.parametrize(
@@ -132,7 +134,7 @@ def test_reasons_of_several_classes_and_of_models_without_any(oddsmith, past):
     lead = parts[best] - np.delete(parts, best, axis=0).mean(axis=0)
     assert pl.read_parquet("out.parquet")["reason_1_log_odds"][0] == pytest.approx(lead[np.abs(lead).argmax()])
     oddsmith(*FIT, "--model", "lda")
-    assert "--reasons needs a logistic" in oddsmith("predict", "m.odds", "past.csv", "--reasons", 1, fails=True)
+    assert "--reasons needs an auto, logistic" in oddsmith("predict", "m.odds", "past.csv", "--reasons", 1, fails=True)
 
 
 def test_a_files_text_cannot_command_the_terminal_or_the_plot(oddsmith, past):

@@ -50,10 +50,10 @@ def test_the_task_can_be_overridden(oddsmith, past):
     def fit(target, *options):
         return oddsmith("fit", "rated.csv", "--target", target, "--use", "noise", *options)[0]
 
-    assert "--task regression" in fit("stars") and "softmax" in fit("stars")
+    assert "--task regression" in fit("stars") and "blend" in fit("stars")
     assert "conditional density" in fit("stars", "--task", "regression")
     assert "conditional density" in fit("halves")
-    assert "softmax" in fit("halves", "--task", "classification")
+    assert "blend" in fit("halves", "--task", "classification")
 
 
 def test_a_stray_word_does_not_turn_a_number_into_classes(oddsmith, past):

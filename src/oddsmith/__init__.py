@@ -41,6 +41,9 @@ if TYPE_CHECKING:
     from oddsmith.optimize.stopping import Stop as Stop
     from oddsmith.report.effects import plot_effects as plot_effects
     from oddsmith.report.regions import plot_decision_regions as plot_decision_regions
+    from oddsmith.selection.auto.estimator import AutoClassifier as AutoClassifier
+    from oddsmith.selection.comparing.compare import compare as compare
+    from oddsmith.selection.comparing.comparison import Comparison as Comparison
     from oddsmith.store import load as load
     from oddsmith.store import save as save
 
@@ -49,7 +52,9 @@ __version__ = "0.1.0"
 # Resolved on first use: scikit-learn and Numba take over a second to import, and `--help` needs neither.
 _HOMES = {
     "Adam": "optimize.optimizers",
+    "AutoClassifier": "selection.auto.estimator",
     "BayesClassifier": "generative.bayes",
+    "Comparison": "selection.comparing.comparison",
     "ConditionalDensity": "conditional.estimator",
     "Decision": "decision.costs",
     "Distribution": "conditional.distribution",
@@ -79,6 +84,7 @@ _HOMES = {
     "bias_variance": "density.accuracy",
     "bootstrap_band": "density.accuracy",
     "check_gradient": "discriminative.gradient_check",
+    "compare": "selection.comparing.compare",
     "correct_base_rate": "decision.base_rate",
     "decide": "decision.costs",
     "load": "store",

@@ -18,6 +18,10 @@ class Interval(NamedTuple):
     upper: Floats
 
 
+def how_many(mask: Array) -> int:
+    return int(np.count_nonzero(mask))
+
+
 def is_sparse(numbers: object) -> bool:
     """Whether a block's numbers are `kernels.sparse.SparseRows`, which this need not import."""
     return not isinstance(numbers, np.ndarray | list)

@@ -55,8 +55,10 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
+def some(parts: list[str], most: int = 30, between: str = ", ") -> str:
+    return between.join(parts[:most]) + (f" and {len(parts) - most:,} more" if len(parts) > most else "")
+
+
 def listed(values: Iterable[object], most: int = 8) -> str:
     """Values for a message, cut short when there are many."""
-    shown = [repr(value) for value in values]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
+    return some([repr(value) for value in values], most)

@@ -21,6 +21,7 @@ _DOCUMENT = "model.json"
 _ARRAY = "$array"
 # The only classes that a file can name.
 _MODULES = saved.MODULES | {
+    "AutoClassifier": "oddsmith.selection.auto.estimator",
     "BayesClassifier": "oddsmith.generative.bayes",
     "ConditionalDensity": "oddsmith.conditional.estimator",
     "LDA": "oddsmith.generative.gaussian",

@@ -1,88 +1,124 @@
-"""The columns that `decide` adds, and what it says of them. Costs are by option: each a column or a number."""
+"""The columns that `decide` adds, and what it says of them."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, how_many
 from oddsmith.cli.classified import Classified
 from oddsmith.cli.columns import numeric_column
 from oddsmith.cli.console import about, note, working
+from oddsmith.cli.costs import CostOptions, cost_of_rows
 from oddsmith.cli.forecasts import SUMMARY, Question, answer
+from oddsmith.cli.outcomes import Outcomes
 from oddsmith.cli.scoring import Scoring
-from oddsmith.data.spelling import parse_number
 from oddsmith.decision.costs import decide
-from oddsmith.decision.review import review_queue
-from oddsmith.errors import InputError, counted
+from oddsmith.decision.plan import Costs, Plan, make_plan
+from oddsmith.decision.realised import Known, Rule, realised_amounts, realised_costs
+from oddsmith.errors import InputError, counted, some
+from oddsmith.report.wording import rules_grid
+from oddsmith.tabulate import printable
 
 if TYPE_CHECKING:
     from oddsmith.conditional.distribution import Distribution
 
 
-def choose_reviews(scoring: Scoring, classified: Classified, options: dict[str, str], reasons: int | None) -> None:
-    event, costs = classified.event_position(), _read_costs(scoring, options)
-    review, saving = review_queue(classified.probabilities[:, event], *costs)
-    scoring.added.append(pl.Series("action", ["pass", "review"]).gather(review.astype(np.uint32)))
-    scoring.added.append(pl.Series("expected_saving", saving, nan_to_null=True))
+def choose_actions(
+    scoring: Scoring, classified: Classified, options: CostOptions, reasons: int | None, target: str | None
+) -> None:
+    costs, outcomes = classified.costs(options), Outcomes(scoring, target)
+    plan = make_plan(classified.probabilities, costs, options.budget)
+    scoring.added.append(pl.Series("action", costs.actions).gather(plan.action))
+    if options.file is not None:
+        scoring.added.append(pl.Series("expected_cost", plan.expected_cost, nan_to_null=True))
+    scoring.added.append(pl.Series("expected_saving", plan.expected_saving, nan_to_null=True))
     classified.add_reasons(reasons, for_event=True)
     scoring.write()
-    note(
-        f"Review {review.sum():,} of {counted(len(review), 'row')} for the event {scoring.model.classes_[event]}: "
-        f"an expected saving of {np.nansum(saving[review]):,.2f} over reviewing none."
-    )
-    _warn_of_missing(options, costs, "goes to review, with a blank expected_saving")
+    _describe(plan, costs, options, classified)
+    rules, notes = [], outcomes.notes
+    if outcomes.values is not None:
+        known = Known.of(outcomes.values, classified.event, scoring.model.base_rate)
+        priced = known.with_costs(costs, len(plan.action))
+        if len(priced.rows):
+            rules = realised_costs(costs, plan, priced, classified.chances, options.budget)
+            notes = notes + known.notes(priced, classified.event, scoring.model.base_rate)
+    _print_realised(rules, outcomes, notes, "Reviews" if costs.is_review else "Acted on")
 
 
-def choose_amounts(scoring: Scoring, options: dict[str, str]) -> None:
-    rows = scoring.score("predict_distribution")
-    over, under = costs = _read_costs(scoring, options)
+def _describe(plan: Plan, costs: Costs, options: CostOptions, classified: Classified) -> None:
+    acted, n_rows = plan.action > 0, len(plan.action)
+    saving = f"an expected saving of {np.nansum(plan.expected_saving[acted]):,.2f} over"
+    if options.file is None:
+        note(
+            f"Review {acted.sum():,} of {counted(n_rows, 'row')} for the event {classified.event_label}: "
+            f"{saving} reviewing none."
+        )
+    else:
+        counts = zip(costs.actions, np.bincount(plan.action, minlength=len(costs.actions)), strict=True)
+        chosen = some([f"{action} {count:,}" for action, count in counts])
+        note(printable(f"Of {counted(n_rows, 'row')}: {chosen}; {saving} always choosing {costs.actions[0]}."))
+    if options.budget is not None and (left := plan.n_wanted - acted.sum()):
+        forgone = np.nansum(np.maximum(plan.expected_saving[~acted], 0))
+        note(f"The budget leaves out {counted(left, 'row')}, on which {forgone:,.2f} more could be saved.")
+    elif options.budget is not None and options.budget > acted.sum():
+        note(f"The budget of {options.budget:,} is not used up, since no other row is worth its cost.")
+    treatment = "goes to review" if options.file is None else f"never gets {printable(costs.actions[0])}"
+    if options.budget is not None and (unknown := costs.unknown(n_rows)).any():
+        treatment = f"is ranked as if it had the mean cost ({how_many(unknown & ~acted):,} miss the budget)"
+    _warn_of_missing(classified.scoring, options.words, f"{treatment}, with a blank expected_saving")
+
+
+def amount_costs(scoring: Scoring, options: dict[str, str]) -> list[Floats]:
+    """Of being over and of being under, for each row."""
+    with about(scoring.source):
+        costs = [cost_of_rows(scoring.frame, given, option) for option, given in options.items()]
+    return [np.broadcast_to(cost, len(scoring.frame)) for cost in costs]
+
+
+def cheapest_amounts(over: Floats, under: Floats) -> Question:
     unknown = np.isnan(over) | np.isnan(under)
 
-    def choose(some: "Distribution", part: slice) -> Floats:
-        each = {
+    def choose(rows: "Distribution", part: slice) -> Floats:
+        each: dict[str, Any] = {
             "over_cost": np.where(unknown[part], 1, over[part]),
             "under_cost": np.where(unknown[part], 1, under[part]),
         }
         try:
-            return np.where(unknown[part], np.nan, decide(some, **each)[:2])
+            return np.where(unknown[part], np.nan, decide(rows, **each)[:2])
         except InputError as error:
             raise InputError(
                 f"one cost is nothing beside the other: {error.args[0]}", row=part.start + error.row
             ) from None
 
+    return Question(["action", "expected_cost"], choose)
+
+
+def choose_amounts(scoring: Scoring, options: dict[str, str], target: str | None) -> None:
+    rows = scoring.score("predict_distribution")
+    (over, under), outcomes = amount_costs(scoring, options), Outcomes(scoring, target)
     with about(scoring.source), working("Deciding"):
-        *summary, action, expected = answer(rows, [*SUMMARY, Question(["action", "expected_cost"], choose)])
+        *summary, action, expected = answer(rows, [*SUMMARY, cheapest_amounts(over, under)])
     scoring.added += [*summary, action.cast(pl.Int64) if rows.support.step else action, expected]
     scoring.write()
     decided = counted(len(action) - action.null_count(), "row")
     note(f"Chose an amount for {decided}, at an expected cost of {expected.sum():,.2f} in all.")
-    _warn_of_missing(options, costs, "has a blank action and expected_cost")
+    _warn_of_missing(scoring, list(options.values()), "has a blank action and expected_cost")
+    rules = [] if outcomes.values is None else realised_amounts(action.to_numpy(), outcomes.values, over, under)
+    _print_realised(rules, outcomes, outcomes.notes, None)
 
 
-def _warn_of_missing(options: dict[str, str], costs: list[Floats], treatment: str) -> None:
-    for given, cost in zip(options.values(), costs, strict=True):
-        if (unknown := np.flatnonzero(np.isnan(cost))).size:
+def _print_realised(rules: list[Rule], outcomes: Outcomes, notes: list[str], acted_on: str | None) -> None:
+    if rules:
+        note(f"\n{rules_grid(rules, acted_on, f'Realised cost, by the column {outcomes.name!r}')}")
+    for line in notes:
+        note(printable(line))
+
+
+def _warn_of_missing(scoring: Scoring, costs: list[str], treatment: str) -> None:
+    for given in dict.fromkeys(cost for cost in costs if cost in scoring.frame.columns):
+        if (unknown := np.flatnonzero(np.isnan(numeric_column(scoring.frame, given)))).size:
             note(
                 f"warning: the cost {given!r} is missing in {counted(unknown.size, 'row')}, first in row "
                 f"{unknown[0] + 1}. A row with no cost {treatment}."
             )
-
-
-def _read_costs(scoring: Scoring, options: dict[str, str]) -> list[Floats]:
-    with about(scoring.source):
-        return [_costs(scoring.frame, given, option) for option, given in options.items()]
-
-
-def _costs(frame: pl.DataFrame, column_or_number: str, option: str) -> Floats:
-    number = None if column_or_number in frame.columns else parse_number(column_or_number)
-    if number is not None:
-        if not 0 <= number < np.inf:
-            raise InputError(f"{option} must be a column or a finite number, 0 or more, but is {column_or_number!r}")
-        return np.full(len(frame), number)
-    costs = numeric_column(frame, column_or_number)
-    # A negative loss is a refund, but no review and no error earns money.
-    if (bad := np.isinf(costs) | ((costs < 0) & (option != "--miss-cost"))).any():
-        row = int(bad.argmax())
-        raise InputError(f"{costs[row]:g} cannot be the {option}", column=column_or_number, row=row)
-    return costs

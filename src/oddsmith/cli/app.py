@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 
 from oddsmith import __version__
+from oddsmith.cli.compare import compare
 from oddsmith.cli.decide import decide
 from oddsmith.cli.demo import demo
 from oddsmith.cli.density.command import density
 from oddsmith.cli.explain import explain
 from oddsmith.cli.fit import fit
 from oddsmith.cli.predict import predict
+from oddsmith.cli.report import report
 from oddsmith.errors import InputError
 
 app = typer.Typer(
@@ -20,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (fit, predict, decide, explain, density, demo):
+for command in (fit, predict, decide, compare, explain, report, density, demo):
     app.command()(command)
 
 

@@ -9,9 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from oddsmith.cli.conditional import column_roles, describe_values
-from oddsmith.cli.console import some, why_left_out
+from oddsmith.cli.console import why_left_out
 from oddsmith.cli.descriptions import describe_model
-from oddsmith.cli.models import Task
 from oddsmith.cli.targets import may_be_amounts
 from oddsmith.cli.training import Training
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
@@ -19,8 +18,9 @@ from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
 from oddsmith.data.target import read_classes
-from oddsmith.discriminative.logistic import LogisticRegression
-from oddsmith.errors import counted
+from oddsmith.discriminative.classifier import ScoreClassifier
+from oddsmith.errors import counted, some
+from oddsmith.selection.catalogue import Task
 
 
 def print_assumptions(model: Any, training: Training, why_event: str, output: Path | None, plot: Path | None) -> None:
@@ -28,7 +28,7 @@ def print_assumptions(model: Any, training: Training, why_event: str, output: Pa
     if not console.is_terminal:
         console.width = 10_000
     profile = _profile(model, training)
-    facts = {"Rows": _rows(training)} | _target(model, profile, training, why_event)
+    facts = {"Rows": rows_in_words(training)} | _target(model, profile, training, why_event)
     if training.roles.weight is not None:
         facts["Weights"] = f"{training.roles.weight}, summing to {profile.class_weights.sum():,.10g}"
     facts["Model"] = describe_model(model)
@@ -43,6 +43,8 @@ def print_assumptions(model: Any, training: Training, why_event: str, output: Pa
     with console.capture() as capture:
         console.print(overview, "", _columns(model, profile, training))
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))
+    if hasattr(model, "trials_"):
+        print(f"\n{model.summary()}")
 
 
 def _target(model: Any, profile: Profile, training: Training, why_event: str) -> dict[str, str]:
@@ -63,7 +65,7 @@ def _target(model: Any, profile: Profile, training: Training, why_event: str) ->
 
 
 def _profile(model: Any, training: Training) -> Profile:
-    if isinstance(model, LogisticRegression):
+    if isinstance(model, ScoreClassifier):
         return model.profile_
     features = model.schema_.encode(as_table(training.features), type(model).__name__)
     target = np.zeros(features.n_rows, np.uint32)
@@ -72,7 +74,7 @@ def _profile(model: Any, training: Training) -> Profile:
     return profile_of(MemorySource(features, target, training.weight), model.schema_, len(training.classes))
 
 
-def _rows(training: Training) -> str:
+def rows_in_words(training: Training) -> str:
     used = int(training.class_rows.sum())
     skipped = len(training.labels) - used
     absent = "with no label" if training.task is Task.CLASSIFICATION else "with no target"
@@ -96,7 +98,7 @@ def _columns(model: Any, profile: Profile, training: Training) -> Table:
     def missing(weight: float, treatment: str) -> list[str]:
         share = weight / profile.class_weights.sum()
         amount = f"{weight:,.0f}" if training.roles.weight is None else f"{100 * share:.3g}% of the weight"
-        treatment = treatment if isinstance(model, LogisticRegression) else "taken as no evidence"
+        treatment = treatment if isinstance(model, ScoreClassifier) else "taken as no evidence"
         return [f"{amount} missing" + f", {treatment}" * (training.task is Task.CLASSIFICATION)] if weight else []
 
     notes: dict[str, list[str]] = {}

@@ -1,13 +1,17 @@
 """The columns that `predict` and `decide` add for a model of classes."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.cli.console import working
+from oddsmith.cli.costs import CostOptions, no_event
 from oddsmith.cli.scoring import Scoring
 from oddsmith.data.target import find_class
-from oddsmith.errors import InputError, listed
+from oddsmith.decision.plan import Costs
+from oddsmith.errors import InputError
 
 _REASON_CELLS = 20_000_000
 
@@ -16,37 +20,45 @@ class Classified:
     """Adds each class's probability and the likeliest class to a scoring."""
 
     def __init__(self, scoring: Scoring, base_rate: float | None, positive: str | None) -> None:
-        self._scoring, self._model, self._classes = scoring, scoring.model, scoring.model.classes_.tolist()
+        self.scoring, self._model, self._classes = scoring, scoring.model, scoring.model.classes_.tolist()
         event = self._model.event_ if positive is None else positive
-        self._event = None if event is None else find_class(self._model.classes_, event)
+        self.event = None if event is None else find_class(self._model.classes_, event)
         if base_rate is not None:
-            self._model.set_base_rate(base_rate, self._classes[self.event_position()])
+            self._model.set_base_rate(base_rate, self.event_label)
         self.probabilities: Floats = scoring.score("predict_proba")
+        self.chances = None if self.event is None else self.probabilities[:, self.event]
         scoring.added += [pl.Series(f"p_{label}", self.probabilities[:, k]) for k, label in enumerate(self._classes)]
         scoring.added.append(pl.Series("prediction", self._classes).gather(self.probabilities.argmax(axis=1)))
 
-    def event_position(self) -> int:
-        if self._event is None:
-            raise InputError(f"say with --positive which class is the event: {listed(self._classes)}")
-        return self._event
+    @property
+    def event_label(self) -> Any:
+        if self.event is None:
+            raise no_event(self._model.classes_)
+        return self._classes[self.event]
+
+    def costs(self, options: CostOptions) -> Costs:
+        frame, source = self.scoring.frame, self.scoring.source
+        return options.read(frame, source, self._model.classes_, self._model.class_weights_, self.event)
 
     def add_reasons(self, count: int | None, for_event: bool) -> None:
         """Of two classes they are for the event; of more, for the prediction unless `for_event`."""
         if count is None:
             return
-        if not hasattr(self._model, "coef_"):
-            file = self._scoring.model_file
-            raise InputError(f"--reasons needs a logistic, polynomial or spline model, and {file} is none of those")
-        frame = self._scoring.features
-        added = self._scoring.added
-        step = max(_REASON_CELLS // self._model.coef_.size, 1)
+        if not hasattr(self._model, "coef_") and not hasattr(self._model, "trials_"):
+            file = self.scoring.model_file
+            raise InputError(
+                f"--reasons needs an auto, logistic, polynomial or spline model, and {file} is none of those"
+            )
+        frame = self.scoring.features
+        added = self.scoring.added
+        step = max(_REASON_CELLS // (self._model.n_features_in_ * 2 * len(self._classes)), 1)
         with working("Finding reasons"):
             parts = [
-                self._model.reasons(frame[start : start + step]).top(count, self._event if for_event else None)
+                self._model.reasons(frame[start : start + step]).top(count, self.event if for_event else None)
                 for start in range(0, len(frame) or 1, step)
             ]
         names, amounts = (np.concatenate(each) for each in zip(*parts, strict=True))
-        if len(self._classes) == 2 and self._classes[self.event_position()] != self._model.event_:
+        if len(self._classes) == 2 and self.event_label != self._model.event_:
             amounts = -amounts
         for rank in range(amounts.shape[1]):
             counts = pl.Series(amounts[:, rank] != 0)  # What adds nothing is no reason.

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from oddsmith.cli.console import some, why_left_out
+from oddsmith.cli.console import why_left_out
 from oddsmith.data.cells import label_of
 from oddsmith.data.schema import Kind
-from oddsmith.errors import counted
+from oddsmith.errors import counted, some
 
 
 def describe_conditional(model: Any) -> str:

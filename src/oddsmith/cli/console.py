@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from oddsmith.data.spelling import printable
 from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning
+from oddsmith.tabulate import printable
 
 if TYPE_CHECKING:
     from oddsmith.data.schema import Column
@@ -24,16 +24,12 @@ _KERNELS = {
     "logistic": ("linear", "gram", "moments", "sampling", "coordinates"),
     "density": ("compact", "pairwise", "binning", "splines", "dominance"),
     "gaussians": ("gaussians", "posterior", "expansions", "rectifier"),
-    "conditional": ("forecasts", "neighbours", "hats"),
+    "conditional": ("forecasts", "neighbours", "hats", "network"),
 }
 
 
 def note(message: str) -> None:
     typer.echo(message, err=True)
-
-
-def some(parts: list[str], most: int = 30) -> str:
-    return ", ".join(parts[:most]) + (f" and {len(parts) - most:,} more" if len(parts) > most else "")
 
 
 def why_left_out(column: "Column") -> str:
@@ -66,8 +62,8 @@ def working(activity: str) -> Iterator[None]:
                 yield
         else:
             yield
-    for warning in caught:
-        note(f"warning: {warning.message}")
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        note(f"warning: {message}")
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from oddsmith.cli.conditional import describe_conditional
-from oddsmith.cli.console import some
+from oddsmith.errors import some
 
 _GAUSSIAN_MODELS = {
     "QDA": "QDA, a Gaussian for each class",
@@ -16,6 +16,14 @@ _GAUSSIAN_MODELS = {
 def describe_model(model: Any) -> str:
     if hasattr(model, "predict_distribution"):
         return describe_conditional(model)
+    if hasattr(model, "trials_"):
+        shares = sorted(((weight, name) for name, weight in model.weights_.items() if weight), reverse=True)
+        parts = some([f"{name} {weight:.0%}" for weight, name in shares])
+        return (
+            f"a calibrated blend, by held-out log loss: {parts}"
+            if parts
+            else "the class shares, since no model beat them"
+        )
     if hasattr(model, "stop_reason_"):
         return _logistic(model)
     return _generative(model) + ("; calibrated on held-out predictions" if model.calibrate else "; not calibrated")

@@ -21,14 +21,14 @@ def explain(
     ] = None,
     level: Annotated[float, typer.Option(metavar="SHARE", help="How much the intervals cover.")] = 0.95,
 ) -> None:
-    """Print what a model holds. For a logistic one: its coefficients, their errors, and each column's effect."""
+    """Print what a model holds: a blend's weights or a logistic model's coefficients, and each column's effect."""
     check_picture(plot, model, output)
     check_destination(output, model)
     load_kernels()
     from oddsmith.cli.contents import contents
     from oddsmith.cli.effects import effect_charts, picture
     from oddsmith.data.files import check_output, write_table
-    from oddsmith.discriminative.logistic import LogisticRegression
+    from oddsmith.discriminative.classifier import ScoreClassifier
     from oddsmith.settings import number_in
     from oddsmith.store import load
 
@@ -36,19 +36,23 @@ def explain(
     fitted = load(model)
     if output is not None:
         check_output(output)
-        if not hasattr(fitted, "coef_") or not isinstance(fitted, LogisticRegression):
+        if not hasattr(fitted, "coef_") or not isinstance(fitted, ScoreClassifier):
             raise InputError(f"-o writes a logistic, polynomial or spline model's coefficients, and {model} has none")
-    if not isinstance(fitted, LogisticRegression):
+    if not isinstance(fitted, ScoreClassifier):
         if plot is not None:
-            raise InputError(f"--plot draws a logistic model's effects, and {model} holds a {type(fitted).__name__}")
+            raise InputError(
+                f"--plot draws an auto or logistic model's effects, and {model} holds a {type(fitted).__name__}"
+            )
         print_columns(contents(fitted))
         return
     with about(model):
-        summary, charts = fitted.summary(level), effect_charts(fitted)
+        is_blend, charts = hasattr(fitted, "trials_"), effect_charts(fitted)
+        summary = fitted.summary() if is_blend else fitted.summary(level)
         if plot is not None:
             with working("Drawing"), replacing(plot) as file:
                 file.write(picture(fitted, level, plot.suffix.lower()[1:]))
     if output is not None:
         write_table(summary.to_frame(), output)
     print(summary, end="\n\n")
-    print_columns([*charts, ("", ""), ("Plot", str(plot or "none; pass --plot FILE for a picture with intervals"))])
+    hint = "none; pass --plot FILE for a picture" + " with intervals" * (not is_blend)
+    print_columns([*charts, ("", ""), ("Plot", str(plot or hint))])

@@ -7,33 +7,35 @@ from typing import Annotated, Any
 import typer
 
 from oddsmith.cli.console import about, load_kernels, working
-from oddsmith.cli.models import MAKERS, Model, Task, make_estimator
 from oddsmith.cli.options import (
     TABLE_SUFFIXES,
     BaseRate,
+    Categorical,
     DataFile,
+    Ignore,
+    Numeric,
     Positive,
+    Target,
+    TaskChoice,
+    Use,
+    Weight,
     check_destination,
     check_picture,
     refuse_options,
 )
 from oddsmith.data.atomic import replacing
 from oddsmith.errors import InputError
-
-
-def _columns(description: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="COLUMN", help=f"{description} Repeat it, or use commas.", show_default=False)
+from oddsmith.selection.catalogue import MAKERS, Model, Task, make_estimator
 
 
 def fit(
     data: DataFile,
-    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict: classes or a number.")],
+    target: Target,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Where to save the model.")] = None,
-    task: Annotated[
-        Task | None, typer.Option(help="Take the target as classes or as a number, whatever it looks like.")
-    ] = None,
+    task: TaskChoice = None,
     model: Annotated[
-        Model | None, typer.Option(help="The kind of model: by default logistic, or kde for a number.")
+        Model | None,
+        typer.Option(help="The kind of model: by default auto, a blend of the others, or kde for a number."),
     ] = None,
     assignments: Annotated[
         list[str] | None,
@@ -41,11 +43,14 @@ def fit(
             "--set", metavar="NAME=VALUE", help="A parameter of the model, such as C=1 or degree=3. Repeat it."
         ),
     ] = None,
-    use: Annotated[list[str] | None, _columns("A column to predict from; all others are then left out.")] = None,
-    ignore: Annotated[list[str] | None, _columns("A column to leave out.")] = None,
-    categorical: Annotated[list[str] | None, _columns("A column of categories, whatever it looks like.")] = None,
-    numeric: Annotated[list[str] | None, _columns("A column of numbers, even if it looks like an ID.")] = None,
-    weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")] = None,
+    time_budget: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For the auto model: stop trying models after this long.")
+    ] = None,
+    use: Use = None,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
+    weight: Weight = None,
     positive: Positive = None,
     base_rate: BaseRate = None,
     lower: Annotated[
@@ -66,6 +71,7 @@ def fit(
     load_kernels()
     from oddsmith import save
     from oddsmith.cli.assumptions import print_assumptions
+    from oddsmith.cli.parameters import set_parameters
     from oddsmith.cli.training import Roles, choose_event, read_training
 
     roles = Roles(target, weight, use or [], ignore or [], categorical or [], numeric or [])
@@ -84,12 +90,18 @@ def fit(
         with about(data):
             event, why = choose_event(training, positive, base_rate)
         settings = {"positive": event, "base_rate": base_rate}
-    estimator = make_estimator(training.task, model, assignments or [])
+    if model is not Model.AUTO:
+        refuse_options({"--time-budget": time_budget}, f"the auto model of classes, and this is {model}")
+    elif time_budget is not None:
+        settings["time_budget"] = time_budget
+    estimator = make_estimator(training.task, model)
+    set_parameters(estimator, assignments or [])
     if "bounds" in settings and estimator.bounds != "auto":
         raise InputError("give bounds with --lower and --upper or with --set, but not both")
     estimator.set_params(**settings)
-    with about(data), working(f"Fitting a {model} model"):
+    with about(data), working(f"Fitting the {model} model"):
         estimator.fit(training.features, training.labels, training.weight)
+    estimator.target_name_ = target
     with ExitStack() as files:  # Neither file appears unless both can.
         if plot is not None:
             from oddsmith.cli.regions import picture

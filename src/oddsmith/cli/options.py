@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from oddsmith.errors import InputError
+from oddsmith.selection.catalogue import Task
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".pq")
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -24,6 +25,42 @@ BaseRate = Annotated[
 Positive = Annotated[str | None, typer.Option(metavar="CLASS", help="The event class. Of two, `fit` takes the rarer.")]
 Reasons = Annotated[
     int | None, typer.Option(metavar="COUNT", min=1, help="Add the columns that move each row's score most.")
+]
+
+
+def _columns(description: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="COLUMN", help=f"{description} Repeat it, or use commas.", show_default=False)
+
+
+Target = Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict: classes or a number.")]
+TaskChoice = Annotated[
+    Task | None, typer.Option(help="Take the target as classes or as a number, whatever it looks like.")
+]
+Use = Annotated[list[str] | None, _columns("A column to predict from; all others are then left out.")]
+Ignore = Annotated[list[str] | None, _columns("A column to leave out.")]
+Categorical = Annotated[list[str] | None, _columns("A column of categories, whatever it looks like.")]
+Numeric = Annotated[list[str] | None, _columns("A column of numbers, even if it looks like an ID.")]
+Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
+
+
+def _cost(description: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="COLUMN|NUMBER", help=description, show_default=False)
+
+
+MissCost = Annotated[str | None, _cost("For classes: the loss if an event is passed.")]
+ReviewCost = Annotated[str | None, _cost("For classes: the cost of reviewing a row.")]
+OverCost = Annotated[str | None, _cost("For a number: the cost of each unit by which the action is above it.")]
+UnderCost = Annotated[str | None, _cost("For a number: the cost of each unit by which the action is below it.")]
+CostFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="For classes: a table of costs, with a row an action and a column a class."),
+]
+Budget = Annotated[
+    int | None, typer.Option(metavar="COUNT", min=0, help="Review at most this many rows: those that save most.")
+]
+OutcomeColumn = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="The true outcomes, if they are not under the name that was fitted."),
 ]
 
 

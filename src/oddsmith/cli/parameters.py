@@ -17,32 +17,37 @@ _WORDS = {"true": True, "false": False, "none": None, "inf": math.inf, "-inf": -
 _HAVE_OPTIONS = {"positive": "--positive", "base_rate": "--base-rate"}
 
 
-def set_parameters(estimator: Any, assignments: list[str]) -> None:
+def set_parameters(estimator: Any, assignments: list[str], option: str = "--set") -> None:
     pairs = []
     for assignment in assignments:
         name, _, text = (part.strip() for part in assignment.partition("="))
         if not name or not text:
-            raise InputError(f"--set takes name=value, such as C=1, but is {assignment!r}")
+            raise InputError(f"{option} takes name=value, such as C=1, but is {assignment!r}")
         pairs.append((name.replace(".", "__").replace("-", "_"), text))
     # Parts come first, since they bring parameters of their own.
     for name, text in sorted(pairs, key=lambda pair: pair[0] not in _PARTS):
-        name = _full_name(name, list(estimator.get_params()))
-        estimator.set_params(**{name: _part(name, text) if name in _PARTS else _value(text)})
+        try:
+            name = _full_name(name, list(estimator.get_params()))
+            estimator.set_params(**{name: _part(name, text) if name in _PARTS else _value(text)})
+        except InputError as error:
+            is_blend = type(estimator).__name__ == "AutoClassifier" and name not in _HAVE_OPTIONS
+            hint = ". For another model's, choose it as in --model logistic" * is_blend
+            raise InputError(f"{option} {error}{hint}") from None
 
 
 def _full_name(name: str, known: list[str]) -> str:
     if name in _HAVE_OPTIONS:
-        raise InputError(f"--set {name}: use {_HAVE_OPTIONS[name]} instead")
+        raise InputError(f"{name}: use {_HAVE_OPTIONS[name]} instead")
     matches = [each for each in known if each.lower() == name.lower()]
     matches = matches or [each for each in known if each.lower().endswith(f"__{name.lower()}")]
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise InputError(f"--set {name} could be {' or '.join(each.replace('__', '.') for each in matches)}; say which")
+        raise InputError(f"{name} could be {' or '.join(each.replace('__', '.') for each in matches)}; say which")
     short = [each for each in dict.fromkeys(each.split("__")[-1] for each in known) if each not in _HAVE_OPTIONS]
     nearest = get_close_matches(name.split("__")[-1], short, n=1)
     hint = f"the nearest is {nearest[0]!r}" if nearest else f"it has {', '.join(short)}"
-    raise InputError(f"--set {name.replace('__', '.')}: this model has no such parameter; {hint}")
+    raise InputError(f"{name.replace('__', '.')}: this model has no such parameter; {hint}")
 
 
 def _part(name: str, text: str) -> Any:
@@ -51,7 +56,7 @@ def _part(name: str, text: str) -> Any:
     kinds = {kind.lower(): kind for kind in _PARTS[name]}
     key = "".join(filter(str.isalpha, text.lower()))
     if key not in kinds:
-        raise InputError(f"--set {name} takes one of {listed(kinds)}, but is {text!r}")
+        raise InputError(f"{name} takes one of {listed(kinds)}, but is {text!r}")
     return getattr(od, kinds[key])()
 
 

@@ -6,9 +6,9 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from oddsmith.cli.training import Training
-from oddsmith.data.spelling import printable
 from oddsmith.errors import InputError
 from oddsmith.report.regions import plot_decision_regions
+from oddsmith.tabulate import printable
 
 
 def picture(model: Any, training: Training, kind: str) -> bytes:

@@ -13,11 +13,11 @@ from oddsmith.data.files import (
     check_output,
     is_parquet,
     read_table,
-    unused_name,
     with_numbers_parsed,
     write_csv,
     write_table,
 )
+from oddsmith.data.table import unused_name
 from oddsmith.errors import InputError
 from oddsmith.store import load
 
@@ -25,9 +25,17 @@ from oddsmith.store import load
 class Scoring:
     """`added` holds the columns that follow the input's own. `costs` are options that may name a column."""
 
-    def __init__(self, model_file: Path, words: list[str], output: Path | None, costs: list[str]) -> None:
-        self._file, self.model_file, self._output = file_among(words), model_file, output
-        self._words, self._costs, self.source = words, costs, self._file or "the typed row"
+    def __init__(self, model_file: Path, words: list[str] | Path, output: Path | None, costs: list[str]) -> None:
+        self._file, self.model_file, self._output = (
+            words if isinstance(words, Path) else file_among(words),
+            model_file,
+            output,
+        )
+        self._words, self._costs, self.source = (
+            [] if isinstance(words, Path) else words,
+            costs,
+            self._file or "the typed row",
+        )
         check_destination(output, model_file, *filter(None, [self._file]))
         if output is not None:
             with about(output):

@@ -12,15 +12,10 @@ from oddsmith.data.inference import infer_schema
 from oddsmith.data.polars_cells import series_cells
 from oddsmith.data.spelling import level_key, levels_by_key, resembles_number
 from oddsmith.data.table import as_table
-from oddsmith.data.target import MAX_CLASSES
+from oddsmith.data.target import PLAINLY_CLASSES, are_too_many_for_classes, why_measurements
 from oddsmith.errors import AmbiguousColumnError, InputError
 
-PLAINLY_CLASSES = 20
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
-
-
-def _are_many(counts: Array) -> bool:
-    return len(counts) > MAX_CLASSES or (len(counts) > PLAINLY_CLASSES and counts.min() == 1)
 
 
 def why_a_number(whole: pl.Series, has_weight: Array) -> str | None:
@@ -32,7 +27,7 @@ def why_a_number(whole: pl.Series, has_weight: Array) -> str | None:
         if (
             not cells.declared
             and len(few) > PLAINLY_CLASSES
-            and _are_many(np.unique(cells.codes, return_counts=True)[1])
+            and are_too_many_for_classes(np.unique(cells.codes, return_counts=True)[1])
         ):
             try:
                 infer_schema(as_table(whole.to_frame()))
@@ -42,12 +37,7 @@ def why_a_number(whole: pl.Series, has_weight: Array) -> str | None:
         return None
     if cells.dtype.kind not in "fium":
         return None
-    values = np.asarray(cells) / (np.timedelta64(1, "s") if cells.dtype.kind == "m" else 1)
-    values = values[values == values]
-    if (values != np.floor(values)).any():
-        return "it has decimals"
-    counts = np.unique(values, return_counts=True)[1]
-    return f"it has {len(counts):,} different values" if _are_many(counts) else None
+    return why_measurements(np.asarray(cells) / (np.timedelta64(1, "s") if cells.dtype.kind == "m" else 1))
 
 
 def may_be_amounts(classes: Array, class_rows: Array) -> bool:

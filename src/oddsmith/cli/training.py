@@ -8,13 +8,13 @@ import polars as pl
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.cli.columns import numeric_column
-from oddsmith.cli.models import MAKERS, Model, Task
 from oddsmith.cli.targets import read_labels, why_a_number
 from oddsmith.data.cells import as_text
 from oddsmith.data.files import read_table
 from oddsmith.data.polars_cells import frame_of, series_cells
 from oddsmith.data.target import find_class, read_classes, read_weights, reads_as_no_and_yes
 from oddsmith.errors import InputError, no_such_column
+from oddsmith.selection.catalogue import MAKERS, Model, Task
 
 
 class Roles(NamedTuple):
@@ -40,10 +40,15 @@ class Training(NamedTuple):
     unlabelled: int
     in_seconds: bool  # Whether the target is a duration or a time of day.
     not_used: list[str]  # the columns that --use leaves out
+    frame: pl.DataFrame  # every column
 
 
-def read_training(path: Path, roles: Roles, task: Task | None, model: Model | None) -> Training:
-    frame = read_table(path, text_columns={roles.target, *roles.categorical, *_split(roles.categorical, [])})
+def read_training(
+    path: Path, roles: Roles, task: Task | None, model: Model | None, group: str | None = None
+) -> Training:
+    frame = read_table(
+        path, text_columns={roles.target, group or "", *roles.categorical, *_split(roles.categorical, [])}
+    )
     roles = _resolved(roles, frame.columns)
     given = np.ones(len(frame)) if roles.weight is None else numeric_column(frame, roles.weight)
     task, why = _choose_task(frame[roles.target], given != 0, roles, task, model)
@@ -62,13 +67,13 @@ def read_training(path: Path, roles: Roles, task: Task | None, model: Model | No
     if task is Task.CLASSIFICATION:
         classes, target = read_classes(labels, len(frame), weight, roles.target)
     class_rows = np.bincount(target if weight is None else target[weight > 0])
-    others = [name for name in frame.columns if name not in {roles.target, roles.weight, *roles.ignore}]
+    others = [name for name in frame.columns if name not in {roles.target, roles.weight, group, *roles.ignore}]
     not_used = [name for name in others if roles.use and name not in roles.use]
     columns = [_as_declared(frame, name, roles) for name in others if name not in not_used]
     if not columns:
         raise InputError("no column is left to predict from")
     counts = class_rows, int((~labelled).sum()), frame[roles.target].dtype in (pl.Duration, pl.Time)
-    return Training(roles, task, why, frame_of(columns), labels, weight, classes, *counts, not_used)
+    return Training(roles, task, why, frame_of(columns), labels, weight, classes, *counts, not_used, frame)
 
 
 def _choose_task(

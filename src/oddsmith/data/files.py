@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -136,11 +135,6 @@ def _refuse_stray_quote(path: Path) -> None:
         for number, line in enumerate(file, 1):
             if line.count('"') % 2:
                 raise InputError(f'line {number} has an unpaired quote; write a cell such as 5" disk as "5"" disk"')
-
-
-def unused_name(name: str, taken: Collection[str]) -> str:
-    """`name`, or if that is taken `name_2`, and so on."""
-    return next(free for copy in count(1) if (free := name if copy == 1 else f"{name}_{copy}") not in taken)
 
 
 def write_table(frame: pl.DataFrame, path: Path) -> None:

@@ -24,6 +24,8 @@ _ARRAY_KINDS = {"b": Kind.BOOLEAN, "M": Kind.DATE}
 
 def infer_schema(table: Table, keep_ids: bool = False) -> tuple[Schema, Features]:
     """The table's schema, and the table encoded by it. Weights play no part: a weighted ID is still an ID."""
+    if table.encoded is not None:
+        return table.encoded
     if table.n_columns == 0:
         raise InputError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
     if table.matrix is not None and table.names is None:

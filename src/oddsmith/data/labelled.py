@@ -36,11 +36,14 @@ def weighted_table(X: Any, sample_weight: Any, sparse: bool = False) -> tuple[Ta
     return table, read_weights(sample_weight, table.n_rows)
 
 
+def left_out_in_words(schema: Schema) -> str:
+    reasons = {Kind.ID: "looks like an ID", Kind.EMPTY: "has no values"}
+    return "; ".join(f"{column.name!r} {reasons[column.kind]}" for column in schema.left_out)
+
+
 def warn_of_left_out(schema: Schema, stacklevel: int) -> None:
     if schema.left_out:
-        reasons = {Kind.ID: "looks like an ID", Kind.EMPTY: "has no values"}
-        left_out = "; ".join(f"{column.name!r} {reasons[column.kind]}" for column in schema.left_out)
-        warnings.warn(f"left out of the model: {left_out}", LeftOutWarning, stacklevel=stacklevel)
+        warnings.warn(f"left out of the model: {left_out_in_words(schema)}", LeftOutWarning, stacklevel=stacklevel)
 
 
 def state_of_classes(classes: Array) -> dict[str, Any]:

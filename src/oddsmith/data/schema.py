@@ -95,6 +95,8 @@ class Schema:
 
     def encode(self, table: Table, model_name: str) -> Features:
         """Match columns by name where both sides have names, and by position otherwise."""
+        if table.encoded is not None:
+            return table.encoded.features
         names = table.names if self.named and table.names is not None else self.names
         if len(names) != table.n_columns:
             raise InputError(

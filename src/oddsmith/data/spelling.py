@@ -36,11 +36,6 @@ def spell_day(days: float) -> str:
         return f"day {days:g}"
 
 
-def printable(text: str) -> str:
-    """Without the control characters that would command a terminal or break a picture's file."""
-    return "".join(" " if unicodedata.category(mark) == "Cc" else mark for mark in text)
-
-
 def is_missing(label: str) -> bool:
     return _bare(label).lower() in MISSING_MARKERS
 

@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,11 @@ class Table(NamedTuple):
     n_columns: int
     cells: Callable[[int, bool], Cells]
     matrix: Array | None = None  # The whole table, when it is already one matrix of numbers, dense or sparse.
+    encoded: Any = None  # An `Encoded`, if that is what the table is. It then has no cells.
+
+    def with_columns(self, positions: list[int]) -> "Table":
+        names = None if self.names is None else tuple(self.names[at] for at in positions)
+        return Table(names, self.n_rows, len(positions), lambda at, as_labels: self.cells(positions[at], as_labels))
 
 
 def position_name(position: int) -> str:
@@ -32,6 +38,8 @@ def as_table(data: Any, fitting: bool = False, sparse: bool = False) -> Table:
     """A view of `data`. Only when `fitting` does it matter which types a frame declares."""
     if isinstance(data, np.ndarray):
         return _from_array(data)
+    if isinstance(data, Table):
+        return data
     if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
         return _from_pandas(data, fitting)
     if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "schema") or hasattr(data, "columns")):
@@ -56,6 +64,11 @@ def distinct_names(labels: Iterable[Any]) -> tuple[str, ...]:
     if len(set(names)) < len(names):
         raise InputError("two columns have this name", column=Counter(names).most_common(1)[0][0])
     return names
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """`name`, or if that is taken `name_2`, and so on."""
+    return next(free for copy in count(1) if (free := name if copy == 1 else f"{name}_{copy}") not in taken)
 
 
 def _from_array(array: Array, names: tuple[str, ...] | None = None) -> Table:

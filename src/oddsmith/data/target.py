@@ -11,7 +11,7 @@ from oddsmith.data.cells import factorize, is_null, label_of
 from oddsmith.data.spelling import level_key, parse_boolean
 from oddsmith.errors import InputError, listed
 
-MAX_CLASSES = 1_000
+MAX_CLASSES, PLAINLY_CLASSES = 1_000, 20
 
 
 def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Floats | None:
@@ -45,6 +45,10 @@ def rows_per_weight(weight: Floats | None) -> float:
     return float(relative.sum() / np.einsum("i,i", relative, weight))  # A BLAS dot would vary with its threads.
 
 
+def class_totals(target: Array, weight: Floats | None, n_classes: int = 0) -> Floats:
+    return np.bincount(target, weight, n_classes).astype(np.float64)
+
+
 def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") -> tuple[Array, Codes]:
     """The sorted classes, and each row's position among them. Rows of zero weight bring no class."""
     name, labels = as_target(y, n_rows, name)
@@ -71,11 +75,28 @@ def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") ->
     return np.array(classes, dtype), codes.astype(np.uint32, copy=False)
 
 
+def are_too_many_for_classes(counts: Array) -> bool:
+    return len(counts) > MAX_CLASSES or (len(counts) > PLAINLY_CLASSES and counts.min() == 1)
+
+
+def why_measurements(values: Array) -> str | None:
+    """None if these numbers look like classes."""
+    values = values[values == values]
+    if (values != np.floor(values)).any():
+        return "it has decimals"
+    counts = np.unique(values, return_counts=True)[1]
+    return f"it has {len(counts):,} different values" if are_too_many_for_classes(counts) else None
+
+
+def name_of(y: Any) -> str | None:
+    return y.name or None if isinstance(getattr(y, "name", None), str) else None
+
+
 def as_target(y: Any, n_rows: int, name: str = "y") -> tuple[str, Array]:
     """Its name, and a value for each row."""
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
-    name = y.name if isinstance(getattr(y, "name", None), str) and y.name else name
+    name = name_of(y) or name
     labels = np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple) and not all(isinstance(label, str) for label in y):
         labels = np.asarray(y, object)  # NumPy would spell a NaN as text.

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
+from oddsmith.data.target import rows_per_weight
 from oddsmith.decision.probabilities import read_probabilities
 from oddsmith.errors import InputError
+
+_BY_CHANCE = 3.0  # standard errors
 
 
 def check_rate(rate: Any, name: str = "the base rate") -> float:
@@ -32,3 +35,19 @@ def correct_base_rate(probabilities: Any, training_rate: float, base_rate: float
     chances[:, event] *= math.exp(log_odds_shift(training_rate, base_rate))
     chances /= chances.sum(axis=1, keepdims=True)
     return chances[:, 1] if np.ndim(probabilities) == 1 else chances
+
+
+def weights_at_base_rate(is_event: Array, base_rate: float | None, weight: Floats | None = None) -> Floats:
+    """How many rows each stands for, if they were sampled by class. The side that sampling favoured counts once.
+
+    Rows whose share of events is within chance of the base rate were not sampled so, and all count once.
+    """
+    if base_rate is None or is_event.all() or not is_event.any():
+        return np.ones(len(is_event))
+    share = float(np.average(is_event, weights=weight))
+    n_rows = len(is_event) if weight is None else rows_per_weight(weight) * weight.sum()
+    # On this scale a share's standard error does not depend on it, however rare the event.
+    if 2 * abs(math.asin(math.sqrt(share)) - math.asin(math.sqrt(base_rate))) * math.sqrt(n_rows) < _BY_CHANCE:
+        return np.ones(len(is_event))
+    ratio = math.exp(log_odds_shift(share, base_rate))
+    return np.where(is_event, max(ratio, 1.0), max(1 / ratio, 1.0))

@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Array, Floats, how_many
 from oddsmith.decision.amounts import choose_amounts
+from oddsmith.decision.budget import greatest
 from oddsmith.decision.probabilities import as_floats, read_probabilities
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, counted
+from oddsmith.settings import whole_number
 
 
 class Decision(NamedTuple):
@@ -19,42 +21,59 @@ class Decision(NamedTuple):
 
 
 def decide(
-    probabilities: Any, cost: Any = None, *, over_cost: Any = None, under_cost: Any = None, actions: Any = None
+    probabilities: Any,
+    cost: Any = None,
+    *,
+    budget: int | None = None,
+    over_cost: Any = None,
+    under_cost: Any = None,
+    actions: Any = None,
 ) -> Decision:
     """Choose for each row the action with the least expected cost. A tie goes to the earlier action.
 
     `probabilities` is (rows, classes), from any model; a 1-D array gives each row's probability of the second
     of two classes. `cost` is (actions, classes), or (rows, actions, classes) for a matrix a row. An infinite
-    cost forbids an action wherever its class is possible. A missing cost is an error.
+    cost forbids an action wherever its class is possible. A missing cost is an error. With a `budget`, all rows get
+    the first action but for at most that many, which are those that another action saves most on.
 
     `probabilities` may also be a `Distribution`, and the action is then an amount. Give `over_cost` and
     `under_cost`, for each unit by which it is above or below the outcome. Or give as `cost` the name of a loss, or
     a function of arrays of actions and of outcomes. `actions` lists the only amounts that may be chosen.
     """
     if hasattr(probabilities, "excess") and hasattr(probabilities, "rows_at_once"):
+        if budget is not None:
+            raise InputError("a budget is for class probabilities, and this is the distribution of a number")
         return Decision(*choose_amounts(probabilities, cost, over_cost, under_cost, actions))
     if cost is None or callable(cost) or any(each is not None for each in (over_cost, under_cost, actions)):
         raise InputError("class probabilities need a cost matrix; other costs need a model's predict_distribution(X)")
     chances = read_probabilities(probabilities)
-    costs = _read_costs(cost, *chances.shape)
+    costs = read_costs(cost, *chances.shape)
     if np.isfinite(costs).all():
         action_costs = _expect(chances, costs)
     else:
-        _refuse_missing(costs)
         forbidden = np.isinf(costs)
         action_costs = _expect(chances, np.where(forbidden, 0.0, costs))
         action_costs[_expect(chances, forbidden.astype(np.float64)) > 0] = np.inf
         if (stuck := np.isinf(action_costs).all(axis=1)).any():
             raise InputError("every action has an infinite expected cost", row=int(stuck.argmax()))
     action = action_costs.argmin(axis=1)
+    if budget is not None:
+        action *= _within_budget(action, action_costs, whole_number("budget", budget, least=0))
     return Decision(action, np.take_along_axis(action_costs, action[:, None], 1)[:, 0], action_costs)
+
+
+def _within_budget(action: Array, action_costs: Floats, budget: int) -> Array:
+    savings = action_costs[:, 0] - action_costs.min(axis=1)
+    if (forced := how_many(np.isinf(savings))) > budget:
+        raise InputError(f"the first action is forbidden in {counted(forced, 'row')}, which is past the budget")
+    return greatest(savings, action > 0, budget)
 
 
 def _expect(chances: Floats, costs: Floats) -> Floats:
     return chances @ costs.T if costs.ndim == 2 else np.einsum("rac,rc->ra", costs, chances)
 
 
-def _read_costs(cost: Any, n_rows: int, n_classes: int) -> Floats:
+def read_costs(cost: Any, n_rows: int, n_classes: int) -> Floats:
     try:
         costs = as_floats(cost)
     except (TypeError, ValueError) as error:
@@ -65,6 +84,8 @@ def _read_costs(cost: Any, n_rows: int, n_classes: int) -> Floats:
             f"cost has shape {costs.shape}, but these probabilities need "
             f"(actions, {n_classes}) or ({n_rows}, actions, {n_classes})"
         )
+    if not np.isfinite(costs).all():
+        _refuse_missing(costs)
     return costs
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.data.cells import label_of
 from oddsmith.data.schema import LABEL_KINDS, Kind
-from oddsmith.data.spelling import printable
 from oddsmith.density.accuracy import Band, BiasVariance
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
@@ -20,6 +19,7 @@ from oddsmith.density.kde import KDE
 from oddsmith.density.view import View, view_of
 from oddsmith.drawing import new_axis_unless, shortened, show_dates
 from oddsmith.errors import InputError
+from oddsmith.tabulate import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

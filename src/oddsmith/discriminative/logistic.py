@@ -1,21 +1,17 @@
 """Logistic and softmax regression, as a scikit-learn classifier."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from oddsmith.arrays import Array, Floats, Interval
-from oddsmith.data.estimator import TableEstimator
 from oddsmith.data.labelled import Labelled, classes_from_state, state_of_classes
 from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.schema import Schema
 from oddsmith.data.source import MemorySource
-from oddsmith.data.table import as_table
-from oddsmith.data.target import rows_per_weight
-from oddsmith.decision.base_rate import log_odds_shift
+from oddsmith.data.target import name_of, rows_per_weight
 from oddsmith.decision.event import find_event
 from oddsmith.discriminative.choices import (
     checked_function,
@@ -24,8 +20,8 @@ from oddsmith.discriminative.choices import (
     restored_model,
     state_of_parameters,
 )
+from oddsmith.discriminative.classifier import ScoreClassifier, base_rate_shifts, event_sign
 from oddsmith.discriminative.design import Design
-from oddsmith.discriminative.inference.effects import Effect, effects_of
 from oddsmith.discriminative.inference.intervals import probability_intervals
 from oddsmith.discriminative.inference.reasons import Reasons, reasons_of
 from oddsmith.discriminative.inference.summarise import summarise
@@ -34,13 +30,12 @@ from oddsmith.discriminative.models import LinearModel, Model, NetworkModel
 from oddsmith.discriminative.prior_path import Path, path_of
 from oddsmith.discriminative.task import Task
 from oddsmith.errors import InputError
-from oddsmith.kernels.linear import LOG_PROBABILITIES, PROBABILITIES, SCORES
 from oddsmith.kernels.threads import serial_blas
 from oddsmith.optimize.optimizers import Optimizer, checked
 from oddsmith.settings import flag, number_in
 
 
-class LogisticRegression(ClassifierMixin, TableEstimator):
+class LogisticRegression(ScoreClassifier):
     """Logistic regression for two classes, and softmax for more, with any score function, on a table as it comes.
 
     Parameters
@@ -80,6 +75,8 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
         How the fit went. The objective is the weighted sum of log losses plus the prior's penalty.
     """
 
+    _takes_sparse = True
+
     def __init__(
         self,
         function: Any = None,
@@ -117,7 +114,7 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
             task, classes = self._task(X, y, sample_weight)
             event = find_event(classes, task.design.profile.class_weights, self.positive, self.base_rate)
             model = fit_model(function, task)
-        self._kind = type(function).__name__
+        self._kind, self.target_name_ = type(function).__name__, name_of(y)
         return self._adopt(model, classes, event, self.base_rate)
 
     def _task(self, X: Any, y: Any, sample_weight: Any) -> tuple[Task, Array]:
@@ -143,28 +140,15 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
         with serial_blas:
             task, classes = self._task(X, y, sample_weight)
             event = find_event(classes, task.design.profile.class_weights, self.positive, self.base_rate)
-            shifts = _base_rate_shifts(task.design, event, self.base_rate)
-            return path_of(checked_function(self.function), task, Cs, shifts, _sign(task.design, event))
+            shifts = base_rate_shifts(task.design, event, self.base_rate)
+            return path_of(checked_function(self.function), task, Cs, shifts, event_sign(task.design, event))
 
     def _adopt(self, model: Model, classes: Array, event: int | None, base_rate: float | None) -> Self:
-        self._model, self._event, self._base_rate, inputs, fit = model, event, base_rate, model.inputs, model.fit
-        self._shifts = _base_rate_shifts(inputs, event, base_rate)
-        self._scorer = model.scorer(self._shifts)
-        self.classes_, self.schema_, self.profile_ = classes, inputs.schema, inputs.profile
-        self.event_ = None if event is None else classes.tolist()[event]
-        self.n_features_in_ = len(inputs.schema.columns)
+        self._model, fit = model, model.fit
         self.C_, self.objective_, self.n_iter_ = fit.variance, fit.objective, fit.n_steps
         self.converged_, self.stop_reason_ = fit.stop.is_success, fit.stop.value
         self.history_, self.step_search_ = fit.history, fit.search
-        return self
-
-    def set_base_rate(self, base_rate: float | None, positive: Any = None) -> Self:
-        """Change a fitted model's base rate, and perhaps its event, without refitting. None removes it."""
-        model = self._fitted()
-        positive = self.positive if positive is None else positive
-        event = find_event(self.classes_, self.profile_.class_weights, positive, base_rate)
-        self.positive, self.base_rate = positive, base_rate
-        return self._adopt(model, self.classes_, event, base_rate)
+        return self._adopt_scores(model, model.inputs.schema, classes, event, base_rate)
 
     def _fitted(self) -> Model:
         self._require_fit()
@@ -174,7 +158,7 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
         """The model, and its coefficients as they score: for two classes, those of the event."""
         if not isinstance(model := self._fitted(), LinearModel):
             raise error(f"only a linear, polynomial or spline model has {wanted}, and this is a fitted {self._kind}")
-        return model, _sign(model.inputs, self._event) * model.shifted(self._shifts)
+        return model, event_sign(model.inputs, self._event) * model.shifted(self._shifts)
 
     @property
     def intercept_(self) -> Floats:
@@ -203,32 +187,6 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
         """The pairs of columns that a spline has surfaces for."""
         return list(self._linear("interactions_", AttributeError)[0].expansion.pairs)
 
-    def _source(self, X: Any) -> MemorySource:
-        self._require_fit()
-        return MemorySource(self.schema_.encode(as_table(X, sparse=True), type(self).__name__))
-
-    def _output(self, X: Any, output: int) -> Floats:
-        source = self._source(X)
-        return self._scorer(output, source)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each row's probability of each of `classes_`. Columns are matched by name."""
-        return self._output(X, PROBABILITIES)
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Log-probabilities, finite even where a probability is too small to hold."""
-        return self._output(X, LOG_PROBABILITIES)
-
-    def decision_function(self, X: Any) -> Floats:
-        """One score a class or, as in scikit-learn, the log-odds of the second of two."""
-        scores = self._output(X, SCORES)
-        return scores[:, 1].copy() if scores.shape[1] == 2 else scores
-
-    def predict(self, X: Any) -> Array:
-        """The likeliest class. Where mistakes differ in cost, use `oddsmith.decide` instead."""
-        scores = self._output(X, SCORES)
-        return self.classes_.take(scores[:, 1] > 0 if scores.shape[1] == 2 else scores.argmax(axis=1))
-
     def predict_interval(self, X: Any, level: float = 0.95) -> Interval:
         """`lower` and `upper` bounds on `predict_proba`, from the uncertainty of the coefficients."""
         return probability_intervals(self._linear("intervals")[0], self._shifts, self._source(X), level)
@@ -236,12 +194,6 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
     def reasons(self, X: Any) -> Reasons:
         """What each column adds to each row's score. With the baseline, the contributions sum to the score."""
         return reasons_of(*self._linear("reasons"), self._source(X))
-
-    def effects(self, columns: Sequence[str] | None = None, level: float = 0.95) -> list[Effect]:
-        """How the log-odds change along each column, with the others at their medians or commonest levels."""
-        model = self._fitted()
-        with serial_blas:
-            return effects_of(model, columns, _sign(model.inputs, self._event), level)
 
     def summary(self, level: float = 0.95, references: Mapping[str, Any] | None = None) -> Summary:
         """Coefficients with standard errors, intervals and odds ratios; the likelihood; and anything amiss.
@@ -261,6 +213,7 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
             "function": model.to_state() | {"kind": self._kind},
             "parameters": state_of_parameters(self),
             "schema": self.schema_.to_state(),
+            "target": self.target_name_,
             "event": self._event,
             "base_rate": self._base_rate,
             "profile": self.profile_._asdict(),
@@ -278,6 +231,7 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
         )
         profile.check(schema, len(classes))
         estimator._kind = state.get("function", {}).get("kind", "Linear")
+        estimator.target_name_ = state.get("target")
         return estimator._adopt(
             restored_model(Design(schema, profile), state), classes, state["event"], state["base_rate"]
         )
@@ -286,16 +240,3 @@ class LogisticRegression(ClassifierMixin, TableEstimator):
 def _is_variance(value: Any) -> bool:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     return is_number and (1e-100 <= value < 1e308 or value == np.inf)
-
-
-def _sign(design: Design, event: int | None) -> float:
-    """What turns the score of two classes, which is the second's, into the event's."""
-    return -1.0 if design.n_scores == 1 and event == 0 else 1.0
-
-
-def _base_rate_shifts(design: Design, event: int | None, base_rate: float | None) -> Floats:
-    shifts = np.zeros(design.n_scores)
-    if base_rate is not None and event is not None:
-        shift = log_odds_shift(design.profile.class_weights[event] / design.total_weight, base_rate)
-        shifts[event % design.n_scores] = _sign(design, event) * shift
-    return shifts

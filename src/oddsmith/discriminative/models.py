@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -25,6 +25,17 @@ from oddsmith.kernels.linear import from_scores
 from oddsmith.kernels.threads import serial_blas
 
 Scorer = Callable[[int, Source], Floats]  # From a kind of output and rows, to a column for each class.
+
+
+class Scoring(Protocol):
+    """Any fitted function of the columns that `inputs` describes."""
+
+    inputs: Design
+
+    @property
+    def findings(self) -> Findings | None: ...
+
+    def scorer(self, shifts: Floats) -> Scorer: ...
 
 
 class LinearModel:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.data.spelling import printable
 from oddsmith.discriminative.fitting import loss_of
 from oddsmith.discriminative.functions.linear import Linear
 from oddsmith.discriminative.models import LinearModel
@@ -14,6 +13,7 @@ from oddsmith.discriminative.task import Fit, Task
 from oddsmith.drawing import new_axis_unless, shortened
 from oddsmith.errors import InputError
 from oddsmith.settings import number_in, whole_number
+from oddsmith.tabulate import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from oddsmith.arrays import Floats, Indices
+from oddsmith.deadline import current_deadline
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.smoothing.sums import GaussianSums
 from oddsmith.density.widths.rules import normal_reference
 from oddsmith.generative.class_rows import ClassRows
 
-_MOST_POINTS, _MOST_QUERIES, _MOST_COLUMNS_TO_TUNE = 3_000, 1_500, 64
+_MOST_POINTS, _MOST_QUERIES = 3_000, 1_500
 _NARROWEST = 1e-3  # of the normal reference
 _WIDEST = 3.0  # standard deviations
 _WORTH_A_MOVE = 0.1  # nats, over all the queries
@@ -73,13 +74,14 @@ class _Search:
                 return
 
     def _adopts(self, widths: Floats, is_noisy: bool) -> bool:
+        current_deadline().check()
         gains = self._losses - (losses := self._trial.losses(widths))
         if is_better := gains.sum() > _WORTH_A_MOVE + is_noisy * (math.sqrt(gains @ gains) / 2 + 1):
             self.widths, self._losses = widths, losses
         return bool(is_better)
 
 
-def choose_bandwidth(rows: ClassRows) -> Floats:
+def choose_bandwidth(rows: ClassRows, most_tuned_columns: int) -> Floats:
     """A Gaussian kernel's widths: the best multiple of the columns' scales, then each moved if that clearly pays."""
     trial, scale, varied = _Trial(rows), rows.training.scale, np.flatnonzero(rows.training.deviation > 0)
     widths = scale.copy()
@@ -89,7 +91,7 @@ def choose_bandwidth(rows: ClassRows) -> Floats:
     search = _Search(trial, widths, _WIDEST * scale)
     search.try_scaling(varied, 2, patience=2)
     search.try_scaling(varied, 2**0.5)
-    for column in varied[:, None] if 1 < len(varied) <= _MOST_COLUMNS_TO_TUNE else []:
+    for column in varied[:, None] if 1 < len(varied) <= most_tuned_columns else []:
         search.try_scaling(column, 1 / _COLUMN_STEP, is_noisy=True)
     for step in (2**0.5, 2**0.25):
         search.try_scaling(varied, step)

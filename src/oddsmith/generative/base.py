@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.block import Block
@@ -13,6 +13,7 @@ from oddsmith.data.labelled import Labelled, classes_from_state, state_of_classe
 from oddsmith.data.schema import Kind, Schema
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
+from oddsmith.data.target import name_of
 from oddsmith.density.base import sample_size
 from oddsmith.density.columns import Columns
 from oddsmith.density.normal.em import Form
@@ -79,8 +80,19 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
             levels = Levels.fit(training, self.smoothing)
             measurements, hold_out = self._fit_measurements(training)
             curves = calibrate(training, levels, hold_out) if self.calibrate else UNCALIBRATED
+        self.target_name_ = name_of(y)
         self._adopt(training.layout, training.totals, table.classes, levels, measurements, curves)
         return self._adopt_priors(priors, event)
+
+    def _settled(self) -> Self:
+        """An unfitted copy that repeats this fit's costly choices without making them again."""
+        return clone(self).set_params(calibrate=False)
+
+    def _refitted(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        """A copy on other rows of the same classes, with this one's calibration."""
+        model = self._settled().fit(X, y, sample_weight)
+        model._curves = self._curves
+        return model
 
     def _adopt(
         self,
@@ -200,6 +212,7 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
         return state_of_classes(self.classes_) | {
             "parameters": plain_parameters(self),
             "schema": self.schema_.to_state(),
+            "target": self.target_name_,
             "class_weights": self.class_weights_,
             "priors": self._priors,
             "event": self._event,
@@ -226,4 +239,5 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
             model._restore_measurements(state["numbers"], layout.schema, count),
             curves,
         )
+        model.target_name_ = state.get("target")
         return model._adopt_priors(state["priors"], state["event"])

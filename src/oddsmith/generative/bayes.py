@@ -1,7 +1,7 @@
 """Bayes' rule over any density."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import clone
 
@@ -39,6 +39,7 @@ class BayesClassifier(GenerativeClassifier):
     """
 
     _measurements: ClassDensities
+    _most_tuned_columns = 64  # With more, the bandwidths only move together.
 
     def __init__(
         self,
@@ -60,7 +61,10 @@ class BayesClassifier(GenerativeClassifier):
     def _fit_measurements(self, training: Training) -> tuple[ClassDensities, Holder]:
         template = KDE() if self.density is None else self.density
         rows = ClassRows(training, _copy(template)._takes_gaps)
-        template, n_densities = _adapted(template, rows), len(training.classes) if len(training.mean) else 0
+        template, n_densities = (
+            _adapted(template, rows, self._most_tuned_columns),
+            len(training.classes) if len(training.mean) else 0,
+        )
         densities = [_copy(template) for _ in range(n_densities)]
         model = rows.fit(densities)
         # A rule would choose its bandwidth with the row that is then left out.
@@ -72,6 +76,10 @@ class BayesClassifier(GenerativeClassifier):
             return ClassRows(part, densities[0]._takes_gaps).fit(fresh)
 
         return model, partial(by_folds, training, refit)
+
+    def _settled(self) -> Self:
+        model = super()._settled()
+        return model.set_params(density=KDE(self.bandwidth_)) if self.density is None and self.densities_ else model
 
     def _restore_measurements(self, state: dict[str, Any], schema: Schema, n_classes: int) -> ClassDensities:
         return ClassDensities.from_state(state, schema, n_classes)
@@ -97,12 +105,12 @@ def _has_fixed_kernels(density: Any) -> bool:
     return type(density) is KDE and not isinstance(density.bandwidth, str)
 
 
-def _adapted(density: Any, rows: ClassRows) -> Any:
+def _adapted(density: Any, rows: ClassRows, most_tuned_columns: int) -> Any:
     """The density to fit to each class."""
     schema = rows.training.layout.schema
     if type(density) is Independent:
         return clone(density)._for_numbers_of(schema)
     if type(density) is KDE and isinstance(density.bandwidth, str) and density.bandwidth == "auto" and schema.numeric:
         per_gaussian = density._shape(len(schema.numeric)).widths_per_gaussian()
-        return clone(density).set_params(bandwidth=choose_bandwidth(rows) * per_gaussian)
+        return clone(density).set_params(bandwidth=choose_bandwidth(rows, most_tuned_columns) * per_gaussian)
     return density

@@ -11,6 +11,8 @@ import scipy.linalg  # noqa: F401  Its BLAS, which kernels call, must be loaded 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from oddsmith.deadline import current_deadline
+
 Result = TypeVar("Result")
 
 
@@ -91,7 +93,7 @@ class _OrderedFold(Generic[Result]):
 
     def __init__(self, task: Callable[[int], Result], count: int, merge: Callable[[Result, Result], Result]) -> None:
         self._task, self._count, self._merge = task, count, merge
-        self._lock = threading.Lock()
+        self._lock, self._deadline = threading.Lock(), current_deadline()
         self._taken = self._merged = 0
         self._waiting: dict[int, Result] = {}
         self.errors: dict[int, BaseException] = {}
@@ -104,6 +106,7 @@ class _OrderedFold(Generic[Result]):
                     index, self._taken = self._taken, self._taken + 1
                 if index >= self._count:
                     return
+                self._deadline.check()
                 self._deliver(index, self._task(index))
         except BaseException as error:
             self.errors[index] = error

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg.blas import dnrm2
 
 from oddsmith.arrays import Floats
+from oddsmith.deadline import current_deadline
 from oddsmith.optimize.objective import Solve, Step
 
 if TYPE_CHECKING:
@@ -121,8 +122,9 @@ class _Record:
 
 def follow(steps: Iterable[Step], rules: Rules) -> Result:
     """With `patience`, the point returned is the one whose validation loss was least."""
-    record, stop, doubts = _Record(rules), Stop.STALLED, 0
+    record, stop, doubts, deadline = _Record(rules), Stop.STALLED, 0, current_deadline()
     for n_steps, step in enumerate(steps):
+        deadline.check()
         reason = record.add(step)
         if reason is not None or step.value < rules.floor:
             return record.result(step, reason or Stop.NO_MINIMUM, n_steps)

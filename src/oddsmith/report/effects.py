@@ -11,11 +11,11 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from oddsmith.arrays import Floats
 from oddsmith.data.schema import Kind
-from oddsmith.data.spelling import printable
+from oddsmith.discriminative.classifier import ScoreClassifier
 from oddsmith.discriminative.inference.effects import Effect
-from oddsmith.discriminative.logistic import LogisticRegression
 from oddsmith.drawing import class_colours, shortened, show_dates
 from oddsmith.errors import InputError
+from oddsmith.tabulate import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,11 +27,13 @@ _DRAWN_MASSES = 1.0  # The furthest from the curve's middle, in its lengths.
 
 
 def plot_effects(
-    model: LogisticRegression, columns: Sequence[str] | None = None, level: float = 0.95, figure: "Figure | None" = None
+    model: ScoreClassifier, columns: Sequence[str] | None = None, level: float = 0.95, figure: "Figure | None" = None
 ) -> "Figure":
     """How the log-odds change along each column while the others stay typical, with an interval where there is one."""
-    if not isinstance(model, LogisticRegression):
-        raise InputError(f"effects are those of a LogisticRegression's score, and this is a {type(model).__name__}")
+    if not isinstance(model, ScoreClassifier):
+        raise InputError(
+            f"effects are those of a LogisticRegression or an AutoClassifier, not a {type(model).__name__}"
+        )
     effects = model.effects(columns, level)[: _MOST_PANELS if columns is None else None]
     if not effects:
         raise InputError("the model uses no column, so there is no effect to plot")

@@ -8,7 +8,6 @@ from matplotlib.lines import Line2D
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.cells import label_of
 from oddsmith.data.schema import LABEL_KINDS
-from oddsmith.data.spelling import printable
 from oddsmith.data.table import as_table
 from oddsmith.density.columns import Columns
 from oddsmith.density.distinct import Distinct
@@ -17,6 +16,7 @@ from oddsmith.density.plots import label_axes, note_outliers
 from oddsmith.density.view import View, within_fences
 from oddsmith.drawing import class_colours, new_axis_unless, shortened
 from oddsmith.errors import InputError, listed
+from oddsmith.tabulate import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,10 +14,11 @@ from oddsmith.cli.columns import numeric_column
 from oddsmith.cli.density.command import Method, Settings
 from oddsmith.cli.density.values import read_point, require_numbers
 from oddsmith.data.cells import as_text
-from oddsmith.data.files import read_table, unused_name
+from oddsmith.data.files import read_table
 from oddsmith.data.polars_cells import frame_of, series_cells
 from oddsmith.data.schema import LABEL_KINDS, Features
 from oddsmith.data.spelling import level_key, level_value, levels_by_key, parse_number
+from oddsmith.data.table import unused_name
 from oddsmith.data.target import read_weights
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns

@@ -7,7 +7,7 @@ from typing import Any
 from oddsmith.cli.density.command import Method
 from oddsmith.cli.density.estimates import Estimates
 from oddsmith.data.schema import Kind
-from oddsmith.data.spelling import printable
+from oddsmith.tabulate import printable
 
 _MOST_OVERLAID = 8
 

@@ -11,7 +11,7 @@ from oddsmith.data.schema import LABEL_KINDS, Column, Features, Kind
 from oddsmith.data.source import MemorySource
 from oddsmith.data.spelling import spell_day
 from oddsmith.discriminative.inference.spread import half_width, score_covariances, undetermined
-from oddsmith.discriminative.models import LinearModel, Model
+from oddsmith.discriminative.models import LinearModel, Scoring
 from oddsmith.errors import InputError, no_such_column
 from oddsmith.kernels.linear import SCORES
 
@@ -81,13 +81,14 @@ def _spaced(low: float, typical: float, high: float) -> Floats:
     return np.concatenate([[low], inner[1:-1], [high]])
 
 
-def _ranges(model: Model) -> Floats:
+def ranges_of(model: Scoring) -> Floats:
+    """A low, a typical and a high value of each numeric column."""
     if model.findings is not None and model.findings.ranges.size:
         return model.findings.ranges
     return model.inputs.profile.mean + np.outer([-2, 0, 2], model.inputs.profile.deviation)
 
 
-def effects_of(model: Model, names: Sequence[str] | None, sign: float, level: float) -> list[Effect]:
+def effects_of(model: Scoring, names: Sequence[str] | None, sign: float, level: float) -> list[Effect]:
     """Of the columns named, or else of all, the strongest first."""
     if names is not None:
         return [_effect(model, str(name), sign, level) for name in ([names] if isinstance(names, str) else names)]
@@ -98,14 +99,14 @@ def effects_of(model: Model, names: Sequence[str] | None, sign: float, level: fl
     return sorted(effects_of(model, used, sign, level), key=lambda effect: -effect.size)
 
 
-def _effect(model: Model, name: str, sign: float, level: float) -> Effect:
+def _effect(model: Scoring, name: str, sign: float, level: float) -> Effect:
     """`sign` turns the second of two classes' log-odds into the event's."""
     inputs, schema, reach, shares = model.inputs, model.inputs.schema, half_width(level), None
     if name not in schema.names:
         raise no_such_column(name, schema.names)
     if (column := schema.columns[schema.names.index(name)]) in schema.left_out:
         raise InputError("the model does not use it", column=name)
-    (low, typical, high), n_along = _ranges(model), 0
+    (low, typical, high), n_along = ranges_of(model), 0
     codes = [np.array([inputs.means[slots].argmax()]) for slots in inputs.categories]
     if column.kind is Kind.CATEGORY:
         at = schema.categorical.index(column)
@@ -137,7 +138,7 @@ def _effect(model: Model, name: str, sign: float, level: float) -> Effect:
     return effect._replace(lower=effect.log_odds - margin, upper=effect.log_odds + margin)
 
 
-def _masses(model: Model, position: int) -> Floats:
+def _masses(model: Scoring, position: int) -> Floats:
     masses = np.reshape(NOTHING if model.findings is None else model.findings.masses, (-1, 2))
     return masses[masses[:, 0] == position, 1]
 

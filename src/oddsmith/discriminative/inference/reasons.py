@@ -27,7 +27,7 @@ class Reasons(NamedTuple):
     """`baseline + contributions.sum(axis=-1)` is the score.
 
     For two classes `contributions` is (rows, terms), in log-odds of the event. For more it is (rows, classes, terms).
-    The baseline is the mean score of the training rows, so over them each term's contributions average zero.
+    A logistic model's baseline is the mean score of the training rows, and a blend's is the score of a typical row.
     """
 
     names: Array
@@ -82,14 +82,18 @@ class _Terms:
                 ]
 
 
+def check_reason_count(n_rows: int, width: int) -> None:
+    if n_rows * width > _MOST_CELLS:
+        raise InputError(
+            f"reasons for {n_rows:,} rows are {n_rows * width:,} numbers, which is past the limit of "
+            f"{_MOST_CELLS:,}; ask for fewer rows at a time"
+        )
+
+
 def reasons_of(model: LinearModel, theta: Floats, source: Source) -> Reasons:
     terms, design = _Terms(model, theta), model.design
     width = len(theta) * len(terms.names)
-    if source.n_rows * width > _MOST_CELLS:
-        raise InputError(
-            f"reasons for {source.n_rows:,} rows are {source.n_rows * width:,} numbers, which is past the limit of "
-            f"{_MOST_CELLS:,}; ask for fewer rows at a time"
-        )
+    check_reason_count(source.n_rows, width)
     fill = partial(terms.fill, design)
     contributions = (
         model.expansion.expanded(source).map(fill, width, 10 * design.row_cost)

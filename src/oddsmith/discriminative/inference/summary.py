@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rich.cells import cell_len
-
-from oddsmith.data.spelling import printable
 from oddsmith.errors import InputError, no_such_column
+from oddsmith.tabulate import Grid, Shown
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,7 +33,7 @@ class Coefficient(NamedTuple):
 
 
 @dataclass(repr=False)
-class Summary:
+class Summary(Shown):
     """Print it, look a coefficient up as `summary["age"]` or `summary["age", of_class]`, or take `to_frame()`."""
 
     model: str
@@ -81,7 +79,7 @@ class Summary:
             None
         )
 
-    def __repr__(self) -> str:
+    def _shown(self) -> tuple[list[Grid], list[str]]:
         facts = [["Model", self.model], ["Method", self.method], ["Outcome", self.outcome]]
         figures = {
             "Rows": f"{self.n_rows:,.10g}",
@@ -90,18 +88,18 @@ class Summary:
             "AIC, BIC": f"{self.aic:,.3f}, {self.bic:,.3f}",
         }
         facts += [[name, text] for name, text in figures.items() if "nan" not in text]
-        parts = [_aligned(facts, text_columns=2)]
+        parts = [Grid(facts, text_columns=2, has_header=False)]
         if self.curves:
             rows = [[name, _number(freedom, ".1f")] for name, freedom in self.curves.items()]
-            parts.append(_aligned([["Curve", "Degrees of freedom"], *rows], text_columns=1))
+            parts.append(Grid([["Curve", "Degrees of freedom"], *rows]))
         if self.coefficients:
             parts.append(self._table())
-        return "\n\n".join(filter(None, [*parts, "\n".join(map(printable, self.notes))]))
+        return parts, self.notes
 
-    def _table(self) -> str:
+    def _table(self) -> Grid:
         interval = f"{100 * self.level:.10g}% interval"
         table = [["Class", "Term", "Estimate", "Std. error", interval, "p", "Odds ratio", interval]]
-        for row in (shown := self._shown()):
+        for row in (shown := self._listed()):
             term = row.term if row.reference is None else f"{row.term} (vs {row.reference})"
             p_value = "<1e-300" if row.p_value < 1e-300 else _number(row.p_value, ".2g")
             estimates = _number(row.estimate), _number(row.std_error), _span(row.lower, row.upper)
@@ -109,10 +107,12 @@ class Summary:
             table.append([str(row.of_class), term, *estimates, p_value, *odds])
         has_classes = len({row.of_class for row in self.coefficients}) > 1
         columns = [column for column in zip(*table, strict=True) if any(column[1:])][not has_classes :]
-        text, rest = _aligned(list(zip(*columns, strict=True)), 1 + has_classes), len(self.coefficients) - len(shown)
-        return text + f"\n... and {rest:,} more, which to_frame() and explain -o have" * (rest > 0)
+        rows: list[Any] = list(zip(*columns, strict=True))
+        if rest := len(self.coefficients) - len(shown):
+            rows.append([f"... and {rest:,} more, which to_frame() and explain -o have"])
+        return Grid(rows, 1 + has_classes)
 
-    def _shown(self) -> list[Coefficient]:
+    def _listed(self) -> list[Coefficient]:
         """A long table keeps only the first levels of each column, so that they crowd out no other."""
         if len(self.coefficients) <= _ALL_SHOWN:
             return self.coefficients
@@ -126,14 +126,3 @@ def _number(value: float, style: str = ".5g") -> str:
 
 def _span(lower: float, upper: float) -> str:
     return "" if math.isnan(lower) else f"{_number(lower, '.4g')} to {_number(upper, '.4g')}"
-
-
-def _aligned(rows: list[Any], text_columns: int) -> str:
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def padded(place: int, cell: str) -> str:
-        space = " " * (widths[place] - cell_len(cell))
-        return cell + space if place < text_columns else space + cell
-
-    return "\n".join("  ".join(padded(*each) for each in enumerate(row)).rstrip() for row in rows)

@@ -1,4 +1,4 @@
-"""The models that `fit` offers."""
+"""Our models by name, as `fit` and `compare` offer them. It imports nothing heavy, since `--help` reads it."""
 
 from enum import StrEnum
 from typing import Any
@@ -10,6 +10,7 @@ class Task(StrEnum):
 
 
 class Model(StrEnum):
+    AUTO = "auto"
     LOGISTIC = "logistic"
     POLYNOMIAL = "polynomial"
     SPLINE = "spline"
@@ -24,6 +25,7 @@ class Model(StrEnum):
 # Each model's estimator, and its function or density. A task's first is its default.
 MAKERS: dict[Task, dict[Model, tuple[str, ...]]] = {
     Task.CLASSIFICATION: {
+        Model.AUTO: ("AutoClassifier",),
         Model.LOGISTIC: ("LogisticRegression",),
         Model.POLYNOMIAL: ("LogisticRegression", "Polynomial"),
         Model.SPLINE: ("LogisticRegression", "Spline"),
@@ -41,11 +43,8 @@ MAKERS: dict[Task, dict[Model, tuple[str, ...]]] = {
 }
 
 
-def make_estimator(task: Task, model: Model, assignments: list[str]) -> Any:
+def make_estimator(task: Task, model: Model) -> Any:
     import oddsmith as od
-    from oddsmith.cli.parameters import set_parameters
 
     kind, *parts = (getattr(od, name) for name in MAKERS[task][model])
-    estimator = kind(*(part() for part in parts))
-    set_parameters(estimator, assignments)
-    return estimator
+    return kind(*(part() for part in parts))

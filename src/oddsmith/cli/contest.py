@@ -1,0 +1,100 @@
+"""From the options of `compare` to its arguments."""
+
+import inspect
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oddsmith.cli.assumptions import rows_in_words
+from oddsmith.cli.console import about, working
+from oddsmith.cli.costs import CostOptions
+from oddsmith.cli.parameters import set_parameters
+from oddsmith.cli.training import Roles, choose_event, read_training
+from oddsmith.data.encoded import Encoded
+from oddsmith.data.inference import infer_schema
+from oddsmith.data.table import as_table
+from oddsmith.data.target import find_class
+from oddsmith.errors import InputError, no_such_column
+from oddsmith.selection.catalogue import MAKERS, Model, Task, make_estimator
+from oddsmith.selection.comparing.compare import compare
+from oddsmith.selection.comparing.comparison import Comparison
+
+
+class Contest:
+    """No test row shares its group with a training row, so the group's column is not one to predict from."""
+
+    def __init__(self, path: Path, roles: Roles, task: Task | None, group: str | None, time: str | None) -> None:
+        self._path, self.training = path, read_training(path, roles, task, None, group)
+        frame = self.training.frame
+        for name in filter(None, (group, time)):
+            if name not in frame.columns:
+                raise no_such_column(name, frame.columns)
+            if name == roles.target:
+                raise InputError("two options name it, and a column has one role", column=name)
+        self._splitting = {"groups": group and frame[group], "time": time and frame[time]}
+        self._table = Encoded(*infer_schema(as_table(self.training.features, fitting=True))).table
+
+    def run(
+        self,
+        names: list[str] | None,
+        costs: CostOptions,
+        positive: str | None,
+        base_rate: float | None,
+        folds: int,
+        seed: int,
+    ) -> Comparison:
+        training, settings = self.training, dict[str, Any]()
+        models = None if names is None else {name: _model(name, training.task) for name in _split(names)}
+        if training.task is Task.CLASSIFICATION:
+            with about(self._path):
+                settings = {"positive": choose_event(training, positive, base_rate)[0], "base_rate": base_rate}
+            if costs.words:
+                event = None if settings["positive"] is None else find_class(training.classes, settings["positive"])
+                totals = training.class_rows.astype(np.float64)
+                settings["cost"] = costs.read(training.frame, self._path, training.classes, totals, event)
+        settings |= self._splitting | {"folds": folds, "task": training.task, "random_state": seed}
+        with about(self._path), working("Comparing"):
+            comparison = compare(self._table, training.labels, models, sample_weight=training.weight, **settings)
+        comparison.facts["Target"], comparison.facts["Rows"] = training.roles.target, rows_in_words(training)
+        if training.task is Task.CLASSIFICATION and not costs.words:
+            comparison.notes.append(
+                "For the cost of each model's decisions, add --miss-cost and --review-cost, or --costs."
+            )
+        return comparison
+
+
+def _split(options: list[str]) -> list[str]:
+    """A setting may hold commas of its own."""
+    names = (name for option in options for name in ([option] if "=" in option else option.split(",")))
+    return [" ".join(name.split()) for name in names if name.strip()]
+
+
+def _model(text: str, task: Task) -> Any:
+    name, *assignments = text.split()
+    key, ours = name.lower().replace("_", "-"), [str(model) for model in MAKERS[task]]
+    if key in ours:
+        model = make_estimator(task, Model(key))
+    elif key in MAKERS[Task.CLASSIFICATION] and task is Task.REGRESSION:
+        raise InputError(f"--model {name} predicts classes, and the target is taken as a number; see --task")
+    elif (kind := _classifiers().get(key) or _classifiers().get(f"{key}classifier")) is not None:
+        model = kind()
+    else:
+        nearest = get_close_matches(key, [*ours, *_classifiers()], n=1)
+        hint = "".join(f"; the nearest is {getattr(_classifiers().get(each), '__name__', each)}" for each in nearest)
+        raise InputError(f"--model takes {', '.join(ours)} or a scikit-learn classifier, and not {name!r}{hint}")
+    set_parameters(model, assignments, f"--model {name}")
+    return model
+
+
+@cache
+def _classifiers() -> dict[str, Any]:
+    """scikit-learn's, of those that need no other estimator to be given."""
+    from sklearn.utils import all_estimators
+
+    def stands_alone(kind: Any) -> bool:
+        return all(each.default is not each.empty for each in inspect.signature(kind).parameters.values())
+
+    return {name.lower(): kind for name, kind in all_estimators("classifier") if stands_alone(kind)}

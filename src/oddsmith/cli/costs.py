@@ -1,0 +1,136 @@
+"""Costs as the commands take them: each a number or a column's name, in options or in a file."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import typer
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.cli.columns import numeric_column
+from oddsmith.cli.console import about
+from oddsmith.data.cells import as_text
+from oddsmith.data.files import read_table
+from oddsmith.data.polars_cells import series_cells
+from oddsmith.data.spelling import is_missing, parse_number, resembles_number
+from oddsmith.data.target import find_class
+from oddsmith.decision.plan import Costs
+from oddsmith.errors import InputError, listed, no_such_column, some
+
+_MOST_CELLS = 1 << 28
+_LAYOUT = "a costs file has a row for each action: its name, then its cost under each class of the header"
+
+
+def cost_of_rows(frame: pl.DataFrame, column_or_number: str, option: str) -> Floats:
+    """One number, or one for each row."""
+    number = None if column_or_number in frame.columns else parse_number(column_or_number)
+    if number is not None:
+        if not 0 <= number < np.inf:
+            raise InputError(f"{option} must be a column or a finite number, 0 or more, but is {column_or_number!r}")
+        return np.array([number])
+    costs = numeric_column(frame, column_or_number)
+    # A negative loss is a refund, but no review and no error earns money.
+    if (bad := np.isinf(costs) | ((costs < 0) & (option not in ("--miss-cost", "cost")))).any():
+        row = int(bad.argmax())
+        raise InputError(f"{costs[row]:g} cannot be the {option}", column=column_or_number, row=row)
+    return costs
+
+
+class CostOptions:
+    """`words` are the costs as typed, any of which may name a column."""
+
+    def __init__(self, miss_cost: str | None, review_cost: str | None, file: Path | None, budget: int | None) -> None:
+        self._reviews, self.file, self.budget = {"--miss-cost": miss_cost, "--review-cost": review_cost}, file, budget
+        self.options = self._reviews | {"--costs": file, "--budget": budget}
+        self.words = [cost for cost in self._reviews.values() if cost is not None]
+        if file is not None:
+            if self.words:
+                raise typer.BadParameter("give --costs, or --miss-cost and --review-cost, but not both.")
+            with about(file):
+                self._actions, self._cells = _read_cost_file(file)
+            self.words = list(dict.fromkeys(cell for cells in self._cells.values() for cell in cells))
+
+    def check(self, needed: bool) -> None:
+        if self.file is None and len(self.words) < 2 and (needed or self.words or self.budget is not None):
+            raise typer.BadParameter("a model of classes needs both --miss-cost and --review-cost, or else --costs.")
+
+    def in_words(self) -> str:
+        if self.file is None:
+            return "a missed event costs {}; a review costs {}, and always stops the loss".format(*self.words)
+        each = (
+            ", ".join(f"{cells[at]} if {label}" for label, cells in self._cells.items())
+            for at in range(len(self._actions))
+        )
+        return some([f"{action} costs {costs}" for action, costs in zip(self._actions, each, strict=True)], 12, "; ")
+
+    def read(self, frame: pl.DataFrame, source: Path | str, classes: Array, totals: Floats, event: int | None) -> Costs:
+        """`totals` are the classes' weights in training."""
+        if self.file is None:
+            if event is None:
+                raise no_event(classes)
+            with about(source):
+                miss, review = (cost_of_rows(frame, str(cost), option) for option, cost in self._reviews.items())
+            return Costs.of_review(miss, review, event, len(classes))
+        with about(self.file):
+            by_class = self._by_class(classes)
+            numbers = {cell: self._number(cell, frame, source) for cell in self.words}
+        with about(source):
+            values = {cell: cost_of_rows(frame, cell, "cost") if x is None else x for cell, x in numbers.items()}
+        shape = max(map(np.size, values.values())), len(self._actions), len(classes)
+        if np.prod(shape) > _MOST_CELLS:
+            raise InputError(f"rows by actions by classes is past the limit of {_MOST_CELLS:,} for costs from columns")
+        matrix = np.empty(shape)
+        for k, cells in enumerate(by_class):
+            for action, cell in enumerate(cells):
+                matrix[:, action, k] = values[cell]
+        usual = int(np.where(np.arange(len(classes)) == event, 0, totals).argmax())
+        return Costs(self._actions, matrix).with_idle_first(usual)
+
+    def _by_class(self, classes: Array) -> list[list[str]]:
+        found: dict[int, list[str]] = {}
+        for label, cells in self._cells.items():
+            try:
+                k = find_class(classes, label)
+            except InputError as error:
+                raise InputError(f"{error.args[0]}; {_LAYOUT}") from None
+            if k in found:
+                raise InputError("its class has another column too", column=label)
+            found[k] = cells
+        if absent := [label for k, label in enumerate(classes.tolist()) if k not in found]:
+            raise InputError(f"there is no column for class {listed(absent)}; {_LAYOUT}")
+        return [found[k] for k in range(len(classes))]
+
+    def _number(self, cell: str, frame: pl.DataFrame, source: Path | str) -> float | None:
+        """None if the cell names a column."""
+        number = parse_number(cell)
+        if number is not None and np.isfinite(number):
+            return number
+        if cell in frame.columns:
+            return None
+        label, row = next((label, cells.index(cell)) for label, cells in self._cells.items() if cell in cells)
+        problem = f"{cell!r} is not a plain, finite number such as 1234.5"
+        if not resembles_number(cell):
+            problem += f", and in {source} {no_such_column(cell, frame.columns)}"
+        raise InputError(problem, column=label, row=row)
+
+
+def no_event(classes: Array) -> InputError:
+    return InputError(f"say with --positive which class is the event: {listed(classes.tolist())}")
+
+
+def _read_cost_file(path: Path) -> tuple[tuple[str, ...], dict[str, list[str]]]:
+    """The actions, and the cells under each class."""
+    frame, columns = read_table(path), {}
+    if frame.width < 3 or len(frame) < 2:
+        raise InputError(f"it needs two or more actions and classes; {_LAYOUT}")
+    for column in frame:
+        text = as_text(series_cells(column, as_labels=True))
+        columns[column.name] = [cell.strip() for cell in text.expand(text.labels, "", object)]
+    actions = columns.pop(frame.columns[0])
+    for row, action in enumerate(actions):
+        if not action or action.casefold() in map(str.casefold, actions[:row]):
+            raise InputError("each action needs a name of its own", column=frame.columns[0], row=row)
+    for label, cells in columns.items():
+        if blank := [row for row, cell in enumerate(cells) if is_missing(cell)]:
+            raise InputError("the cost is missing; write 0 if there is none", column=label, row=blank[0])
+    return tuple(actions), columns

@@ -1,0 +1,79 @@
+"""What really happened, where the scored file says."""
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats, how_many
+from oddsmith.cli.columns import numeric_column
+from oddsmith.cli.console import about
+from oddsmith.cli.scoring import Scoring
+from oddsmith.data.cells import as_text
+from oddsmith.data.polars_cells import series_cells
+from oddsmith.data.spelling import is_missing, level_key, level_value
+from oddsmith.data.target import find_class
+from oddsmith.errors import InputError, counted, listed, no_such_column
+
+_BLANK, _FOREIGN = -1, -2
+
+
+class Outcomes:
+    """`values` is None if no row has one. `notes` say which rows have none, and why."""
+
+    def __init__(self, scoring: Scoring, target: str | None) -> None:
+        self.name, self.notes = _column(scoring, target), list[str]()
+        self.values: Array | None = None
+        if self.name is None:
+            return
+        if scoring.is_of_classes:
+            values = self._classes(scoring, self.name)
+            blank, known = values == _BLANK, values >= 0
+        else:
+            values = self._numbers(scoring, self.name)
+            blank, known = np.isnan(values), np.isfinite(values)
+        if known.any():
+            self.values = values
+            if blank.any():
+                self.notes.append(f"{counted(blank.sum(), 'row')} with no {self.name!r} cannot be checked.")
+
+    def _classes(self, scoring: Scoring, name: str) -> Array:
+        text, classes = as_text(series_cells(scoring.frame[name], as_labels=True)), scoring.model.classes_
+        places = [_place(classes, label) for label in text.labels]
+        values = text.expand(places, _BLANK, np.int64)
+        if count := how_many(values == _FOREIGN):
+            foreign = sorted(label for label, place in zip(text.labels, places, strict=True) if place == _FOREIGN)
+            self.notes.append(
+                f"{counted(count, 'row')} cannot be checked, because {name!r} is {listed(foreign, 3)}, and the "
+                f"model's classes are {listed(classes.tolist())}."
+            )
+        return values
+
+    def _numbers(self, scoring: Scoring, name: str) -> Floats:
+        """A flaw in the outcomes must not stop the decisions."""
+        try:
+            return numeric_column(scoring.frame, name)
+        except InputError as error:
+            self.notes.append(f"No row is checked against its outcome: {error.describe(first_row=1)}.")
+            return np.full(len(scoring.frame), np.nan)
+
+
+def _column(scoring: Scoring, target: str | None) -> str | None:
+    present = scoring.frame.columns
+    if target is not None and target not in present:
+        with about(scoring.source):
+            raise no_such_column(target, present)
+    name = target or scoring.model.target_name_
+    if name in present or name is None:
+        return name
+    alike = [each for each in present if each.casefold() == name.casefold() and each not in scoring.model.schema_.names]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _place(classes: Array, label: str) -> int:
+    """Another program may have written true as 1, or 1 as 1.0."""
+    if is_missing(label):
+        return _BLANK
+    try:
+        return find_class(classes, label)
+    except InputError:
+        value = level_value(level_key(label) or "")
+        alike = [k for k, each in enumerate(classes.tolist()) if level_value(str(each).casefold()) == value]
+        return alike[0] if value is not None and len(alike) == 1 else _FOREIGN

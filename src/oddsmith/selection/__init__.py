@@ -1,0 +1,1 @@
+"""Choose among models: compare them on held-out rows, or blend them."""

@@ -1,0 +1,1 @@
+"""`AutoClassifier`: fit several of our models, and blend them by held-out log loss."""
