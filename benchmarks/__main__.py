@@ -24,16 +24,18 @@ from benchmarks import (
     logistic_sparse,
     marron_wand,
     mixtures,
+    selection,
 )
 from benchmarks.harness import print_row, print_summary
 
 SUITES = (
     *(logistic_fit, logistic_prior, logistic_predict, logistic_sparse, logistic_functions, commands),
-    *(kde_queries, kde_grid, kde_bandwidth, counting, generative, mixtures, conditional),
+    *(kde_queries, kde_grid, kde_bandwidth, counting, generative, mixtures, conditional, selection),
 )
 PACKAGES = (
     *("oddsmith", "numpy", "numba", "polars", "pandas", "scikit-learn", "scikit-learn-intelex", "glum", "scipy"),
     *("mlpack", "KDEpy", "pygram11", "fast-histogram", "boost-histogram", "gmmx", "jax", "skglm", "statsmodels"),
+    "catboost",
 )
 
 
@@ -66,6 +68,8 @@ def main(only=""):
         generative.print_losses()
     if wanted("Logistic losses") and datasets.table_names():
         logistic_functions.print_losses()
+    if wanted("Auto losses") and datasets.table_names():
+        selection.print_losses()
     if wanted("Conditional quality") and datasets.table_names():
         conditional.print_quality()
     if wanted("Conditional scale"):

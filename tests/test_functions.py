@@ -12,6 +12,7 @@ from problems import Bumps, card_fraud, dense, mixed
 from scipy.interpolate import CubicHermiteSpline
 from scipy.special import expit, logit
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -351,3 +352,20 @@ def test_a_flag_too_rare_for_the_sample_of_knots_still_counts(sign):
         flag[:], flag[rows] = 0.0, sign * 2.5
         model = od.LogisticRegression(od.Spline(), C=10).fit(flag[:, None], y | (flag != 0))
         assert model.predict_proba([[sign * 2.5]])[0, 1] > 0.5
+
+
+@pytest.mark.parametrize(("n_classes", "hidden", "weighted"), [(2, 16, False), (3, (12, 7), True)])
+def test_the_kernel_takes_the_array_forms_steps(monkeypatch, n_classes, hidden, weighted):
+    frame, y = mixed(0, 1_003, n_classes)
+    weight = np.random.default_rng(0).lognormal(size=len(y)) if weighted else None
+    monkeypatch.setattr("oddsmith.discriminative.training._MOST_ROUNDS", 3)
+
+    def fit():
+        with pytest.warns(ConvergenceWarning):
+            return od.LogisticRegression(od.MLP(hidden, ramps=3)).fit(frame, y, weight)
+
+    compiled = fit()
+    monkeypatch.setattr("oddsmith.discriminative.rounds.AdamInRounds._paced", od.Adam._paced)
+    arrays = fit()
+    np.testing.assert_allclose(compiled.theta_, arrays.theta_, atol=2e-3)
+    np.testing.assert_allclose(compiled.history_.value, arrays.history_.value, rtol=0.01)

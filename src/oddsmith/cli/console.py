@@ -1,11 +1,12 @@
 """What commands tell the person at the terminal. All of it goes to stderr."""
 
 import gc
+import os
 import subprocess
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,6 +77,20 @@ def about(path: Path | str) -> Iterator[None]:
         if isinstance(error, AmbiguousColumnError):
             hint = ". Correct the file, or name the column with --categorical or --ignore"
         raise InputError(f"{path}: {error.describe(first_row=1)}{hint}") from None
+
+
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """For another library's chatter, which may come from compiled code."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def load_kernels(feature: str = "logistic") -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.cli.assumptions import rows_in_words
-from oddsmith.cli.console import about, working
+from oddsmith.cli.console import about, stdout_to_stderr, working
 from oddsmith.cli.costs import CostOptions
 from oddsmith.cli.parameters import set_parameters
 from oddsmith.cli.training import Roles, choose_event, read_training
@@ -56,7 +56,7 @@ class Contest:
                 totals = training.class_rows.astype(np.float64)
                 settings["cost"] = costs.read(training.frame, self._path, training.classes, totals, event)
         settings |= self._splitting | {"folds": folds, "task": training.task, "random_state": seed}
-        with about(self._path), working("Comparing"):
+        with about(self._path), working("Comparing"), stdout_to_stderr():
             comparison = compare(self._table, training.labels, models, sample_weight=training.weight, **settings)
         comparison.facts["Target"], comparison.facts["Rows"] = training.roles.target, rows_in_words(training)
         if training.task is Task.CLASSIFICATION and not costs.words:
@@ -77,8 +77,10 @@ def _model(text: str, task: Task) -> Any:
     key, ours = name.lower().replace("_", "-"), [str(model) for model in MAKERS[task]]
     if key in ours:
         model = make_estimator(task, Model(key))
-    elif key in MAKERS[Task.CLASSIFICATION] and task is Task.REGRESSION:
-        raise InputError(f"--model {name} predicts classes, and the target is taken as a number; see --task")
+    elif task is Task.REGRESSION:
+        raise InputError(
+            f"the target is taken as a number, so --model takes {' or '.join(ours)}, and not {name!r}; see --task"
+        )
     elif (kind := _classifiers().get(key) or _classifiers().get(f"{key}classifier")) is not None:
         model = kind()
     else:

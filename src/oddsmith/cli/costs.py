@@ -15,9 +15,10 @@ from oddsmith.data.polars_cells import series_cells
 from oddsmith.data.spelling import is_missing, parse_number, resembles_number
 from oddsmith.data.target import find_class
 from oddsmith.decision.plan import Costs
-from oddsmith.errors import InputError, listed, no_such_column, some
+from oddsmith.errors import InputError, listed, no_such_column
+from oddsmith.tabulate import Grid
 
-_MOST_CELLS = 1 << 28
+_MOST_CELLS, _SHOWN_CLASSES = 1 << 28, 12
 _LAYOUT = "a costs file has a row for each action: its name, then its cost under each class of the header"
 
 
@@ -54,14 +55,16 @@ class CostOptions:
         if self.file is None and len(self.words) < 2 and (needed or self.words or self.budget is not None):
             raise typer.BadParameter("a model of classes needs both --miss-cost and --review-cost, or else --costs.")
 
-    def in_words(self) -> str:
+    def table(self, target: str) -> Grid:
+        """The costs as they were given."""
         if self.file is None:
-            return "a missed event costs {}; a review costs {}, and always stops the loss".format(*self.words)
-        each = (
-            ", ".join(f"{cells[at]} if {label}" for label, cells in self._cells.items())
-            for at in range(len(self._actions))
-        )
-        return some([f"{action} costs {costs}" for action, costs in zip(self._actions, each, strict=True)], 12, "; ")
+            miss, review = self.words
+            rows = [["Action", "If it is the event", "If not"], ["pass", miss, "0"], ["review", review, review]]
+            return Grid(rows, 3, title="The costs, where a review always stops the loss")
+        rows = [list(row) for row in zip(self._actions, *list(self._cells.values())[:_SHOWN_CLASSES], strict=True)]
+        header = ["Action", *(f"{target} = {label}" for label in list(self._cells)[:_SHOWN_CLASSES])]
+        title = "The costs" + f", of the first {_SHOWN_CLASSES} classes" * (len(self._cells) > _SHOWN_CLASSES)
+        return Grid([header, *rows], len(header), title=title)
 
     def read(self, frame: pl.DataFrame, source: Path | str, classes: Array, totals: Floats, event: int | None) -> Costs:
         """`totals` are the classes' weights in training."""
@@ -121,6 +124,7 @@ def no_event(classes: Array) -> InputError:
 def _read_cost_file(path: Path) -> tuple[tuple[str, ...], dict[str, list[str]]]:
     """The actions, and the cells under each class."""
     frame, columns = read_table(path), {}
+    frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))  # A spreadsheet saves its cleared rows too.
     if frame.width < 3 or len(frame) < 2:
         raise InputError(f"it needs two or more actions and classes; {_LAYOUT}")
     for column in frame:

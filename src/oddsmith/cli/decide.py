@@ -48,7 +48,7 @@ def decide(
         CostOptions(miss_cost, review_cost, costs, budget),
         {"--over-cost": over_cost, "--under-cost": under_cost},
     )
-    scoring = Scoring(model, data, output, [*options.words, *filter(None, amounts.values())])
+    scoring = Scoring(model, data, output, [*options.words, *filter(None, amounts.values())], target)
     scoring.check_options(
         options.options | {"--base-rate": base_rate, "--positive": positive, "--reasons": reasons}, amounts
     )

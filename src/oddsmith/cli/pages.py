@@ -29,8 +29,9 @@ from oddsmith.report.page.money import money_section
 from oddsmith.report.page.parts import Section, render
 from oddsmith.report.page.scored import Scored
 from oddsmith.report.page.trust import calibration_section, precision_section
+from oddsmith.selection.copies import Cases
 from oddsmith.selection.leaks import find_leaks
-from oddsmith.tabulate import printable
+from oddsmith.tabulate import Grid, printable
 
 _EXTREME = 1e-12
 
@@ -40,7 +41,7 @@ class _Page:
         self._scoring, self.outcomes, schema = scoring, Outcomes(scoring, target), scoring.model.schema_
         self.name = self.outcomes.name or scoring.model.target_name_ or "the target"
         self.table = Encoded(schema, schema.encode(as_table(scoring.features), "the model"))
-        self.facts, self.warnings = {"Model": describe_model(scoring.model)}, list[str]()
+        self.facts, self.warnings = {"Model": describe_model(scoring.model)}, list(self.outcomes.notes)
         if self.outcomes.values is None:
             self.warnings.append(
                 f"The file has no usable values of {self.name}, so nothing here is checked against what really "
@@ -48,16 +49,17 @@ class _Page:
             )
 
     def look_for_leaks(self, target: Array, is_known: Array) -> None:
-        self.warnings += map(str, find_leaks(self.table, target, is_known.astype(np.float64)))
+        cases = Cases.of(self.table.features, target, is_known.astype(np.float64))
+        self.warnings += map(str, find_leaks(self.table, target, cases))
 
-    def html(self, sections: list[Section], *tables: Any) -> str:
-        scoring, notes = self._scoring, self.outcomes.notes
+    def html(self, sections: list[Section], *tables: Grid) -> str:
+        scoring = self._scoring
         used = {*self.table.schema.names, self.outcomes.name}
         others = [name for name in scoring.frame.columns if name not in used and self.table.schema.named]
-        assumed = assumed_section(self.table, self.facts, others, notes, *tables)
+        assumed = assumed_section(self.table, self.facts, others, *tables)
         rows = counted(len(scoring.frame), "row")
         subtitle = f"The model {scoring.model_file.name}, on the {rows} of {Path(scoring.source).name}"
-        for warning in self.warnings + notes:
+        for warning in self.warnings:
             note(printable(f"warning: {warning}"))
         return render(f"Predicting {self.name}", subtitle, self.warnings, [*sections, assumed])
 
@@ -65,17 +67,12 @@ class _Page:
 def page_for_classes(classified: Classified, options: CostOptions, target: str | None) -> str:
     scoring, event, model = classified.scoring, classified.event, classified.scoring.model
     page, costs = _Page(scoring, target), classified.costs(options) if options.words else None
-    labels, weight, known = (
-        [f"{page.name} = {label_of(label)}" for label in model.classes_.tolist()],
-        np.ones(len(scoring.frame)),
-        None,
-    )
+    labels = [f"{page.name} = {label_of(label)}" for label in model.classes_.tolist()]
+    weight, known = np.ones(len(scoring.frame)), None
     if event is not None:
         page.facts["Event"] = labels[event]
     if model.base_rate is not None:
         page.facts["Base rate"] = f"the event's true share is taken to be {model.base_rate:g}"
-    if costs is not None:
-        page.facts["Costs"] = options.in_words()
     with about(scoring.source), working("Making the report"):
         if (classes := page.outcomes.values) is not None:
             known = Known.of(classes, event, model.base_rate)
@@ -86,17 +83,16 @@ def page_for_classes(classified: Classified, options: CostOptions, target: str |
                     "These rows have the same class counts as the training rows. If they are those rows, the figures "
                     "flatter the model: make the report on rows that it has not seen."
                 )
-        scored, shown = (
-            Scored(labels, event, classified.probabilities, known),
-            slice(None) if event is None else slice(event, event + 1),
-        )
+        scored = Scored(labels, event, classified.probabilities, known)
+        shown = slice(None) if event is None else slice(event, event + 1)
         influence = Influence(Subject(partial(_log_odds, model, shown), labels[shown], True), page.table, weight)
         sections = [money_section(scored, costs, options.budget, model.base_rate)]
         if known is not None:
             sections += [calibration_section(scored, known), precision_section(scored, known)]
             sections.append(densities_section(scored, known, page.table, influence.strongest))
         sections.append(influence.section())
-    return page.html(sections, *([model.summary().tried] if hasattr(model, "trials_") else []))
+    tables = [] if costs is None else [options.table(page.name)]
+    return page.html(sections, *tables, *([model.summary().tried] if hasattr(model, "trials_") else []))
 
 
 def _log_odds(model: Any, classes: slice, rows: Encoded) -> Floats:

@@ -17,6 +17,7 @@ from oddsmith.data.files import (
     write_csv,
     write_table,
 )
+from oddsmith.data.polars_cells import frame_of
 from oddsmith.data.table import unused_name
 from oddsmith.errors import InputError
 from oddsmith.store import load
@@ -25,17 +26,12 @@ from oddsmith.store import load
 class Scoring:
     """`added` holds the columns that follow the input's own. `costs` are options that may name a column."""
 
-    def __init__(self, model_file: Path, words: list[str] | Path, output: Path | None, costs: list[str]) -> None:
-        self._file, self.model_file, self._output = (
-            words if isinstance(words, Path) else file_among(words),
-            model_file,
-            output,
-        )
-        self._words, self._costs, self.source = (
-            [] if isinstance(words, Path) else words,
-            costs,
-            self._file or "the typed row",
-        )
+    def __init__(
+        self, model_file: Path, rows: list[str] | Path, output: Path | None, costs: list[str], target: str | None = None
+    ) -> None:
+        self._file, self._words = (rows, []) if isinstance(rows, Path) else (file_among(rows), rows)
+        self.model_file, self._output, self.source = model_file, output, self._file or "the typed row"
+        self._others = [*costs, *filter(None, [target])]
         check_destination(output, model_file, *filter(None, [self._file]))
         if output is not None:
             with about(output):
@@ -57,11 +53,22 @@ class Scoring:
     def score(self, method: str) -> Any:
         """Read the rows, and give them to one of the model's methods."""
         if self._file is None:
-            self.frame, self.features = typed_row(self._words, self.model, self._costs)
+            self.frame, self.features = typed_row(self._words, self.model, self._others)
         with about(self.source), working(f"Scoring {self.source}"):
             if self._file is not None:
-                self.frame = self.features = read_table(self._file)
+                self.frame = read_table(self._file)
+                self.features = self._features_of(self.frame)
             return getattr(self.model, method)(self.features)
+
+    def _features_of(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """A model that was fitted without names takes columns by position, so it must not see the outcomes or costs."""
+        schema = self.model.schema_
+        if schema.named or frame.width <= len(schema.names):
+            return frame
+        named = [name for name in schema.names if name in frame.columns]
+        rest = [name for name in frame.columns if name not in self._others]
+        kept = named if len(named) == len(schema.names) else rest if len(rest) == len(schema.names) else frame.columns
+        return frame_of([frame[name] for name in kept])
 
     def write(self) -> None:
         frame = self.frame

@@ -10,7 +10,7 @@ import numpy as np
 from oddsmith.arrays import Array
 from oddsmith.data import spelling
 from oddsmith.data.cells import Cells, Text, as_text
-from oddsmith.data.levels import FIRST_LEVEL, LevelCoder
+from oddsmith.data.levels import FIRST_LEVEL, MISSING, UNSEEN, LevelCoder
 from oddsmith.data.table import Table
 from oddsmith.errors import InputError, no_such_column
 
@@ -96,7 +96,7 @@ class Schema:
     def encode(self, table: Table, model_name: str) -> Features:
         """Match columns by name where both sides have names, and by position otherwise."""
         if table.encoded is not None:
-            return table.encoded.features
+            return self._recoded(*table.encoded)
         names = table.names if self.named and table.names is not None else self.names
         if len(names) != table.n_columns:
             raise InputError(
@@ -114,6 +114,13 @@ class Schema:
         numbers = [to_numbers(cells(column), column.kind, column.name) for column in self.numeric]
         codes = [self._coders[column.name].encode(as_text(cells(column))) for column in self.categorical]
         return Features(table.n_rows, numbers, codes)
+
+    def _recoded(self, other: "Schema", features: Features) -> Features:
+        """From the same columns, whose levels may be in another order."""
+        if other.categorical == self.categorical:
+            return features
+        new_codes = [[UNSEEN, MISSING, *map(self._coders[name].code, levels)] for name, _, levels in other.categorical]
+        return features._replace(codes=[np.take(new, old) for new, old in zip(new_codes, features.codes, strict=True)])
 
     def to_state(self) -> dict[str, Any]:
         return {"named": self.named, "columns": [column._asdict() for column in self.columns]}

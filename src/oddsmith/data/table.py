@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, is_sparse
 from oddsmith.data.cells import Cells, Text, from_array, label_of, not_scalars
 from oddsmith.errors import InputError
 
@@ -39,18 +39,23 @@ def as_table(data: Any, fitting: bool = False, sparse: bool = False) -> Table:
     if isinstance(data, np.ndarray):
         return _from_array(data)
     if isinstance(data, Table):
+        _refuse_sparse(not sparse and is_sparse(data.encoded.features.numbers))
         return data
     if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
         return _from_pandas(data, fitting)
     if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "schema") or hasattr(data, "columns")):
         return _from_arrow(data)
     if hasattr(data, "tocsr"):
-        if not sparse:
-            raise TypeError("only LogisticRegression takes a sparse matrix; pass X.toarray()")
+        _refuse_sparse(not sparse)
         return _from_sparse(data)
     if isinstance(data, Mapping):
         return _from_columns(data)
     return _from_array(as_array(data))
+
+
+def _refuse_sparse(is_unwanted: bool) -> None:
+    if is_unwanted:
+        raise TypeError("only LogisticRegression takes a sparse matrix; pass X.toarray()")
 
 
 def as_array(data: Any) -> Array:

@@ -17,6 +17,8 @@ MAX_CLASSES, PLAINLY_CLASSES = 1_000, 20
 def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Floats | None:
     if sample_weight is None:
         return None
+    if isinstance(sample_weight, str):
+        raise InputError(f"{name} must have a number for each row, but is {sample_weight!r}")
     weight = np.asarray(sample_weight, np.float64)
     if weight.shape not in ((), (n_rows,)):
         raise InputError(f"{name} has shape {weight.shape}, but there are {n_rows:,} rows")

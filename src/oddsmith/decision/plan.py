@@ -25,8 +25,9 @@ class Costs(NamedTuple):
         return cls(REVIEW_ACTIONS, matrix)
 
     def with_idle_first(self, usual_class: int) -> "Costs":
-        """To do nothing is the action that costs least for a row of the usual class."""
-        idle = int(np.nansum(self.matrix[:, :, usual_class], axis=0).argmin())
+        """To do nothing is the action that costs least for the usual class and, of equals, most for others."""
+        totals = np.nansum(self.matrix, axis=0)
+        idle = int(np.lexsort([-totals.sum(axis=1), totals[:, usual_class]])[0])
         order = [idle, *(action for action in range(len(self.actions)) if action != idle)]
         return Costs(tuple(self.actions[action] for action in order), self.matrix[:, order])
 

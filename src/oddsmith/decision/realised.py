@@ -1,5 +1,6 @@
 """What decisions really cost, once the outcomes are known, beside simpler rules."""
 
+from decimal import ROUND_FLOOR, Context
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,10 @@ class Known(NamedTuple):
         rows = np.flatnonzero(classes >= 0)
         return cls(rows, classes[rows], weights_at_base_rate(classes[rows] == event, base_rate))
 
+    @property
+    def is_reweighted(self) -> bool:
+        return bool((self.weight != 1).any())
+
     def with_costs(self, costs: Costs, n_rows: int) -> "Known":
         """Without the rows that lack a cost."""
         priced = ~costs.unknown(n_rows)[self.rows]
@@ -74,13 +79,18 @@ def realised_costs(costs: Costs, plan: Plan, known: Known, chances: Floats | Non
     if chances is not None:
         threshold, action = _best_threshold(chances, known.rows, incurred, budget)
         verb = "" if len(costs.actions) == 2 else f", to {costs.actions[action]}"
-        rules[f"best single threshold{_spelt(threshold)}{verb}"] = action * (chances[known.rows] >= threshold)
+        rules[f"best single threshold{_spelt(threshold, chances)}{verb}"] = action * (chances[known.rows] >= threshold)
     by_row = np.array([np.take_along_axis(incurred, actions[:, None], 1)[:, 0] for actions in rules.values()])
     return _rules(list(rules), [known.weight[actions > 0].sum() for actions in rules.values()], by_row)
 
 
-def _spelt(threshold: float) -> str:
-    return f" ({threshold:.3g})" if threshold <= 1 else " (none pays)"
+def _spelt(threshold: float, chances: Floats) -> str:
+    """Rounded down, with as many digits as keep the same rows."""
+    if threshold > 1:
+        return " (none pays)"
+    below = chances.max(where=chances < threshold, initial=-1)
+    roundings = (Context(digits, ROUND_FLOOR).create_decimal(threshold) for digits in range(2, 18))
+    return f" ({float(next((each for each in roundings if each > below), threshold))})"
 
 
 def _best_threshold(chances: Floats, rows: Array, incurred: Floats, budget: int | None) -> tuple[float, int]:

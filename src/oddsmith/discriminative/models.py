@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Protocol
 
@@ -31,6 +31,7 @@ class Scoring(Protocol):
     """Any fitted function of the columns that `inputs` describes."""
 
     inputs: Design
+    repeated_values: Mapping[int, Floats]  # By a numeric column's position, if its score holds only at those.
 
     @property
     def findings(self) -> Findings | None: ...
@@ -44,6 +45,7 @@ class LinearModel:
     def __init__(self, expansion: Expansion, design: Design, fit: Fit, findings: Findings | Examination | None) -> None:
         self.expansion, self.inputs, self.design, self.fit = expansion, expansion.inputs, design, fit
         self._findings = findings
+        self.repeated_values: Mapping[int, Floats] = {}
         self.is_firth = self.has_zeros = False
 
     @classmethod
@@ -135,6 +137,7 @@ class NetworkModel:
         if fit.theta.shape != network.start.shape:
             raise ValueError("the parameters do not match the layers")
         self.network, self.inputs, self.fit, self.findings = network, network.inputs, fit, findings
+        self.repeated_values: Mapping[int, Floats] = {}
 
     @classmethod
     def fitted(cls, task: Task, loss: NetworkLoss, fit: Fit) -> "NetworkModel":

@@ -5,6 +5,8 @@ import math
 from oddsmith.decision.realised import LEVEL, Estimate, Rule
 from oddsmith.tabulate import Grid
 
+FEW_ROWS = 30  # Fewer allow no verdict.
+
 
 def money(amount: float, largest: float | None = None) -> str:
     """With decimals only if the `largest` amount beside it is small."""
@@ -23,6 +25,13 @@ def percent(share: float) -> str:
 
 def span(estimate: Estimate, largest: float | None = None) -> str:
     return f"{money(estimate.lower, largest)} to {money(estimate.upper, largest)}"
+
+
+def likely_saving(saving: Estimate, largest: float, n_rows: int) -> str:
+    if n_rows < FEW_ROWS:
+        return "There are too few rows to say what others would save."
+    doubt = " That includes no saving at all." if saving.lower <= 0 <= saving.upper else ""
+    return f"With other rows like these, the saving would very likely be from {span(saving, largest)}.{doubt}"
 
 
 def rules_grid(rules: list[Rule], acted_on: str | None, title: str, brief: bool = False) -> Grid:

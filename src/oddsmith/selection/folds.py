@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from oddsmith.arrays import Array, Floats, Indices, how_many
-from oddsmith.data.target import are_counts
 from oddsmith.errors import InputError, counted
+from oddsmith.selection.copies import Cases
 
 
 class Part(NamedTuple):
@@ -31,18 +31,15 @@ class Fold(NamedTuple):
     test: Part
 
 
-def dealt(target: Array, weight: Floats, n_folds: int, random: np.random.Generator) -> Iterator[Floats]:
-    """How much of each row's weight is in each fold, when each class is dealt out in a random order.
-
-    A row that counts for several is divided as its copies would be. A row with a sampling weight goes whole.
-    """
-    is_counted, order = are_counts(weight), random.permutation(len(weight))
+def dealt(cases: Cases, target: Array, weight: Floats, n_folds: int, random: np.random.Generator) -> Iterator[Floats]:
+    """How much of each row's weight is in each fold, when each class's cases are dealt out in a random order."""
+    order = random.permutation(len(weight))
     order = order[np.argsort(target[order].astype(np.uint16), kind="stable")]
-    ends = np.cumsum(np.append(0, weight[order] if is_counted else np.sign(weight[order])))
+    ends, counts = np.cumsum(np.append(0, cases.counts[order])), np.maximum(cases.counts, 1)[cases.first]
     for fold in range(n_folds):
         held = np.empty(len(weight))
         held[order] = np.diff(np.ceil((ends - fold) / n_folds))
-        yield held if is_counted else held * weight
+        yield held[cases.first] * (weight / counts)
 
 
 def _numbered(fold_of: Array, weight: Floats, n_folds: int) -> list[Fold]:
@@ -54,14 +51,13 @@ def _require(count: float, noun: str, needed: int, n_folds: int) -> None:
         raise InputError(f"{n_folds} folds need at least {counted(needed, noun)}, and there are only {count:,.0f}")
 
 
-def stratified(target: Array, weight: Floats, n_folds: int, seed: int) -> list[Fold]:
-    """scikit-learn's shuffled folds, wherever it has them. A number's `target` is all one class."""
-    has_copies = are_counts(weight) and weight.max() > 1
-    _require(weight.sum() if has_copies else how_many(weight), "row", n_folds, n_folds)
+def stratified(cases: Cases, target: Array, weight: Floats, n_folds: int, seed: int) -> list[Fold]:
+    """scikit-learn's shuffled folds, wherever each row is one case. A number's `target` is all one class."""
+    _require(cases.counts.sum(), "row", n_folds, n_folds)
     rows = np.flatnonzero(weight)
     sizes = np.bincount(target[rows])
-    if has_copies or sizes.min() < n_folds:
-        held = dealt(target, weight, n_folds, np.random.default_rng(seed))
+    if (cases.counts[rows] != 1).any() or sizes.min() < n_folds:
+        held = dealt(cases, target, weight, n_folds, np.random.default_rng(seed))
         return [Fold(Part.of(weight - part), Part.of(part)) for part in held]
     fold_of, kind = np.zeros(len(weight), int), StratifiedKFold if len(sizes) > 1 else KFold
     for fold, (_, test) in enumerate(kind(n_folds, shuffle=True, random_state=seed).split(rows, target[rows])):

@@ -11,10 +11,10 @@ from scipy.stats import rankdata
 
 from oddsmith.arrays import Array, Floats, how_many, is_sparse
 from oddsmith.data.encoded import Encoded
-from oddsmith.data.target import are_counts
 from oddsmith.kernels.threads import map_in_order
+from oddsmith.selection.copies import Cases
 
-_OF_CLASSES, _OF_A_NUMBER = 0.9, 0.98  # A size often explains 90% of a price, and that is no leak.
+_OF_CLASSES, _OF_A_NUMBER = 0.8, 0.98  # A size often explains 90% of a price, and that is no leak.
 _FEWEST_PAIRS, _MOST_ROWS, _FEWEST_ODD = 19, 20_000, 5
 
 
@@ -29,12 +29,12 @@ class Leak(NamedTuple):
         )
 
 
-def find_leaks(table: Encoded, target: Array, weight: Floats, group_of: Array | None = None) -> list[Leak]:
+def find_leaks(table: Encoded, target: Array, cases: Cases, group_of: Array | None = None) -> list[Leak]:
     """`target` is class codes, or floats. Neighbours in one group are not compared, since no fold parts them."""
     if is_sparse(table.features.numbers):
         return []
     is_number = target.dtype.kind == "f"
-    rows = _sample(np.zeros(len(target), int) if is_number else target, weight)
+    rows = _sample(np.zeros(len(target), int) if is_number else target, cases.counts)
     values = rankdata(target[rows]) if is_number else target[rows]
     sizes = np.unique(values, return_counts=True)[1]
     if len(rows) - sizes.max() < _FEWEST_ODD:
@@ -60,9 +60,9 @@ def find_leaks(table: Encoded, target: Array, weight: Floats, group_of: Array | 
     return sorted((leak for leak in found if leak.explained >= least), key=lambda leak: -leak.explained)
 
 
-def _sample(target: Array, weight: Floats) -> Array:
-    """Rows in a random order, so that ties are. A row stands once for each count, and a rare class keeps its rows."""
-    random, counts = np.random.default_rng(0), weight if are_counts(weight) else np.sign(weight)
+def _sample(target: Array, counts: Floats) -> Array:
+    """Rows in a random order, so that ties are. A row stands once for each case, and a rare class keeps its rows."""
+    random = np.random.default_rng(0)
     if counts.sum() > _MOST_ROWS:
         totals = np.bincount(target, counts)
         rates = np.maximum(_MOST_ROWS / totals.sum(), 100 / np.maximum(totals, 100))

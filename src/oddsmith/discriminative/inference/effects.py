@@ -118,7 +118,8 @@ def _effect(model: Scoring, name: str, sign: float, level: float) -> Effect:
     else:
         at = schema.numeric.index(column)
         along = np.arange(2.0) if column.kind is Kind.BOOLEAN else _spaced(low[at], typical[at], high[at])
-        along = along[~np.isin(along, masses := _masses(model, at))]
+        masses = NOTHING if at in model.repeated_values else _masses(model, at)
+        along = model.repeated_values.get(at, along[~np.isin(along, masses)])
         values, n_along = np.concatenate([along, masses, [np.nan] * (at in inputs.gaps)]), len(along)
         numbers = np.tile(typical, (len(values) + 1, 1))
         numbers[1:, at] = values

@@ -10,7 +10,7 @@ from oddsmith.data.schema import Column, Kind
 from oddsmith.decision.realised import realised_amounts
 from oddsmith.report.page.canvas import BLUE, GREY, ORANGE, PALE, Canvas, Scale, show_percentages
 from oddsmith.report.page.parts import Headline, Picture, Section
-from oddsmith.report.wording import money, percent, rules_grid, span
+from oddsmith.report.wording import FEW_ROWS, likely_saving, money, percent, rules_grid
 from oddsmith.selection.metrics import even_bins
 from oddsmith.tabulate import Grid
 
@@ -62,7 +62,8 @@ def cost_section(forecasts: Forecasts, amounts: Amounts | None) -> Section:
             "Each row gets the amount that is expected to cost least, from the costs of being over and under."
         ]
         action, expected, *costs = amounts
-        if rules := [] if forecasts.outcomes is None else realised_amounts(action, forecasts.outcomes, *costs):
+        outcomes = np.full(len(action), np.nan) if forecasts.outcomes is None else forecasts.outcomes
+        if rules := realised_amounts(action, outcomes, *costs):
             saving, largest = rules[0].saving, rules[1].cost.value
             outcome = "saved over" if saving.value >= 0 else "lost, compared with"
             headlines[:0] = [
@@ -72,9 +73,7 @@ def cost_section(forecasts: Forecasts, amounts: Amounts | None) -> Section:
                     f"is the cost, where {money(np.nansum(expected), largest)} was expected",
                 ),
             ]
-            paragraphs.append(
-                f"With other rows like these, the saving would very likely be from {span(saving, largest)}."
-            )
+            paragraphs.append(likely_saving(saving, largest, how_many(np.isfinite(action + outcomes))))
             tables.append(rules_grid(rules, None, "What each rule really cost", brief=True))
         else:
             headlines.insert(0, Headline(money(float(np.nansum(expected))), "is the expected cost"))
@@ -91,6 +90,7 @@ def coverage_section(forecasts: Forecasts) -> Section:
         False,
         False,
     )
+    widest = float(np.median(np.diff(rows.interval(len(LEVELS) - 1), axis=0)))
     for at, level in enumerate(LEVELS):
         lower, upper = rows.interval(at)
         below, above = np.mean(outcomes < lower), np.mean(outcomes > upper)
@@ -99,9 +99,12 @@ def coverage_section(forecasts: Forecasts) -> Section:
         is_narrow |= covered[-1] < level - slack
         # An outcome on an end is covered, so ties there give more than the level with no fault in the model.
         is_wide |= np.mean((lower < outcomes) & (outcomes < upper)) > level + slack
-        table.append([*map(percent, (level, covered[-1], below, above)), money(float(np.median(upper - lower)))])
+        table.append(
+            [*map(percent, (level, covered[-1], below, above)), money(float(np.median(upper - lower)), widest)]
+        )
     verdict = "Some are too narrow, so allow more room." if is_narrow else "Some are wider than they need be."
     verdict = verdict if is_narrow or is_wide else "They hold what they promise."
+    verdict = verdict if len(outcomes) >= FEW_ROWS else "There are too few rows to judge by."
     text = (
         f"A 90% interval should hold the outcome 9 times in 10. Here it does in {percent(covered[_MOST])} of the "
         f"rows. {verdict}"

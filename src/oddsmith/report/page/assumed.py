@@ -20,7 +20,7 @@ _KINDS = {
 }
 
 
-def assumed_section(table: Encoded, facts: dict[str, str], others: list[str], notes: list[str], *more: Grid) -> Section:
+def assumed_section(table: Encoded, facts: dict[str, str], others: list[str], *more: Grid) -> Section:
     """`others` are the file's columns that the model was not given, and `more` are further tables."""
     schema, features, found = table.schema, table.features, dict[str, list[str]]()
     for column, cells in zip(schema.numeric, map(np.asarray, features.columns), strict=True):
@@ -45,7 +45,7 @@ def assumed_section(table: Encoded, facts: dict[str, str], others: list[str], no
         *more,
     ]
     unused = [f"The model does not use {listed(others, 20)}."] * bool(others)
-    return Section("What was assumed about the data", [text], (), (), tables, [*unused, *notes])
+    return Section("What was assumed about the data", [text], (), (), tables, unused)
 
 
 def _rows_that(count: int, are: str) -> list[str]:

@@ -11,14 +11,14 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
 from oddsmith.data.schema import Kind
 from oddsmith.data.spelling import spell_day
 from oddsmith.report.page.parts import Picture
 
 BLUE, ORANGE, GREY, PALE = "#1f6fb2", "#d9660f", "#7a8594", "#c5d9ec"
 COLOURS = (BLUE, ORANGE, "#2b8a57", "#8b4fb0")
-_SKEWED = 8.0
+_SKEWED, _POINTS, _HOURS_SHOWN_DAYS = 8.0, 400, 4
 
 
 class Canvas:
@@ -49,11 +49,16 @@ class Canvas:
         return Picture(title, source, caption, self.legend)
 
 
+def thinned(count: int, also: int = 0) -> Array:
+    """Places along a curve, which are closest where it starts."""
+    return np.unique(np.append(np.linspace(0, 1, _POINTS) ** 2 * count, also).astype(int))
+
+
 def brief(value: float, digits: int = 4) -> str:
     for size, mark in ((1e9, "bn"), (1e6, "m"), (1e3, "k")):
         if max(size, 1e4) <= abs(value) < 1e3 * size:
             return f"{value / size:.{digits}g}{mark}"
-    return f"{value:z,.{digits}g}"
+    return f"{value:z.{digits}g}"
 
 
 def show_percentages(*axes: Axis) -> None:
@@ -80,13 +85,20 @@ class Scale(NamedTuple):
     high: float
     unit: float  # below which it is straight, or 0 if it all is
     is_date: bool
+    is_whole: bool
 
     @classmethod
     def of(cls, values: Floats, kind: Kind = Kind.NUMBER, tails: float = 0.005) -> Self:
         low, high = np.quantile(values, [tails, 1 - tails], method="nearest").tolist()
         low, high = (low, high) if low < high else (float(values.min()), float(values.max()))
         typical = float(np.median(values[values > 0])) if low >= 0 and high > 0 else math.inf
-        return cls(low, high, typical / 4 if high > _SKEWED * typical else 0.0, kind is Kind.DATE)
+        return cls(
+            low,
+            high,
+            typical / 4 if high > _SKEWED * typical else 0.0,
+            kind is Kind.DATE,
+            bool((values % 1 == 0).all()),
+        )
 
     def place(self, values: Any) -> Floats:
         return np.arcsinh(np.divide(values, self.unit)) if self.unit else np.subtract(values, self.low)
@@ -100,12 +112,19 @@ class Scale(NamedTuple):
         if self.is_date:
             ticks = self.spaced(9)[[1, 4, 7]]
             labels = list(map(spell_day, ticks))
+            if self.high - self.low < _HOURS_SHOWN_DAYS and not self.is_whole:
+                labels = [
+                    f"{day[5:]} {tick % 1 * 24 // 1:02.0f}:{tick * 1440 % 60 // 1:02.0f}"
+                    for day, tick in zip(labels, ticks, strict=True)
+                ]
         elif self.unit:
             ticks = np.unique([float(f"{value:.1g}") for value in self.spaced(11)[[0, 3, 5, 7, 9]]])
             labels = list(map(brief, ticks))
         else:
             digits = 3 + int(math.log10(1 + abs(self.high) / (self.high - self.low or 1)))
-            ticks = MaxNLocator(5 if digits < 5 else 3).tick_values(self.low, self.high)
+            ticks = MaxNLocator(5 if digits < 5 else 3, steps=[1, 2, 5, 10], integer=self.is_whole).tick_values(
+                self.low, self.high
+            )
             ticks = ticks[(self.low <= ticks) & (ticks <= self.high)]
             labels = [brief(tick, max(digits, 4)) for tick in ticks]
         axis.set_ticks(self.place(ticks), labels)

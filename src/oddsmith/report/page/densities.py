@@ -62,7 +62,7 @@ def _along(column: Column, values: Floats, groups: Groups) -> list[Picture]:
         low=min(each.low for each in [scale, *ranges]), high=max(each.high for each in [scale, *ranges])
     )
     edges = scale.spaced(_n_bins(groups) + 1)
-    if not scale.unit and (values == np.rint(values)).all():  # Bins of uneven counts of whole numbers would be a comb.
+    if not scale.unit and scale.is_whole:  # Bins of uneven counts of whole numbers would be a comb.
         width = np.ceil(edges[1] - edges[0])
         edges = np.arange(scale.low - 0.5, scale.high + width, width)
     canvas = _histograms(scale.place(values), groups, scale.place(edges))

@@ -114,7 +114,9 @@ class Influence:
         if not present.size or not np.ptp(present):
             return None
         scale = Scale.of(present, column.kind, tails=0.01)
-        values = np.unique(np.rint(scale.spaced(_POINTS)) if (present % 1 == 0).all() else scale.spaced(_POINTS))
+        # Values that occur, since a model may treat those apart.
+        occurring = np.unique(present)
+        values = np.unique(occurring[np.searchsorted((occurring[:-1] + occurring[1:]) / 2, scale.spaced(_POINTS))])
         has_gaps, along = len(present) < len(cells), self._accumulated(at, cells, values)
         changes, outcome = self._most_moved(np.vstack([along, self._if_set_to(at, np.array([np.nan] * has_gaps))]))
         canvas = Canvas("", "change in the odds" if self._subject.is_odds else "change in the median")

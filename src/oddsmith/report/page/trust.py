@@ -10,7 +10,7 @@ from oddsmith.decision.realised import Known
 from oddsmith.report.page.canvas import BLUE, GREY, Canvas, show_log_odds, show_percentages
 from oddsmith.report.page.parts import Picture, Section
 from oddsmith.report.page.scored import Scored
-from oddsmith.report.wording import percent
+from oddsmith.report.wording import FEW_ROWS, percent
 from oddsmith.selection import metrics
 from oddsmith.tabulate import Grid
 
@@ -35,10 +35,13 @@ def calibration_section(scored: Scored, known: Known) -> Section:
     verdict = "No group is further off than chance explains."
     if n_off:
         verdict = f"In {n_off} of the {len(sizes)} groups the gap is more than chance explains, so take care."
+    elif len(chances) < FEW_ROWS:
+        verdict = "There are too few rows to judge by."
     paragraphs = [
         "A probability can be trusted if, of the rows given 20%, about 20% turn out so. Here the rows are grouped by "
         "what the model said.",
-        f"It expected {said.sum():,.0f} {what}, and the real number is {seen.sum():,.0f}. {verdict}",
+        f"{'Among the reweighted rows, it' if known.is_reweighted else 'It'} expected {said.sum():,.0f} {what}, and "
+        f"the outcome was {seen.sum():,.0f}. {verdict}",
     ]
     rows = [
         [percent(expected / size), percent(count / size), f"{percent(low)} to {percent(high)}", f"{size:,.0f}"]

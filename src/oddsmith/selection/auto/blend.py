@@ -1,5 +1,6 @@
 """A fitted blend, as a score function of the table's own columns."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
+from oddsmith.data.encoded import Encoded
 from oddsmith.data.profile import Profile
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.source import Source
@@ -38,18 +40,22 @@ class Blend:
         self.ties, self._extended, self.members, self.findings = ties, extended, members, findings
         self.weights, self._offsets, profile = weights, offsets, extended.profile
         self.inputs = Design(schema, profile._replace(code_weights=profile.code_weights[: schema.code_starts[-1]]))
+        self.repeated_values: Mapping[int, Floats] = ties.values
         self._log_shares = np.log(profile.class_weights / extended.total_weight)
 
-    def scores(self, features: Features) -> Floats:
-        """A column for each class or, of two, the second's log-odds."""
-        rows, scores = self.ties.added_to(features), np.tile(self._offsets, (features.n_rows, 1))
+    def scores(self, rows: Encoded) -> Floats:
+        """Of rows with the ties' levels: a column for each class or, of two, the second's log-odds."""
+        scores = np.tile(self._offsets, (rows.features.n_rows, 1))
         for weight, member in zip(self.weights, self.members, strict=True):
             scores += weight * evidence(member.log_probabilities(rows), self._log_shares)
         return np.diff(scores) if scores.shape[1] == 2 else scores
 
+    def extended(self, block: Block) -> Encoded:
+        return self.ties.added_to(Features(len(block.numbers), block.numbers, list(block.codes)))
+
     def scores_of(self, block: Block) -> Floats:
         try:
-            return self.scores(Features(len(block.numbers), block.numbers, list(block.codes)))
+            return self.scores(self.extended(block))
         except InputError as error:
             error.row = None if error.row is None else block.first_row + error.row
             raise

@@ -82,13 +82,13 @@ def _network(number: int, study: Study) -> Fitted:
 
 def _generative(model: GenerativeClassifier, description: str, study: Study) -> Fitted:
     """The bandwidth and the calibration are chosen once."""
-    model.fit(study.table.table, study.target, study.weight)
+    model.fit(study.table.table, study.target, study.as_sampling_weights(study.weight))
     held_out = {}
     for number in range(len(study.tests)):
         current_deadline().check()
         train, test = study.fold(number)
         rows, target, weight = study.rows_of(train)
-        refit = model._refitted(rows.table, target, weight)
+        refit = model._refitted(rows.table, target, study.as_sampling_weights(weight))
         held_out[number] = refit.predict_log_proba(study.table.at(test.rows).table)
     return Fitted(GenerativeMember(model), held_out, description)
 

@@ -4,12 +4,10 @@ import math
 from collections.abc import Collection
 from typing import Any, Self
 
-import numpy as np
-
 from oddsmith.data.encoded import Encoded, used_columns
 from oddsmith.data.labelled import Labelled, classes_from_state, state_of_classes
 from oddsmith.data.schema import Schema
-from oddsmith.data.target import class_totals, name_of, rows_per_weight
+from oddsmith.data.target import class_totals, name_of
 from oddsmith.deadline import Deadline
 from oddsmith.decision.event import find_event
 from oddsmith.density.saved import plain_parameters
@@ -25,7 +23,6 @@ from oddsmith.selection.auto.reasons import reasons_of
 from oddsmith.selection.auto.search import Trial, search
 from oddsmith.selection.auto.study import Study
 from oddsmith.selection.auto.summary import Trials
-from oddsmith.selection.auto.ties import Ties
 from oddsmith.settings import generator_of, number_in
 
 
@@ -77,12 +74,12 @@ class AutoClassifier(ScoreClassifier):
         event = find_event(classes, class_totals(target, weight), self.positive, self.base_rate)
         table = Encoded.of_used_columns(schema, features)
         with serial_blas:
-            worth = np.ones(len(target)) if weight is None else weight * rows_per_weight(weight)
-            ties = Ties.found_in(table, target, worth) if len(names) > 1 else Ties(table.schema, {})
-            study = Study(ties.added_to(features), target, weight, random)
-            found, n_rows = search(study, names, deadline), float(worth.sum())
+            study = Study(table, target, weight, random)
+            found, n_rows = search(study, names, deadline), study.worth * study.design.total_weight
             findings = Findings(0.0, n_rows, *usual_values(study.source, study.design, n_rows))
-        self._blend = Blend(table.schema, ties, study.design, found.members, found.weights, found.offsets, findings)
+        self._blend = Blend(
+            table.schema, study.ties, study.design, found.members, found.weights, found.offsets, findings
+        )
         self.trials_, self.log_loss_, self.target_name_ = found.trials, found.log_loss, name_of(y)
         return self._adopt_scores(self._blend, schema, classes, event, self.base_rate)
 

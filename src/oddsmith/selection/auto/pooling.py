@@ -14,7 +14,8 @@ from oddsmith.arrays import Array, Floats
 
 _SURE = 12.0  # A log-probability below minus this counts only by its logarithm.
 # Prior precisions: of each weight about their mean, of their sum about 1, and of an offset about the class's share.
-_OF_A_WEIGHT, _OF_THE_SUM, _OF_AN_OFFSET = 4.0, 10.0, 25.0
+_OF_A_WEIGHT, _OF_THE_SUM, _OF_AN_OFFSET = 4.0, 4.0, 25.0
+_HOPE = 1.5  # The log loss by which a member's held-out predictions flatter it, as some choices saw those rows.
 _TOLERANCES = {"gtol": 0.01, "ftol": 1e-9, "maxiter": 100}
 _LEAST_SHARE = 0.03
 _LEAST_GAIN, _LEAST_RELATIVE_GAIN = 2.0, 0.002
@@ -71,7 +72,8 @@ def _best_pool(evidences: Floats, target: Array, weight: Floats, log_shares: Flo
             + _OF_AN_OFFSET * offsets @ offsets
         )
         pull = np.append(_OF_A_WEIGHT * (weights - weights.mean()) + _OF_THE_SUM * excess, _OF_AN_OFFSET * offsets)
-        return loss + penalty / 2, slopes + pull
+        pull[:count] += _HOPE
+        return loss + penalty / 2 + _HOPE * weights.sum(), slopes + pull
 
     start = np.append(np.full(count, 1 / count), np.zeros(len(log_shares)))
     bounds = [(0, None)] * count + [(None, None)] * len(log_shares)

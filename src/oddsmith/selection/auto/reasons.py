@@ -8,6 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
+from oddsmith.data.encoded import Encoded
 from oddsmith.data.levels import UNSEEN
 from oddsmith.data.schema import Features
 from oddsmith.data.source import Source
@@ -21,26 +22,31 @@ def reasons_of(blend: Blend, shifts: Floats, sign: float, source: Source) -> Rea
     schema, n_scores = blend.inputs.schema, blend.inputs.n_scores
     n_numbers, count = len(schema.numeric), len(schema.columns)
     check_reason_count(source.n_rows, n_scores * count)
-    typical = np.append(ranges_of(blend)[1], np.full(len(schema.categorical), UNSEEN))
-    places = {column.name: place for place, column in enumerate(schema.numeric + schema.categorical)}
-    order = [places[name] for name in schema.names]
+    extended = blend.ties.schema
+    typical = np.append(ranges_of(blend)[1], np.full(len(extended.categorical), UNSEEN))
+    places = {column.name: [place] for place, column in enumerate(schema.numeric + schema.categorical)}
+    for place, name in enumerate(blend.ties.names, count):  # A number's exact value changes with it.
+        places[name].append(place)
+    parts = [places[name] for name in schema.names]
 
     def scores(cells: Floats) -> Floats:
-        return blend.scores(Features(len(cells), cells[:, :n_numbers], list(cells[:, n_numbers:].T.astype(np.uint32))))
+        codes = list(cells[:, n_numbers:].T.astype(np.uint32))
+        return blend.scores(Encoded(extended, Features(len(cells), cells[:, :n_numbers], codes)))
 
     baseline = scores(typical[None])[0]
 
     def fill(block: Block, out: Floats) -> None:
         if not len(out):
             return
-        own, cells = blend.scores_of(block), np.hstack([block.numbers, block.codes.T])
-        steps, differs = out.reshape(len(out), n_scores, count), cells != typical
+        own, cells = blend.scores_of(block), np.column_stack([block.numbers, *blend.extended(block).features.codes])
+        steps = out.reshape(len(out), n_scores, count)
+        differs = np.reshape([(cells[:, part] != typical[part]).any(axis=1) for part in parts], (count, len(out))).T
         steps[:] = 0.0
         for walk in (range(count), reversed(range(count))):
             now, before, left = np.tile(typical, (len(out), 1)), np.tile(baseline, (len(out), 1)), differs.sum(axis=1)
             for term in walk:
-                rows = np.flatnonzero(differs[:, order[term]])
-                now[rows, order[term]] = cells[rows, order[term]]
+                rows = np.flatnonzero(differs[:, term])
+                now[:, parts[term]] = cells[:, parts[term]]
                 left[rows] -= 1
                 after, on_the_way = own[rows], left[rows] > 0
                 if on_the_way.any():

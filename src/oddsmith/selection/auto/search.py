@@ -14,6 +14,7 @@ from oddsmith.selection.auto.members import Member
 from oddsmith.selection.auto.pooling import Pool, evidence, fit_pool
 from oddsmith.selection.auto.study import Study
 
+_UNTESTED_WEIGHT = 0.2
 _HOLDS_ROWS = "kde"  # It is also slow to predict, so it must clearly help.
 
 
@@ -94,7 +95,7 @@ def _pool(study: Study, fitted: dict[str, list[Fitted]]) -> tuple[Pool, dict[str
     folds = [fold for fold in range(len(study.tests)) if all(fold in each for each in held_out)]
     log_shares = np.log(study.design.profile.class_weights / study.design.total_weight)
     if not folds:  # Every class has one row, so nothing shows which model is best.
-        return Pool(np.eye(1, len(fitted))[0], log_shares, math.nan), {}, 1.0
+        return Pool(_UNTESTED_WEIGHT * np.eye(1, len(fitted))[0], log_shares, math.nan), {}, 1.0
     target = np.concatenate([study.target[study.tests[fold].rows] for fold in folds])
     weight = study.worth * np.concatenate([study.tests[fold].weights for fold in folds])
     evidences = np.array([evidence(np.concatenate([each[fold] for fold in folds]), log_shares) for each in held_out])

@@ -11,30 +11,52 @@ from oddsmith.data.source import MemorySource
 from oddsmith.data.target import are_counts, rows_per_weight
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.task import Task
+from oddsmith.selection.auto.ties import Ties
+from oddsmith.selection.copies import Cases
 from oddsmith.selection.folds import Fold, Part, dealt
 
 _FOLDS, _FEWEST_FOLDS = 5, 2
 _ENOUGH_ROWS, _ENOUGH_RARE_ROWS = 20_000, 500  # held out, in all
 _MOST_OF_A_CLASS, _MOST_SCORES = 10_000, 1_000_000  # judged in one fold
-_RARE_ROWS_IN_A_SAMPLE = 5_000
+_RARE_ROWS_IN_A_SAMPLE, _MOST_COPIED_ROWS = 5_000, 100_000
 
 
 class Study:
-    """A large table needs only some of its folds, and only a sample of a common class in each."""
+    """A large table needs only some of its folds, and only a sample of a common class in each.
+
+    Copies of one case are merged into a row, which no fold divides.
+    """
 
     def __init__(self, table: Encoded, target: Codes, weight: Floats | None, random: np.random.Generator) -> None:
-        self.table, self.target, self.weight, self.worth = table, target, weight, rows_per_weight(weight)
         self.n_classes, self._seed = int(target.max()) + 1, int(random.integers(2**31))
-        self.source = MemorySource(table.features, target, weight)
-        self.design = Design(table.schema, profile_of(self.source, table.schema, self.n_classes))
-        weight = np.ones(len(target)) if weight is None else weight
-        sizes = np.bincount(target, weight if are_counts(weight) else weight > 0)
-        self.n_rows, self._n_rare = how_many(weight), sizes.sum() - sizes.max()
+        profile = profile_of(MemorySource(table.features, target, weight), table.schema, self.n_classes)
+        whole = np.ones(len(target)) if weight is None else weight
+        cases = Cases.of(table.features, target, whole)
+        self._has_many_copies, counts = cases.are_pervasive(target, whole), cases.counts
+        if not np.array_equal(counts > 0, whole > 0):
+            weight = whole = cases.merged(whole)
+        if len(target) <= _MOST_COPIED_ROWS and len(rows := np.flatnonzero(counts)) < len(target):
+            table, target, counts = table.at(rows), target[rows], counts[rows]
+            weight = whole = whole[rows]
+        self.target, self.weight, self.n_rows = target, weight, how_many(whole)
+        # Copies are no more evidence than one row.
+        self.worth = float(counts.sum() / whole.sum()) if are_counts(weight) else rows_per_weight(weight)
+        self.ties = Ties.found_in(table, target, counts)
+        self.table = self.ties.added_to(table.features)
+        self.source = MemorySource(self.table.features, target, weight)
+        if self.ties.values:
+            profile = profile_of(self.source, self.table.schema, self.n_classes)
+        self.design, sizes = Design(self.table.schema, profile), np.bincount(target, counts)
+        self._n_rare = sizes.sum() - sizes.max()
         needed = _FOLDS * max(_ENOUGH_ROWS / self.n_rows, _ENOUGH_RARE_ROWS / self._n_rare)
-        # A class of one row stays in training, since no model could foresee it.
-        held = dealt(target, weight * (sizes > 1)[target], _FOLDS, random)
+        # A class of one case stays in training, since no model could foresee it.
+        held = dealt(Cases(np.arange(len(target)), counts * (sizes > 1)[target]), target, whole, _FOLDS, random)
         self._held = [each for each in islice(held, max(round(needed), _FEWEST_FOLDS)) if each.any()]
-        self._whole, self.tests = weight, [self._sampled(each, random) for each in self._held]
+        self._whole, self.tests = whole, [self._sampled(each, random) for each in self._held]
+
+    def as_sampling_weights(self, weight: Floats | None) -> Floats | None:
+        """For a model that would take whole numbers for counts of separate cases."""
+        return weight / weight.sum() if weight is not None and self._has_many_copies else weight
 
     def _sampled(self, held: Floats, random: np.random.Generator) -> Part:
         most = min(_MOST_OF_A_CLASS, max(_MOST_SCORES // self.n_classes**2, 5))
@@ -46,7 +68,7 @@ class Study:
 
     def rows_of(self, part: Part) -> tuple[Encoded, Codes, Floats | None]:
         """Most of a large table is not copied: the other rows just have no weight."""
-        if len(part.rows) > max(_ENOUGH_ROWS * _FOLDS, len(self.target) / 2):
+        if len(part.rows) > max(_MOST_COPIED_ROWS, len(self.target) / 2):
             weight = np.zeros(len(self.target))
             weight[part.rows] = part.weights
             return self.table, self.target, weight

@@ -29,10 +29,10 @@ class Ties:
         self.schema = Schema(columns, given.named) if values else given
 
     @classmethod
-    def found_in(cls, table: Encoded, target: Codes, rows_worth: Floats) -> Self:
-        rows = np.flatnonzero(rows_worth)
+    def found_in(cls, table: Encoded, target: Codes, counts: Floats) -> Self:
+        rows = np.flatnonzero(counts)
         rows = rows[:: 1 + len(rows) // _MOST_ROWS]
-        columns, target, weight = table.features.columns, target[rows], rows_worth[rows]
+        columns, target, weight = table.features.columns, target[rows], counts[rows]
         found = map_in_order(lambda at: _jaggedness(columns[at][rows], target, weight), len(columns), len(rows) > 5_000)
         chosen, room = {}, _MOST_CELLS // int(target.max() + 1)
         for at in sorted(range(len(found)), key=lambda at: -found[at][0])[:_MOST_COLUMNS]:
@@ -45,8 +45,14 @@ class Ties:
         codes = list(features.codes)
         for position, values in self.values.items():
             cells = np.asarray(features.columns[position])
-            places = np.minimum(np.searchsorted(values, cells), len(values) - 1)
-            codes.append(np.where(values[places] == cells, FIRST_LEVEL + places, MISSING).astype(np.uint8))
+            places = np.minimum(np.searchsorted((values[:-1] + values[1:]) / 2, cells), len(values) - 1)
+            # 4.99 is the same price in single precision.
+            slack = np.minimum(np.finfo(np.float32).eps * np.abs(values), np.diff(values).min(initial=np.inf) / 4)
+            codes.append(
+                np.where(np.abs(values[places] - cells) <= slack[places], FIRST_LEVEL + places, MISSING).astype(
+                    np.uint8
+                )
+            )
         return Encoded(self.schema, features._replace(codes=codes))
 
     def to_state(self) -> dict[str, Floats]:

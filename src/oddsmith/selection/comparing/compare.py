@@ -8,7 +8,7 @@ from oddsmith.arrays import Array, Floats, how_many
 from oddsmith.conditional.outcome import read_target
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.inference import infer_schema
-from oddsmith.data.labelled import left_out_in_words, weighted_table
+from oddsmith.data.labelled import weighted_table
 from oddsmith.data.profile import profile_of
 from oddsmith.data.schema import Kind
 from oddsmith.data.source import MemorySource
@@ -23,12 +23,14 @@ from oddsmith.selection.comparing.comparison import Comparison, Run
 from oddsmith.selection.comparing.entrants import Entrant, Rows, listed_models, named_models, notes_on
 from oddsmith.selection.comparing.judges import ClassJudge, Judge, NumberJudge
 from oddsmith.selection.comparing.splitting import Splitting
+from oddsmith.selection.copies import Cases
 from oddsmith.selection.leaks import find_leaks
 from oddsmith.settings import whole_number
 
 MOST_FOLDS = 100
 _SLOW_MODELS = (Model.POLYNOMIAL, Model.MIXTURE)
 _MOST_KDE_ROWS = 50_000
+_SHOWN = 150  # characters, from each end of a long error
 
 
 def compare(
@@ -77,8 +79,9 @@ def compare(
             if value is not None:
                 raise InputError(f"{name} is for classes, and the target is taken as a number; see task")
         target, strata = read_target(y, table.n_rows, given_weight)[1], np.zeros(table.n_rows, np.uint32)
-    splitting = Splitting.of(table, groups, time, strata, weight, n_folds, seed)
-    rows = _read_rows(X, table, groups, strata, given_weight, notes)
+    rows = _read_rows(X, table, groups, strata, given_weight)
+    cases = Cases.of(rows.encoded.features, target, weight)
+    splitting = Splitting.of(table, groups, time, cases, strata, weight, n_folds, seed)
     facts = {"Target": name_of(y) or "y", "Task": str(kind), "Rows": f"{how_many(weight):,}"}
     if kind is Task.CLASSIFICATION:
         event = _event(classes, class_totals(target, weight), positive, base_rate)
@@ -91,8 +94,9 @@ def compare(
     named = named_models(_usual_models(kind, table.n_rows, notes) if models is None else models, kind, judge.baseline)
     entrants = {name: Entrant(model, rows, seed) for name, model in named.items()}
     runs = [Run(judge.baseline, judge.measure(None)), *(_run(judge, *each) for each in entrants.items())]
-    notes += judge.notes + notes_on({run.name: entrants[run.name] for run in runs[1:] if run.error is None})
-    leaks = find_leaks(rows.encoded, target, weight, splitting.group_of)
+    notes = notes_on(rows, {run.name: entrants[run.name] for run in runs[1:] if run.error is None}) + notes
+    notes += [*splitting.notes, *judge.notes]
+    leaks = find_leaks(rows.encoded, target, cases, splitting.group_of)
     return Comparison.of(runs, judge.fold_weights, facts | {"Folds": splitting.description}, leaks, notes)
 
 
@@ -109,19 +113,17 @@ def _task(asked: str | None, models: Any, y: Any, weight: Floats) -> Task:
     return Task.REGRESSION if is_number else Task.CLASSIFICATION
 
 
-def _read_rows(X: Any, table: Table, groups: Any, strata: Array, weight: Floats | None, notes: list[str]) -> Rows:
+def _read_rows(X: Any, table: Table, groups: Any, strata: Array, weight: Floats | None) -> Rows:
     """Which kind each column is owes nothing to the target, so it is settled once for all folds."""
-    kept = None
+    kept = list(range(table.n_columns))
     if isinstance(groups, str) and table.names is not None:
-        table = table.with_columns(kept := [at for at, name in enumerate(table.names) if name != groups])
-    schema, features = infer_schema(table)
-    if schema.left_out:
-        notes.append(f"Left out: {left_out_in_words(schema)}.")
+        kept = [at for at in kept if table.names[at] != groups]
+    schema, features = infer_schema(table if len(kept) == table.n_columns else table.with_columns(kept))
     encoded = Encoded.of_used_columns(schema, features)
     # This names an unusable number by its row in the whole table.
     profile = profile_of(MemorySource(features, strata, weight), encoded.schema, int(strata.max()) + 1)
-    is_plain = all(column.kind is Kind.NUMBER for column in schema.columns) and not profile.missing.any()
-    return Rows(None if table.encoded else X, kept, encoded, is_plain)
+    is_plain = all(column.kind is Kind.NUMBER for column in encoded.schema.columns) and not profile.missing.any()
+    return Rows(None if table.encoded else X, table.n_columns, kept, schema, encoded, is_plain)
 
 
 def _event(classes: Array, totals: Floats, positive: Any, base_rate: float | None) -> int | None:
@@ -151,8 +153,10 @@ def _run(judge: Judge, name: str, entrant: Entrant) -> Run:
     try:
         return Run(name, judge.measure(entrant))
     except Exception as error:  # Any model may fail in any way, and the others still count.
-        if entrant.could_try_one_hot():
-            entrant.one_hot = True
-            return _run(judge, name, entrant)
-        why = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        return Run(name, {}, " ".join(why.split())[:300])
+        why = " ".join((str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}").split())
+    failure = Run(name, {}, why if len(why) <= 2 * _SHOWN else f"{why[:_SHOWN]} ... {why[-_SHOWN:]}")
+    if entrant.is_ours or entrant.one_hot or entrant.is_pipeline:  # A pipeline has its own preparation.
+        return failure
+    entrant.one_hot = True
+    again = _run(judge, name, entrant)
+    return failure if again.error is not None and entrant.rows.is_plain else again

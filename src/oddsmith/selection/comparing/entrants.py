@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, get_tags
 
 from oddsmith.arrays import Array, Floats, Indices, as_dense, how_many, is_sparse
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.estimator import TableEstimator
+from oddsmith.data.labelled import left_out_in_words
+from oddsmith.data.schema import Schema
 from oddsmith.data.source import MemorySource
-from oddsmith.data.table import unused_name
+from oddsmith.data.table import as_array, unused_name
 from oddsmith.errors import InputError, listed
 from oddsmith.selection.catalogue import MAKERS, Model, Task, make_estimator
 from oddsmith.selection.folds import Fold
@@ -24,7 +26,9 @@ class Rows(NamedTuple):
     """The table as the user gave it, if another library can read that, and as we encoded it."""
 
     given: Any
-    kept: list[int] | None  # Its columns, if one is left out.
+    n_columns: int
+    kept: list[int]  # The positions of its columns, but for the groups'.
+    schema: Schema  # of those
     encoded: Encoded
     is_plain: bool  # Whether it holds only numbers, with none missing.
 
@@ -67,31 +71,34 @@ class Fitted(NamedTuple):
 
 class Entrant:
     def __init__(self, model: Any, rows: Rows, seed: int) -> None:
-        self._model, self._rows, self._seed = model, rows, seed
+        self._model, self.rows, self._seed = model, rows, seed
+        self._settings = model.get_params() if isinstance(model, BaseEstimator) else {}
         self.is_ours = isinstance(model, TableEstimator)
+        self.is_pipeline = any(hasattr(part, "named_steps") for part in (model, *self._settings.values()))
         self.one_hot = not self.is_ours and rows.given is None
         self.gives_distributions = hasattr(model, "predict_distribution")
         self.needs_calibration = not self.is_ours and not hasattr(model, "predict_proba")
+        self.has_base_rate = any(self._settings[name] is not None for name in self._named("base_rate"))
 
-    def could_try_one_hot(self) -> bool:
-        """A pipeline has its own preparation, so its failure stands."""
-        if self.is_ours or self.one_hot or self._rows.is_plain:
-            return False
-        parts = self._model.get_params().values() if isinstance(self._model, BaseEstimator) else ()
-        return not any(hasattr(part, "named_steps") for part in (self._model, *parts))
+    def _named(self, parameter: str) -> list[str]:
+        """Of the model or of any part of it."""
+        return [name for name in self._settings if name.split("__")[-1] == parameter]
 
     def fit(self, fold: Fold, labels: Array) -> Fitted:
         model, (train, test) = self._copy(), self._parts(fold)
-        weight = {} if fold.train.weight is None else {"sample_weight": fold.train.weight}
+        weight = {} if fold.train.weight is None else {_weight_parameter(model): fold.train.weight}
         started = perf_counter()
         model.fit(train, labels[fold.train.rows], **weight)
         return Fitted(model, test, perf_counter() - started)
 
     def _copy(self) -> Any:
+        if any(type(part).__name__ == "FrozenEstimator" for part in (self._model, *self._settings.values())):
+            raise InputError("it is fitted already, and may have seen the test rows")
         model = clone(self._model, safe=False)
-        if not self.is_ours and isinstance(model, BaseEstimator):
-            unseeded = [name for name, value in model.get_params().items() if value is None]
-            model.set_params(**{name: self._seed for name in unseeded if name.split("__")[-1] == "random_state"})
+        if not self.is_ours and (
+            unseeded := [name for name in self._named("random_state") if self._settings[name] is None]
+        ):
+            model.set_params(**dict.fromkeys(unseeded, self._seed))
         if self.needs_calibration and hasattr(model, "decision_function"):
             from sklearn.calibration import CalibratedClassifierCV
 
@@ -99,16 +106,33 @@ class Entrant:
         return model
 
     def _parts(self, fold: Fold) -> list[Any]:
-        parts = fold.train.rows, fold.test.rows
+        parts, (given, n_columns, kept, schema, encoded, _) = (fold.train.rows, fold.test.rows), self.rows
         if self.is_ours:
-            return [self._rows.encoded.at(rows).table for rows in parts]
+            return [encoded.at(rows).table for rows in parts]
         if self.one_hot:
-            return _one_hot(*(self._rows.encoded.at(rows) for rows in parts))
-        return [_part_of(self._rows.given, rows, self._rows.kept) for rows in parts]
+            train, test = _one_hot(*(encoded.at(rows) for rows in parts))
+            if self._settings and get_tags(self._model).input_tags.positive_only:
+                return [np.maximum(part - train.min(axis=0), 0) for part in (train, test)]
+            return [train, test]
+        if not self.is_pipeline:  # A pipeline may have a use for free text, which looks like an ID to us.
+            kept = [at for at, column in zip(kept, schema.columns, strict=True) if column not in schema.left_out]
+        return [_part_of(given, rows, None if len(kept) == n_columns else kept) for rows in parts]
 
 
-def notes_on(entrants: dict[str, Entrant]) -> list[str]:
+def _weight_parameter(model: Any) -> str:
+    """A pipeline takes weights only by the name of a step, and a search passes its arguments on."""
+    if hasattr(model, "param_grid") or hasattr(model, "param_distributions"):
+        return _weight_parameter(model.estimator)
+    if hasattr(model, "named_steps"):
+        return f"{model.steps[-1][0]}__{_weight_parameter(model.steps[-1][1])}"
+    return "sample_weight"
+
+
+def notes_on(rows: Rows, entrants: dict[str, Entrant]) -> list[str]:
     notes = []
+    if rows.schema.left_out:
+        exception = ", except by a pipeline" * any(entrant.is_pipeline for entrant in entrants.values())
+        notes.append(f"Left out{exception}: {left_out_in_words(rows.schema)}.")
     if names := [name for name, entrant in entrants.items() if entrant.one_hot]:
         notes.append(
             f"{', '.join(names)} got standardised numbers with means for blanks, and one-hot columns for up to "
@@ -124,13 +148,15 @@ def _part_of(table: Any, rows: Indices, columns: list[int] | None) -> Any:
         kept = [each for at, each in enumerate(table.items()) if columns is None or at in columns]
         return {name: np.asarray(cells)[rows] for name, cells in kept}
     part = _safe_indexing(table.tocsr() if hasattr(table, "tocsr") else table, rows)
-    return part if columns is None else _safe_indexing(part, columns, axis=1)
+    return (
+        part if columns is None else _safe_indexing(as_array(part) if isinstance(part, list) else part, columns, axis=1)
+    )
 
 
 def _one_hot(train: Encoded, test: Encoded) -> list[Floats]:
     """Means, deviations and levels are those of the training rows."""
     if is_sparse(train.features.numbers):
-        raise InputError("a sparse table has missing values")
+        raise InputError("it does not take a sparse matrix")
     blocks = [MemorySource(part.features).whole() for part in (train, test)]
     numbers = np.ma.masked_invalid(as_dense(blocks[0].numbers))
     mean, deviation = numbers.mean(axis=0).filled(0), numbers.std(axis=0).filled(0)

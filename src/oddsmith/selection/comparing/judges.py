@@ -77,6 +77,11 @@ class ClassJudge(Judge):
                 f"Some fold has no training row of class {listed(classes[absent].tolist())}. There, every model gives "
                 "it the share of half a row."
             )
+        if unfitted := sum(how_many(self._totals(fold)) < 2 for fold in folds):
+            self.notes.append(
+                f"In {unfitted} of the {len(folds)} folds the training rows have one class, so no model is fitted "
+                "there and all give the class shares."
+            )
 
     def _totals(self, fold: Fold) -> Floats:
         return class_totals(self._target[fold.train.rows], fold.train.weight, len(self._classes))
@@ -93,7 +98,7 @@ class ClassJudge(Judge):
             given = read_probabilities(model.predict_proba(rows))
             places = np.searchsorted(self._classes, getattr(model, "classes_", self._classes[totals > 0]))
             chances[:, places] = given * shares[places].sum() if len(places) < len(shares) else given
-            is_corrected = getattr(model, "base_rate", None) is not None
+            is_corrected = entrant.has_base_rate
         if self._base_rate is not None and self._event is not None and not is_corrected:
             chances = correct_base_rate(chances, shares[self._event], self._base_rate, self._event)
         return chances, seconds

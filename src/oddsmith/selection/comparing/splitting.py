@@ -13,6 +13,7 @@ from oddsmith.data.spelling import levels_by_key
 from oddsmith.data.table import Table, as_table
 from oddsmith.data.target import name_of
 from oddsmith.errors import InputError, counted, no_such_column
+from oddsmith.selection.copies import Cases
 from oddsmith.selection.folds import Fold, by_group, by_time, stratified
 
 
@@ -20,9 +21,12 @@ class Splitting(NamedTuple):
     folds: list[Fold]
     description: str
     group_of: Array | None = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, table: Table, groups: Any, time: Any, strata: Array, weight: Floats, n_folds: int, seed: int) -> Self:
+    def of(
+        cls, table: Table, groups: Any, time: Any, cases: Cases, strata: Array, weight: Floats, n_folds: int, seed: int
+    ) -> Self:
         if groups is not None and time is not None:
             raise InputError("folds are by group or by time, and not by both")
         if groups is not None:
@@ -35,8 +39,18 @@ class Splitting(NamedTuple):
             column = _column(table, time, "time")
             folds = by_time(_times(column, weight), weight, n_folds)
             return cls(folds, f"{n_folds} periods of {_name(column)}, each predicted from all the rows before it")
-        kind = "stratified by class" if strata.any() else "at random"
-        return cls(stratified(strata, weight, n_folds, seed), f"{n_folds}, {kind}")
+        description, given = (
+            f"{n_folds}, {'stratified by class' if strata.any() else 'at random'}",
+            Cases.as_given(weight),
+        )
+        if np.array_equal(cases.counts, given.counts):
+            return cls(stratified(given, strata, weight, n_folds, seed), description)
+        if given.counts.max() > 1 or cases.are_pervasive(strata, weight):
+            note = "Equal rows look like copies of one case, so no fold parts them or divides a row's weight."
+            return cls(stratified(cases, strata, weight, n_folds, seed), description, notes=(note,))
+        copies = counted(given.counts.sum() - cases.counts.sum(), "row")
+        note = f"The table has {copies} equal to an earlier one. Such copies flatter a model that memorises."
+        return cls(stratified(given, strata, weight, n_folds, seed), description, notes=(note,))
 
 
 def _name(column: Table) -> str:
