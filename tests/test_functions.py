@@ -369,3 +369,13 @@ def test_the_kernel_takes_the_array_forms_steps(monkeypatch, n_classes, hidden, 
     arrays = fit()
     np.testing.assert_allclose(compiled.theta_, arrays.theta_, atol=2e-3)
     np.testing.assert_allclose(compiled.history_.value, arrays.history_.value, rtol=0.01)
+
+
+def test_the_search_for_smoothness_does_not_run_away_where_classes_are_nearly_separated():
+    random = np.random.default_rng(385)
+    X = random.normal(size=(3_000, 3))
+    X[:, 2] = np.round(X[:, 2])
+    score = X[:, 0] * X[:, 1] + np.abs(X[:, 2]) * X[:, 0] + random.normal(0, random.choice([0, 0.05, 0.2]), 3_000)
+    y = np.digitize(score, [-0.5, 0.5, 2][: random.integers(1, 4)])
+    model = od.LogisticRegression(od.Spline(interactions=True)).fit(X, y)
+    assert model.converged_ and model.score(X, y) > 0.9 and np.abs(model.coef_).max() < 1e3

@@ -34,7 +34,8 @@ def _curve(effect: Effect, k: int) -> str:
     (line,) = charts.encodable(
         charts.columns(heights + (heights.max() or 1) / 60 if heights.max() > 0.005 else 0 * heights, 1)
     )
-    span = f"from {effect.label(known[0])} to {effect.label(known[-1])}" + " (log scale)" * effect.is_skewed
+    scale = " (by repeated value)" if effect.at_repeated_values else " (log scale)" * effect.is_skewed
+    span = f"from {effect.label(known[0])} to {effect.label(known[-1])}" + scale
     return f"{line}  {changes.min():+z.2f} to {changes.max():+z.2f}, {span}; {effect.apart(k)}".removesuffix("; ")
 
 

@@ -89,8 +89,11 @@ def _curve(ax: "Axes", effect: Effect, colours: Floats) -> None:
     if effect.column.kind is Kind.DATE:
         show_dates(ax.xaxis, most_ticks=6)
     elif effect.is_skewed:
-        ax.set_xscale("asinh", linear_width=(values[1] - values[0]) * 15)
-        ticks = {float(f"{value:.1g}") for value in values[:: (len(values) - 1) // 5]}
+        ax.set_xscale("asinh", linear_width=(unit := (values[1] - values[0]) * 15))
+        ticks = {
+            float(f"{unit * np.sinh(place):.1g}")
+            for place in np.linspace(np.arcsinh(values[0] / unit), np.arcsinh(values[-1] / unit), 6)
+        }
         ax.set_xticks(sorted(tick for tick in ticks if values[0] <= tick <= values[-1]))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
         ax.minorticks_off()

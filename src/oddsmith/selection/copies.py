@@ -37,17 +37,22 @@ class Cases(NamedTuple):
             return given
         rows = np.flatnonzero(weight)
         counts, hashes = given.counts[rows], _hashes(features.columns + features.codes, features.n_rows)[rows]
-        if counts.max() == 1 and np.diff(np.sort(hashes)).all():
+        ordered = np.sort(hashes)
+        twice = ordered[1:][ordered[1:] == ordered[:-1]]
+        if len(rows) - len(twice) <= _FEW_VALUES or (counts.max() == 1 and not len(twice)):
             return given
-        labels = np.unique(target[rows], return_inverse=True)[1]
-        pattern = np.unique(hashes, return_inverse=True)[1]
-        _, firsts, case = np.unique(pattern * (labels.max() + 1) + labels, return_index=True, return_inverse=True)
+        labels = np.searchsorted(np.unique(target[rows]), target[rows])
+        by_chance, total = 1 - np.sum((np.bincount(labels) / len(rows)) ** 2), counts.sum()
+        repeats = (counts > 1) | _is_among(hashes, twice)
+        rows, counts, pattern = rows[repeats], counts[repeats], np.unique(hashes[repeats], return_inverse=True)[1]
+        keys = pattern * (labels.max() + 1) + labels[repeats]
+        _, firsts, case = np.unique(keys, return_index=True, return_inverse=True)
         sizes, copies = np.bincount(pattern, counts), np.bincount(case, counts)
-        pairs, alike = sizes * (sizes - 1), np.bincount(pattern[firsts], copies * (copies - 1))
-        by_chance = 1 - np.sum((np.bincount(labels[firsts]) / len(firsts)) ** 2)
-        if len(sizes) <= _FEW_VALUES or np.mean(1 - alike[pairs > 0] / pairs[pairs > 0]) > _ALL_BUT_NEVER * by_chance:
+        alike = np.bincount(pattern[firsts], copies * (copies - 1)) / (sizes * (sizes - 1))
+        if 1 - alike.mean() > _ALL_BUT_NEVER * by_chance:
             return given
-        is_single = (copies < max(_CROWD_SHARE * copies.sum(), _CROWD_OVER_MEDIAN * np.median(copies)))[case]
+        usual = np.median(np.append(copies, np.ones(len(repeats) - len(rows))))
+        is_single = (copies < max(_CROWD_SHARE * total, _CROWD_OVER_MEDIAN * usual))[case]
         first, found = given.first, given.counts.copy()
         first[rows[is_single]] = rows[firsts[case[is_single]]]
         found[rows[is_single]] = first[rows[is_single]] == rows[is_single]
@@ -67,6 +72,13 @@ def _could_tell_cases_apart(features: Features) -> bool:
     columns, some = features.columns, np.arange(0, features.n_rows, 1 + features.n_rows // _SCREENED_ROWS)
     is_wide = len(columns) + len(features.codes) >= _MANY_COLUMNS
     return is_wide or any(len(np.unique(column[some])) > _FEW_VALUES for column in columns)
+
+
+def _is_among(hashes: Array, ordered: Array) -> Array:
+    """`numpy.isin` would sort all the hashes again."""
+    if not len(ordered):
+        return np.zeros(len(hashes), bool)
+    return ordered.take(np.searchsorted(ordered, hashes), mode="clip") == hashes
 
 
 def _hashes(columns: list[Array], n_rows: int) -> Array:

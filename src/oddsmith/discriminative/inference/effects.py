@@ -37,6 +37,7 @@ class Effect(NamedTuple):
     lower: Floats | None
     upper: Floats | None
     n_along: int = 0
+    at_repeated_values: bool = False  # and not on a grid
 
     @property
     def is_categorical(self) -> bool:
@@ -128,7 +129,16 @@ def _effect(model: Scoring, name: str, sign: float, level: float) -> Effect:
     contrast = sign * np.eye(1) if inputs.n_scores == 1 else np.eye(inputs.n_scores) - 1 / inputs.n_scores
     log_odds = (scores[1:] - scores[0]) @ contrast
     kept = _off_the_curve(values, log_odds, n_along) if n_along else np.ones(len(values), bool)
-    effect = Effect(column, values[kept], shares, log_odds[kept], None, None, n_along)
+    effect = Effect(
+        column,
+        values[kept],
+        shares,
+        log_odds[kept],
+        None,
+        None,
+        n_along,
+        column in schema.numeric and at in model.repeated_values,
+    )
     if not isinstance(model, LinearModel) or (found := model.findings) is None or not found.covariance.size:
         return effect
     rows = model.design.rows(model.expansion.expanded(source).take(np.arange(len(numbers))))
