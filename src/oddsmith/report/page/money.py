@@ -31,7 +31,7 @@ def _priced(scored: Scored, costs: Costs, budget: int | None) -> Section:
     paragraphs = ["Each row gets the action that is expected to cost least, from its chances and its costs."]
     if budget is not None:
         paragraphs.append(f"The budget allows {counted(budget, 'row')}. With none, there would be {plan.n_wanted:,}.")
-    if (unknown := costs.unknown(n_rows)).any():
+    if (unknown := costs.unknown(n_rows)).any() and scored.known is None:
         paragraphs.append(
             f"A cost is missing in {counted(unknown.sum(), 'row')}, of which {how_many(acted & unknown):,} are among "
             f"those to {verb}, since nothing shows that it is safe not to. No amount here includes them."
