@@ -60,7 +60,7 @@ def _describe(plan: Plan, costs: Costs, options: CostOptions, classified: Classi
         note(printable(f"Of {counted(n_rows, 'row')}: {chosen}; {saving} always choosing {costs.actions[0]}."))
     if options.budget is not None and options.file is not None:
         note(printable(f"The budget counts every action but {costs.actions[0]}, which is taken as doing nothing."))
-    if options.budget is not None and (left := plan.n_wanted - acted.sum()):
+    if options.budget is not None and (left := plan.n_wanted - how_many(acted)):
         forgone = np.nansum(np.maximum(plan.expected_saving[~acted], 0))
         note(f"The budget leaves out {counted(left, 'row')}, on which {forgone:,.2f} more could be saved.")
     elif options.budget is not None and options.budget > acted.sum():

@@ -44,14 +44,15 @@ class Classified:
         """Of two classes they are for the event; of more, for the prediction unless `for_event`."""
         if count is None:
             return
-        if not hasattr(self._model, "coef_") and not hasattr(self._model, "trials_"):
+        if not (is_linear := hasattr(self._model, "coef_")) and not hasattr(self._model, "trials_"):
             file = self.scoring.model_file
             raise InputError(
                 f"--reasons needs an auto, logistic, polynomial or spline model, and {file} is none of those"
             )
         frame = self.scoring.features
         added = self.scoring.added
-        step = max(_REASON_CELLS // (self._model.n_features_in_ * 2 * len(self._classes)), 1)
+        width = self._model.coef_.size if is_linear else self._model.n_features_in_ * len(self._classes)
+        step = max(_REASON_CELLS // max(width, 1), 1)
         with working("Finding reasons"):
             parts = [
                 self._model.reasons(frame[start : start + step]).top(count, self.event if for_event else None)

@@ -47,7 +47,7 @@ class Influence:
             for at, cells in enumerate(self._sample):
                 moved = self._answers([*self._sample[:at], np.roll(cells, 1), *self._sample[at + 1 :]])
                 self._sizes[at] = np.sqrt(np.mean((moved - answers) ** 2))
-        self._order = [at for at in np.argsort(-self._sizes, kind="stable") if self._sizes[at] > 1e-9]
+        self._order = [at for at in np.argsort(-self._sizes, kind="stable").tolist() if self._sizes[at] > 1e-9]
         self.strongest = [self._columns[at] for at in self._order if self._sizes[at] >= _SLIGHT * self._sizes.max()]
 
     def _answers(self, cells: list[Array]) -> Floats:

@@ -41,7 +41,7 @@ def _priced(scored: Scored, costs: Costs, budget: int | None) -> Section:
     tables = [] if costs.is_review else [Grid([["Action", "Rows", "Share"], *rows], title="What to do")]
     known = scored.known and scored.known.with_costs(costs, n_rows)
     if known is None or not len(known.rows):
-        workload = _workload(acted.sum(), n_rows, verb)
+        workload = _workload(how_many(acted), n_rows, verb)
         expected = Headline(money(float(np.nansum(plan.expected_saving[acted]))), f"expected saving over {nothing}")
         charts = [_saving_curve(plan, costs, None, verb)] if np.isfinite(plan.expected_saving).any() else []
         return Section(TITLE, paragraphs, [expected, workload], charts + workload_curve(scored), tables)

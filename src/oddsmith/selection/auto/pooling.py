@@ -61,7 +61,8 @@ def _best_pool(evidences: Floats, target: Array, weight: Floats, log_shares: Flo
         slopes = np.exp(logs)
         slopes[rows, target] -= 1
         slopes *= weight[:, None]
-        return -np.dot(weight, logs[rows, target]), np.append(np.dot(flat, slopes.ravel()), slopes.sum(axis=0))
+        gradient = np.append(np.dot(flat, slopes.ravel()), slopes.sum(axis=0))
+        return -float(np.dot(weight, logs[rows, target])), gradient
 
     def evaluate(point: Floats) -> tuple[float, Floats]:
         (loss, slopes), weights, offsets = of_rows(point), point[:count], point[count:]
@@ -73,7 +74,7 @@ def _best_pool(evidences: Floats, target: Array, weight: Floats, log_shares: Flo
         )
         pull = np.append(_OF_A_WEIGHT * (weights - weights.mean()) + _OF_THE_SUM * excess, _OF_AN_OFFSET * offsets)
         pull[:count] += _HOPE
-        return loss + penalty / 2 + _HOPE * weights.sum(), slopes + pull
+        return float(loss + penalty / 2 + _HOPE * weights.sum()), slopes + pull
 
     start = np.append(np.full(count, 1 / count), np.zeros(len(log_shares)))
     bounds = [(0, None)] * count + [(None, None)] * len(log_shares)
