@@ -24,7 +24,7 @@ def past(oddsmith):
     """Writes past.csv and fits m.odds to it."""
     frame = payments(4_000, seed=0)
     frame.write_csv("past.csv")
-    oddsmith("fit", "past.csv", "--target", "fraud", "--model", "logistic", "-o", "m.odds")
+    oddsmith("fit", "past.csv", "--target", "fraud", "-o", "m.odds")
     return frame
 
 
