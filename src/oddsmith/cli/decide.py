@@ -44,10 +44,8 @@ def decide(
     from oddsmith.cli.costs import CostOptions
     from oddsmith.cli.scoring import Scoring
 
-    options, amounts = (
-        CostOptions(miss_cost, review_cost, costs, budget),
-        {"--over-cost": over_cost, "--under-cost": under_cost},
-    )
+    options = CostOptions(miss_cost, review_cost, costs, budget)
+    amounts = {"--over-cost": over_cost, "--under-cost": under_cost}
     scoring = Scoring(model, data, output, [*options.words, *filter(None, amounts.values())], target)
     scoring.check_options(
         options.options | {"--base-rate": base_rate, "--positive": positive, "--reasons": reasons}, amounts

@@ -55,10 +55,8 @@ def report(
     from oddsmith.cli.pages import page_for_classes, page_for_number
     from oddsmith.cli.scoring import Scoring
 
-    options, amounts = (
-        CostOptions(miss_cost, review_cost, costs, budget),
-        {"--over-cost": over_cost, "--under-cost": under_cost},
-    )
+    options = CostOptions(miss_cost, review_cost, costs, budget)
+    amounts = {"--over-cost": over_cost, "--under-cost": under_cost}
     scoring = Scoring(model, data, None, [*options.words, *filter(None, amounts.values())], target)
     scoring.check_options(options.options | {"--base-rate": base_rate, "--positive": positive}, amounts)
     if scoring.is_of_classes:

@@ -61,10 +61,8 @@ class BayesClassifier(GenerativeClassifier):
     def _fit_measurements(self, training: Training) -> tuple[ClassDensities, Holder]:
         template = KDE() if self.density is None else self.density
         rows = ClassRows(training, _copy(template)._takes_gaps)
-        template, n_densities = (
-            _adapted(template, rows, self._most_tuned_columns),
-            len(training.classes) if len(training.mean) else 0,
-        )
+        template = _adapted(template, rows, self._most_tuned_columns)
+        n_densities = len(training.classes) if len(training.mean) else 0
         densities = [_copy(template) for _ in range(n_densities)]
         model = rows.fit(densities)
         # A rule would choose its bandwidth with the row that is then left out.

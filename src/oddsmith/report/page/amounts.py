@@ -84,12 +84,10 @@ def cost_section(forecasts: Forecasts, amounts: Amounts | None) -> Section:
 
 def coverage_section(forecasts: Forecasts) -> Section:
     rows, outcomes = forecasts.checked()
-    table, covered, is_narrow, is_wide = (
-        [["Interval", "Covered", "Fell below", "Fell above", "Usual width"]],
-        [],
-        False,
-        False,
-    )
+    table = [["Interval", "Covered", "Fell below", "Fell above", "Usual width"]]
+    covered = []
+    is_narrow = False
+    is_wide = False
     widest = float(np.median(np.diff(rows.interval(len(LEVELS) - 1), axis=0)))
     for at, level in enumerate(LEVELS):
         lower, upper = rows.interval(at)

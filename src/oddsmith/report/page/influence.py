@@ -134,10 +134,8 @@ class Influence:
         shown = np.argsort(-counts, kind="stable")[: min(how_many(counts), _MOST_LEVELS)]
         values = np.array([np.nan, np.nan, 0, 1])[shown] if column.kind is Kind.BOOLEAN else shown
         changes, outcome = self._most_moved(self._if_set_to(at, values))
-        names, low = (
-            {UNSEEN: "(not seen in training)", MISSING: _BLANK} | dict(enumerate(column.levels, FIRST_LEVEL)),
-            min(changes.min(), 0),
-        )
+        names = {UNSEEN: "(not seen in training)", MISSING: _BLANK} | dict(enumerate(column.levels, FIRST_LEVEL))
+        low = min(changes.min(), 0)
         width = max(changes.max(), 0) - low or 1
         bars = [
             Bar(names[code], self._spelt(change), (min(change, 0) - low) / width, abs(change) / width)

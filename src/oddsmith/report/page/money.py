@@ -82,10 +82,8 @@ def _saving_curve(plan: Plan, costs: Costs, known: Known | None, verb: str) -> P
         savings["real"] = incurred[:, 0] - incurred[np.arange(len(rows)), plan.best_other[rows]]
     # Far past the best point there is only loss, which would flatten the rest.
     shown = thinned(min(max(4 * how_many(savings["expected"] > 0), 20), len(rows)), n_acted)
-    canvas, counts = (
-        Canvas(f"rows to {verb}, the most promising first", "saving"),
-        np.cumsum(np.append(0, weight[order])),
-    )
+    canvas = Canvas(f"rows to {verb}, the most promising first", "saving")
+    counts = np.cumsum(np.append(0, weight[order]))
     for (label, saving), colour in zip(savings.items(), (GREY if known else BLUE, BLUE), strict=False):
         totals = np.cumsum(np.append(0, (saving * weight)[order]))
         canvas.line(counts[shown], totals[shown], colour, f"{label} saving")

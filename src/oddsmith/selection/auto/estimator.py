@@ -137,11 +137,9 @@ class AutoClassifier(ScoreClassifier):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        model, schema, classes = (
-            cls(**state["parameters"]),
-            Schema.from_state(state["schema"]),
-            classes_from_state(state),
-        )
+        model = cls(**state["parameters"])
+        schema = Schema.from_state(state["schema"])
+        classes = classes_from_state(state)
         model._blend = Blend.from_state(used_columns(schema), len(classes), state["blend"])
         model.trials_ = [
             Trial(str(name), float(weight), float(loss), math.nan, str(note))

@@ -63,10 +63,8 @@ def compare(
     task : "classification" or "regression", optional
         By default it follows the models, or else what the target looks like.
     """
-    n_folds, seed = (
-        whole_number("folds", folds, 2, MOST_FOLDS),
-        whole_number("random_state", random_state, 0, 2**32 - 1),
-    )
+    n_folds = whole_number("folds", folds, 2, MOST_FOLDS)
+    seed = whole_number("random_state", random_state, 0, 2**32 - 1)
     table, given_weight = weighted_table(X, sample_weight, sparse=True)
     weight = np.ones(table.n_rows) if given_weight is None else given_weight
     kind, notes = _task(task, models, y, weight), list[str]()

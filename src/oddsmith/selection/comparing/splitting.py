@@ -39,10 +39,8 @@ class Splitting(NamedTuple):
             column = _column(table, time, "time")
             folds = by_time(_times(column, weight), weight, n_folds)
             return cls(folds, f"{n_folds} periods of {_name(column)}, each predicted from all the rows before it")
-        description, given = (
-            f"{n_folds}, {'stratified by class' if strata.any() else 'at random'}",
-            Cases.as_given(weight),
-        )
+        description = f"{n_folds}, {'stratified by class' if strata.any() else 'at random'}"
+        given = Cases.as_given(weight)
         if np.array_equal(cases.counts, given.counts):
             return cls(stratified(given, strata, weight, n_folds, seed), description)
         if given.counts.max() > 1 or cases.are_pervasive(strata, weight):
