@@ -91,7 +91,7 @@ def test_a_folds_refit_forgets_its_rows(function):
     X[:, 0] += 2 * y
     study = Study(Encoded(*infer_schema(as_table(X))), y, None, random)
     found = candidates._linear(function, study)
-    train, test = study.fold(0)
+    train, test = study.folds[0]
     if type(function) is od.Linear:
         scaled = (X - X.mean(axis=0)) / X.std(axis=0)
         peer = od.LogisticRegression(C=found.member.model.fit.variance, standardize=False)

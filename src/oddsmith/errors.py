@@ -55,8 +55,8 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
-def some(parts: list[str], most: int = 30, between: str = ", ") -> str:
-    return between.join(parts[:most]) + (f" and {len(parts) - most:,} more" if len(parts) > most else "")
+def some(parts: list[str], most: int = 30) -> str:
+    return ", ".join(parts[:most]) + (f" and {len(parts) - most:,} more" if len(parts) > most else "")
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:

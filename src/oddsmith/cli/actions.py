@@ -7,7 +7,6 @@ import polars as pl
 
 from oddsmith.arrays import Floats, how_many
 from oddsmith.cli.classified import Classified
-from oddsmith.cli.columns import numeric_column
 from oddsmith.cli.console import about, note, working
 from oddsmith.cli.costs import CostOptions, cost_of_rows
 from oddsmith.cli.forecasts import SUMMARY, Question, answer
@@ -68,7 +67,7 @@ def _describe(plan: Plan, costs: Costs, options: CostOptions, classified: Classi
     treatment = "goes to review" if options.file is None else f"never gets {printable(costs.actions[0])}"
     if options.budget is not None and (unknown := costs.unknown(n_rows)).any():
         treatment = f"is ranked as if it had the mean cost ({how_many(unknown & ~acted):,} miss the budget)"
-    _warn_of_missing(classified.scoring, options.words, f"{treatment}, with a blank expected_saving")
+    _warn_of_missing(options.values, f"{treatment}, with a blank expected_saving")
 
 
 def amount_costs(scoring: Scoring, options: dict[str, str]) -> list[Floats]:
@@ -105,7 +104,7 @@ def choose_amounts(scoring: Scoring, options: dict[str, str], target: str | None
     scoring.write()
     decided = counted(len(action) - action.null_count(), "row")
     note(f"Chose an amount for {decided}, at an expected cost of {expected.sum():,.2f} in all.")
-    _warn_of_missing(scoring, list(options.values()), "has a blank action and expected_cost")
+    _warn_of_missing(dict(zip(options.values(), (over, under), strict=True)), "has a blank action and expected_cost")
     rules = [] if outcomes.values is None else realised_amounts(action.to_numpy(), outcomes.values, over, under)
     _print_realised(rules, outcomes, outcomes.notes, None)
 
@@ -117,9 +116,9 @@ def _print_realised(rules: list[Rule], outcomes: Outcomes, notes: list[str], act
         note(printable(line))
 
 
-def _warn_of_missing(scoring: Scoring, costs: list[str], treatment: str) -> None:
-    for given in dict.fromkeys(cost for cost in costs if cost in scoring.frame.columns):
-        if (unknown := np.flatnonzero(np.isnan(numeric_column(scoring.frame, given)))).size:
+def _warn_of_missing(costs: dict[str, Floats], treatment: str) -> None:
+    for given, values in costs.items():
+        if (unknown := np.flatnonzero(np.isnan(values))).size:
             note(
                 f"warning: the cost {given!r} is missing in {counted(unknown.size, 'row')}, first in row "
                 f"{unknown[0] + 1}. A row with no cost {treatment}."

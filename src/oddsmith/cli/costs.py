@@ -38,11 +38,12 @@ def cost_of_rows(frame: pl.DataFrame, column_or_number: str, option: str) -> Flo
 
 
 class CostOptions:
-    """`words` are the costs as typed, any of which may name a column."""
+    """`words` are the costs as typed, any of which may name a column. `read` leaves each one's `values`."""
 
     def __init__(self, miss_cost: str | None, review_cost: str | None, file: Path | None, budget: int | None) -> None:
         self._reviews, self.file, self.budget = {"--miss-cost": miss_cost, "--review-cost": review_cost}, file, budget
         self.options = self._reviews | {"--costs": file, "--budget": budget}
+        self.values: dict[str, Floats] = {}
         self.words = [cost for cost in self._reviews.values() if cost is not None]
         if file is not None:
             if self.words:
@@ -73,19 +74,22 @@ class CostOptions:
                 raise no_event(classes)
             with about(source):
                 miss, review = (cost_of_rows(frame, str(cost), option) for option, cost in self._reviews.items())
+            self.values = dict(zip(self.words, (miss, review), strict=True))
             return Costs.of_review(miss, review, event, len(classes))
         with about(self.file):
             by_class = self._by_class(classes)
             numbers = {cell: self._number(cell, frame, source) for cell in self.words}
         with about(source):
-            values = {cell: cost_of_rows(frame, cell, "cost") if x is None else x for cell, x in numbers.items()}
-        shape = max(map(np.size, values.values())), len(self._actions), len(classes)
+            self.values = {
+                cell: cost_of_rows(frame, cell, "cost") if x is None else np.array([x]) for cell, x in numbers.items()
+            }
+        shape = max(map(len, self.values.values())), len(self._actions), len(classes)
         if np.prod(shape) > _MOST_CELLS:
             raise InputError(f"rows by actions by classes is past the limit of {_MOST_CELLS:,} for costs from columns")
         matrix = np.empty(shape)
         for k, cells in enumerate(by_class):
             for action, cell in enumerate(cells):
-                matrix[:, action, k] = values[cell]
+                matrix[:, action, k] = self.values[cell]
         usual = int(np.where(np.arange(len(classes)) == event, 0, totals).argmax())
         return Costs(self._actions, matrix).with_idle_first(usual)
 

@@ -89,7 +89,7 @@ def page_for_classes(classified: Classified, options: CostOptions, target: str |
         sections = [money_section(scored, costs, options.budget, model.base_rate)]
         if known is not None:
             sections += [calibration_section(scored, known), precision_section(scored, known)]
-            sections.append(densities_section(scored, known, page.table, influence.strongest))
+            sections.append(densities_section(scored, known, influence.strongest_numbers()))
         sections.append(influence.section())
     tables = [] if costs is None else [options.table(page.name)]
     return page.html(sections, *tables, *([model.summary().tried] if hasattr(model, "trials_") else []))
@@ -116,5 +116,5 @@ def page_for_number(scoring: Scoring, costs: dict[str, str], target: str | None)
         if outcomes is not None:
             page.look_for_leaks(outcomes, np.isfinite(outcomes))
             sections.append(amounts.coverage_section(forecasts))
-        sections += [amounts.fan_section(forecasts, page.table, influence.strongest), influence.section()]
+        sections += [amounts.fan_section(forecasts, influence.strongest_numbers()), influence.section()]
     return page.html(sections)

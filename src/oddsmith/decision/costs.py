@@ -51,6 +51,7 @@ def decide(
     if np.isfinite(costs).all():
         action_costs = _expect(chances, costs)
     else:
+        refuse_missing(costs)
         forbidden = np.isinf(costs)
         action_costs = _expect(chances, np.where(forbidden, 0.0, costs))
         action_costs[_expect(chances, forbidden.astype(np.float64)) > 0] = np.inf
@@ -84,12 +85,10 @@ def read_costs(cost: Any, n_rows: int, n_classes: int) -> Floats:
             f"cost has shape {costs.shape}, but these probabilities need "
             f"(actions, {n_classes}) or ({n_rows}, actions, {n_classes})"
         )
-    if not np.isfinite(costs).all():
-        _refuse_missing(costs)
     return costs
 
 
-def _refuse_missing(costs: Floats) -> None:
+def refuse_missing(costs: Floats) -> None:
     for found, problem in ((np.isnan(costs), "missing (NaN)"), (costs == -np.inf, "minus infinity")):
         if found.any():
             *row, action, outcome = map(int, np.unravel_index(found.argmax(), found.shape))

@@ -57,10 +57,11 @@ class Ranking(NamedTuple):
 
     @classmethod
     def of(cls, scores: Floats, is_event: Array, weight: Floats) -> Self:
+        """`is_event` may also be each row's chance of being one."""
         order = np.argsort(-scores)
         scores, weight, is_event = scores[order], weight[order], is_event[order]
         ends = np.flatnonzero(np.append(scores[:-1] > scores[1:], True))
-        return cls(scores[ends], np.cumsum(weight * is_event)[ends], np.cumsum(weight * ~is_event)[ends])
+        return cls(scores[ends], np.cumsum(weight * is_event)[ends], np.cumsum(weight * (1 - is_event))[ends])
 
     @property
     def has_both(self) -> bool:

@@ -117,20 +117,22 @@ def _ascend(
 
     The whole Hessian foretells how the fit answers, so with it a few steps can be taken without reading the rows.
     """
-    point, gains, first_penalty, tried = fit.point, list[float](), loss.penalty, list[Floats]()
+    point, first_penalty, taken = fit.point, loss.penalty, list[tuple[Floats, float]]()
     for _ in range(_FORETOLD_STEPS if isinstance(hessian, ExactHessian) else 1):
         theta, before = point.reshape(loss.shape), loss.penalty
         determined = np.clip(1 - before * hessian.variances(before), 0, 1)
         step, gain = grouped.move(logs, worth * before * theta**2, determined)
-        logs, gains, tried = logs + step, [*gains, gain], [*tried, logs + step]
+        logs = logs + step
+        taken.append((logs, gain))
         loss.penalty = unit_penalty * np.exp(-logs)[grouped.of_feature]
         if isinstance(hessian, ExactHessian):
             point = point - hessian.solver(loss.penalty)(((loss.penalty - before) * theta).ravel())
         if gain < _SETTLED:
             break
+    first_logs, first_gain = taken[0]
     unmoved = fit.value + np.sum((loss.penalty - first_penalty) * fit.point.reshape(loss.shape) ** 2) / 2
     if point is not fit.point and loss.evaluate(point)[0] > unmoved + _CLOSE / worth:
         # Where classes are nearly separated the forecast overshoots, and its squares would widen the prior further.
-        logs, point = tried[0], fit.point
+        logs, point = first_logs, fit.point
         loss.penalty = unit_penalty * np.exp(-logs)[grouped.of_feature]
-    return logs, point, gains[0]
+    return logs, point, first_gain

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, how_many
-from oddsmith.data.encoded import Encoded
-from oddsmith.data.schema import Column, Kind
+from oddsmith.data.schema import Column
 from oddsmith.decision.realised import realised_amounts
 from oddsmith.report.page.canvas import BLUE, GREY, ORANGE, PALE, Canvas, Scale, show_percentages
 from oddsmith.report.page.parts import Headline, Picture, Section
@@ -17,7 +16,7 @@ from oddsmith.tabulate import Grid
 LEVELS = np.array([0.2, 0.5, 0.8, 0.9, 0.95, 0.99])
 SHARES = np.concatenate([(1 - LEVELS[::-1]) / 2, [0.5], (1 + LEVELS) / 2]).round(12)
 _HALF, _MOST = 1, 3  # Where 50% and 90% are among the levels.
-_MOST_DOTS, _MOST_FANS, _BINS, _ROWS_A_BIN = 400, 5, 24, 10
+_MOST_DOTS, _BINS, _ROWS_A_BIN = 400, 24, 10
 _BY_CHANCE, _SLIGHT = 3.0, 0.02
 
 
@@ -116,13 +115,12 @@ def coverage_section(forecasts: Forecasts) -> Section:
     return Section("Coverage: can the intervals be trusted?", [text], (), charts, [Grid(table, 0)], notes)
 
 
-def fan_section(forecasts: Forecasts, table: Encoded, strongest: list[Column]) -> Section:
+def fan_section(forecasts: Forecasts, numbers: list[tuple[Column, Floats]]) -> Section:
     ranks = np.argsort(np.argsort(forecasts.median, kind="stable")) / max(len(forecasts.median) - 1, 1)
     canvas = _fan(forecasts, ranks, np.ones(len(ranks), bool), "rows, from the lowest median to the highest")
     show_percentages(canvas.ax.xaxis)
     charts: list[Picture] = [canvas.picture(f"{forecasts.name}, in all the rows")]
-    for column in [each for each in strongest if each.kind in (Kind.NUMBER, Kind.DATE)][:_MOST_FANS]:
-        values = np.asarray(table.features.columns[table.schema.numeric.index(column)], np.float64)
+    for column, values in numbers:
         if np.isfinite(values).any():
             scale = Scale.of(values[np.isfinite(values)], column.kind)
             canvas = _fan(forecasts, scale.place(values), (scale.low <= values) & (values <= scale.high), "")

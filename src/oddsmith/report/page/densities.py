@@ -4,20 +4,19 @@ import numpy as np
 from scipy.special import logit
 
 from oddsmith.arrays import Array, Floats, how_many
-from oddsmith.data.encoded import Encoded
-from oddsmith.data.schema import Column, Kind
+from oddsmith.data.schema import Column
 from oddsmith.decision.realised import Known
 from oddsmith.report.page.canvas import COLOURS, Canvas, Scale, show_log_odds, show_percentages
 from oddsmith.report.page.parts import Picture, Section
 from oddsmith.report.page.scored import Scored
 from oddsmith.selection.metrics import claims
 
-_MOST_COLUMNS, _EXTREME = 5, 1e-6
+_EXTREME = 1e-6
 
 Groups = list[tuple[str, Array]]  # Each one's label, and a mask of its rows.
 
 
-def densities_section(scored: Scored, known: Known, table: Encoded, strongest: list[Column]) -> Section:
+def densities_section(scored: Scored, known: Known, numbers: list[tuple[Column, Floats]]) -> Section:
     chances, happened = claims(scored.probabilities[known.rows], known.classes, scored.event)
     counts = np.bincount(known.classes, minlength=len(scored.labels))
     commonest = np.argsort(-counts, kind="stable")[: len(COLOURS)]
@@ -34,8 +33,7 @@ def densities_section(scored: Scored, known: Known, table: Encoded, strongest: l
     )
     show_log_odds(canvas.ax.xaxis, log_odds.min() - 0.01, log_odds.max() + 0.01)
     charts = [canvas.picture(title)]
-    for column in [each for each in strongest if each.kind in (Kind.NUMBER, Kind.DATE)][:_MOST_COLUMNS]:
-        values = np.asarray(table.features.columns[table.schema.numeric.index(column)], np.float64)
+    for column, values in numbers:
         charts += _along(column, values[known.rows], by_class)
     text = (
         "Each outline shows where one class's rows lie, as shares of that class, so a rare class is as visible as a "

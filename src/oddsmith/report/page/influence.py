@@ -20,6 +20,7 @@ TITLE = "The columns' effects"
 _SAMPLED_ROWS, _AVERAGED_ROWS, _POINTS = 500, 100, 25
 _SORTED_ROWS, _STEPPING_ROWS = 50_000, 40
 _MOST_COLUMNS, _MOST_LISTED, _MOST_DRAWN, _MOST_LEVELS = 500, 12, 8, 10
+_MOST_NUMBERS = 5
 _SLIGHT = 0.02  # of the strongest column's
 _BLANK = "(blank)"
 
@@ -49,6 +50,12 @@ class Influence:
                 self._sizes[at] = np.sqrt(np.mean((moved - answers) ** 2))
         self._order = [at for at in np.argsort(-self._sizes, kind="stable").tolist() if self._sizes[at] > 1e-9]
         self.strongest = [self._columns[at] for at in self._order if self._sizes[at] >= _SLIGHT * self._sizes.max()]
+
+    def strongest_numbers(self) -> list[tuple[Column, Floats]]:
+        """Those to draw along, with their values."""
+        schema, features = self._table
+        columns = [each for each in self.strongest if each.kind in (Kind.NUMBER, Kind.DATE)][:_MOST_NUMBERS]
+        return [(each, np.asarray(features.columns[schema.numeric.index(each)], np.float64)) for each in columns]
 
     def _answers(self, cells: list[Array]) -> Floats:
         count = len(self._table.schema.numeric)

@@ -7,6 +7,7 @@ from oddsmith.report.page.canvas import GREY, Canvas, show_percentages, thinned
 from oddsmith.report.page.parts import Headline, Picture, Section
 from oddsmith.report.page.scored import Scored
 from oddsmith.report.wording import percent
+from oddsmith.selection.metrics import Ranking
 from oddsmith.tabulate import Grid
 
 TITLE = "Money and workload"
@@ -23,10 +24,8 @@ def _found(scored: Scored) -> tuple[Floats, Floats, Floats]:
     found = chances = 1 - probabilities.max(axis=1) if event is None else probabilities[:, event]
     if known is not None:
         found = known.classes != probabilities.argmax(axis=1) if event is None else known.classes == event
-    # Rows of equal chance are in no order, so they share their events.
-    distinct, places = np.unique(-chances, return_inverse=True)
-    rows, events = (np.cumsum(np.append(0, np.bincount(places, each))) for each in (weight, weight * found))
-    return -distinct, rows, events
+    ranking = Ranking.of(chances, found, weight)
+    return ranking.scores, np.append(0, ranking.events + ranking.others), np.append(0, ranking.events)
 
 
 def _sought(scored: Scored) -> str:
@@ -34,7 +33,10 @@ def _sought(scored: Scored) -> str:
 
 
 def workload_curve(scored: Scored) -> list[Picture]:
-    _, rows, events = _found(scored)
+    return _curve(scored, *_found(scored)[1:])
+
+
+def _curve(scored: Scored, rows: Floats, events: Floats) -> list[Picture]:
     if not events[-1]:
         return []
     canvas, shown = Canvas("share of rows reviewed", f"share of {_sought(scored)} found"), thinned(len(rows) - 1)
@@ -82,4 +84,4 @@ def unpriced_section(scored: Scored) -> Section:
             title="What each workload finds",
         ),
     ]
-    return Section(TITLE, paragraphs, headlines, workload_curve(scored), tables)
+    return Section(TITLE, paragraphs, headlines, _curve(scored, rows, events), tables)

@@ -48,13 +48,12 @@ def _linear(function: Linear, study: Study) -> Fitted:
     fit, whole, held_out = fitting.run(), fitting.loss, {}
     assert whole.hessian is not None
     solve = whole.hessian.solver(whole.penalty)
-    for number in range(len(study.tests)):
-        train, test = study.fold(number)
+    for number, (train, _) in enumerate(study.folds):
         loss = Loss(expansion.expanded(study.source_of(train)), whole.design, whole.penalty)
         rules = Rules(max(_REFIT_GAP / (study.worth * fit.objective), _REFIT_SHARE), settled=loss.settled)
         theta = converge(loss, fit.theta.ravel(), rules, solve).point.reshape(loss.shape)
         refit = ScoreMember(name, LinearModel(expansion, whole.design, fit._replace(theta=theta), None))
-        held_out[number] = refit.log_probabilities(study.table.at(test.rows))
+        held_out[number] = refit.log_probabilities(study.test_tables[number])
     pairs = [" * ".join(pair) for pair in expansion.pairs]
     description = "a straight line in each number" if name == "Linear" else "a curve in each number"
     description += f", and surfaces for {listed(pairs, 3)}" * bool(pairs)
@@ -62,34 +61,33 @@ def _linear(function: Linear, study: Study) -> Fitted:
 
 
 def _spline(n_pairs: int, study: Study) -> Fitted:
-    function, sample = Spline(n_pairs), study.sampled_task(_ROWS_FOR_PAIRS)
-    if n_pairs and sample is not None:
+    function = Spline(n_pairs)
+    if n_pairs and (sample := study.sampled_task(_ROWS_FOR_PAIRS)) is not None:
         function = Spline(function._expansion(sample).pairs)
     return _linear(function, study)
 
 
 def _network(number: int, study: Study) -> Fitted:
     """One for each fold, which stops by that fold's loss. They are averaged, which does more than a refit would."""
-    train, test = study.fold(number)
+    train, test = study.folds[number]
     ramps = min(_MOST_INPUTS // max(len(study.table.schema.numeric), 1), _MOST_RAMPS)
     task, function = study.task(train, number), MLP(_HIDDEN, ramps=ramps)
     loss = network_loss(task, network := function._network(task))
     fit = fit_network(task, loss, function.patience, loss.over(network.prepared_once(study.source_of(test))))
     member = ScoreMember("MLP", NetworkModel(network, fit, None))
     description = f"neural networks of {network.start.size:,} weights, one for each fold"
-    return Fitted(member, {number: member.log_probabilities(study.table.at(test.rows))}, description)
+    return Fitted(member, {number: member.log_probabilities(study.test_tables[number])}, description)
 
 
 def _generative(model: GenerativeClassifier, description: str, study: Study) -> Fitted:
     """The bandwidth and the calibration are chosen once."""
     model.fit(study.table.table, study.target, study.as_sampling_weights(study.weight))
     held_out = {}
-    for number in range(len(study.tests)):
+    for number, (train, _) in enumerate(study.folds):
         current_deadline().check()
-        train, test = study.fold(number)
         rows, target, weight = study.rows_of(train)
         refit = model._refitted(rows.table, target, study.as_sampling_weights(weight))
-        held_out[number] = refit.predict_log_proba(study.table.at(test.rows).table)
+        held_out[number] = refit.predict_log_proba(study.test_tables[number].table)
     return Fitted(GenerativeMember(model), held_out, description)
 
 
@@ -124,7 +122,7 @@ def _unsuited(study: Study, most: int) -> str | None:
 CANDIDATES: dict[str, Callable[[Study], list[Job] | str]] = {
     "logistic": lambda study: [partial(_linear, Linear(), study)],
     "spline": _spline_jobs,
-    "mlp": lambda study: [partial(_network, number, study) for number in range(len(study.tests))],
+    "mlp": lambda study: [partial(_network, number, study) for number in range(len(study.folds))],
     "kde": _kde_jobs,
     "qda": partial(_gaussian_jobs, QDA, "a Gaussian for each class"),
     "lda": partial(_gaussian_jobs, LDA, "Gaussians with one covariance"),

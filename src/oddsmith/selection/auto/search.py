@@ -92,12 +92,12 @@ def _attempt(job: Job, deadline: Deadline) -> Fitted | str:
 def _pool(study: Study, fitted: dict[str, list[Fitted]]) -> tuple[Pool, dict[str, float], float]:
     """On the folds that all have finished. With it come each one's mean loss, and the weight of those rows."""
     held_out = [{fold: logs for fit in fits for fold, logs in fit.held_out.items()} for fits in fitted.values()]
-    folds = [fold for fold in range(len(study.tests)) if all(fold in each for each in held_out)]
+    folds = [fold for fold in range(len(study.folds)) if all(fold in each for each in held_out)]
     log_shares = np.log(study.design.profile.class_weights / study.design.total_weight)
     if not folds:  # Every class has one row, so nothing shows which model is best.
         return Pool(_UNTESTED_WEIGHT * np.eye(1, len(fitted))[0], log_shares, math.nan), {}, 1.0
-    target = np.concatenate([study.target[study.tests[fold].rows] for fold in folds])
-    weight = study.worth * np.concatenate([study.tests[fold].weights for fold in folds])
+    target = np.concatenate([study.target[study.folds[fold].test.rows] for fold in folds])
+    weight = study.worth * np.concatenate([study.folds[fold].test.weights for fold in folds])
     evidences = np.array([evidence(np.concatenate([each[fold] for fold in folds]), log_shares) for each in held_out])
     losses = -np.average(evidences[:, np.arange(len(target)), target] + log_shares[target], axis=1, weights=weight)
     pool = fit_pool(evidences, target, weight, log_shares, np.array([name == _HOLDS_ROWS for name in fitted]))

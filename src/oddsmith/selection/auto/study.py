@@ -51,8 +51,9 @@ class Study:
         needed = _FOLDS * max(_ENOUGH_ROWS / self.n_rows, _ENOUGH_RARE_ROWS / self._n_rare)
         # A class of one case stays in training, since no model could foresee it.
         held = dealt(Cases(np.arange(len(target)), counts * (sizes > 1)[target]), target, whole, _FOLDS, random)
-        self._held = [each for each in islice(held, max(round(needed), _FEWEST_FOLDS)) if each.any()]
-        self._whole, self.tests = whole, [self._sampled(each, random) for each in self._held]
+        used = (each for each in islice(held, max(round(needed), _FEWEST_FOLDS)) if each.any())
+        self.folds = [Fold(Part.of(whole - each), self._sampled(each, random)) for each in used]
+        self.test_tables = [self.table.at(fold.test.rows) for fold in self.folds]
 
     def as_sampling_weights(self, weight: Floats | None) -> Floats | None:
         """For a model that would take whole numbers for counts of separate cases."""
@@ -62,9 +63,6 @@ class Study:
         most = min(_MOST_OF_A_CLASS, max(_MOST_SCORES // self.n_classes**2, 5))
         rates = np.minimum(most / np.maximum(np.bincount(self.target, held > 0), 1), 1)[self.target]
         return Part.of(held if rates.min() == 1 else held / rates * (random.random(len(held)) < rates))
-
-    def fold(self, number: int) -> Fold:
-        return Fold(Part.of(self._whole - self._held[number]), self.tests[number])
 
     def rows_of(self, part: Part) -> tuple[Encoded, Codes, Floats | None]:
         """Most of a large table is not copied: the other rows just have no weight."""

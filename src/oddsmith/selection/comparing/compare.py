@@ -14,7 +14,7 @@ from oddsmith.data.schema import Kind
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import Table
 from oddsmith.data.target import as_target, class_totals, name_of, read_classes, why_measurements
-from oddsmith.decision.costs import read_costs
+from oddsmith.decision.costs import read_costs, refuse_missing
 from oddsmith.decision.event import find_event
 from oddsmith.decision.plan import Costs
 from oddsmith.errors import InputError, listed
@@ -134,6 +134,7 @@ def _costs(cost: Any, n_rows: int, n_classes: int) -> Costs | None:
     if cost is None or isinstance(cost, Costs):
         return cost
     matrix = read_costs(cost, n_rows, n_classes)
+    refuse_missing(matrix)
     if matrix.shape[-2] < 2:
         raise InputError("cost needs two or more actions to choose between")
     return Costs(tuple(map(str, range(matrix.shape[-2]))), matrix.reshape(-1, *matrix.shape[-2:]))

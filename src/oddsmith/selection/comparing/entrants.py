@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing, get_tags
 
-from oddsmith.arrays import Array, Floats, Indices, as_dense, how_many, is_sparse
+from oddsmith.arrays import Array, Floats, Indices, how_many, is_sparse
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.estimator import TableEstimator
 from oddsmith.data.labelled import left_out_in_words
@@ -158,7 +158,7 @@ def _one_hot(train: Encoded, test: Encoded) -> list[Floats]:
     if is_sparse(train.features.numbers):
         raise InputError("it does not take a sparse matrix")
     blocks = [MemorySource(part.features).whole() for part in (train, test)]
-    numbers = np.ma.masked_invalid(as_dense(blocks[0].numbers))
+    numbers = np.ma.masked_invalid(blocks[0].numbers)
     mean, deviation = numbers.mean(axis=0).filled(0), numbers.std(axis=0).filled(0)
     gaps, levels = np.isnan(blocks[0].numbers).any(axis=0), [_commonest(codes) for codes in blocks[0].codes]
     return [

@@ -72,12 +72,13 @@ class ClassJudge(Judge):
         self._costs = costs and costs._replace(matrix=costs.matrix[self._rows if len(costs.matrix) > 1 else [0]])
         if self._costs and (unknown := how_many(self._costs.unknown(len(self._rows)))):
             self.notes.append(f"The cost leaves out {counted(unknown, 'row')} for which a cost is missing.")
-        if (absent := np.any([self._totals(fold) == 0 for fold in folds], axis=0)).any():
+        totals = np.array([self._totals(fold) for fold in folds])
+        if (absent := (totals == 0).any(axis=0)).any():
             self.notes.append(
                 f"Some fold has no training row of class {listed(classes[absent].tolist())}. There, every model gives "
                 "it the share of half a row."
             )
-        if unfitted := sum(how_many(self._totals(fold)) < 2 for fold in folds):
+        if unfitted := how_many((totals > 0).sum(axis=1) < 2):
             self.notes.append(
                 f"In {unfitted} of the {len(folds)} folds the training rows have one class, so no model is fitted "
                 "there and all give the class shares."
