@@ -1,4 +1,3 @@
-import csv
 import io
 import os
 import pkgutil
@@ -13,7 +12,6 @@ import pytest
 
 import oddsmith as od
 from oddsmith import kernels
-from oddsmith.data.files import read_table
 from oddsmith.data.synthetic import payments
 
 COSTS = ("--miss-cost", "amount", "--review-cost", 5)
@@ -108,7 +106,7 @@ def test_odd_headers_survive(oddsmith, past, output):
     frame.assign(**{"^x$": 3, "*": 4}).to_csv("past.csv")
     assert re.search(r"\n +id +left out", oddsmith("fit", "past.csv", "--target", "fraud", "-o", "m.odds")[0])
     oddsmith("predict", "m.odds", "past.csv", "-o", output)
-    assert read_table(Path(output)).columns[:-3] == ["", *frame.columns, "^x$", "*"]
+    assert od.scan(output).columns[:-3] == ["", *frame.columns, "^x$", "*"]
 
 
 def test_whole_measurements_are_not_taken_for_classes(oddsmith, past):
@@ -117,73 +115,13 @@ def test_whole_measurements_are_not_taken_for_classes(oddsmith, past):
     assert "blend" in oddsmith("fit", "few.csv", "--target", "card_age_months", "--categorical", "card_age_months")[0]
 
 
-def test_cells_come_out_as_typed_and_stay_text(oddsmith, past):
-    notes = ["007", "=1+1", "-5", "+cmd", "@x", "-", 'a,"b"\nc', "-1,200.50"]
-    past[:8].with_columns(pl.Series("=note", notes), prediction=pl.lit("mine")).write_csv("new.csv")
-    out, err = oddsmith("predict", "m.odds", "new.csv")
-    rows = list(csv.DictReader(io.StringIO(out)))
-    assert [row["'=note"] for row in rows] == ["007", "'=1+1", "-5", "'+cmd", "'@x", "-", 'a,"b"\nc', "-1,200.50"]
-    assert (rows[0]["prediction"], rows[0]["prediction_2"]) == ("mine", "0")
-    assert "prediction_2" in err
-
-
-@pytest.mark.parametrize(
-    "save",
-    [
-        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-        lambda text: text.replace(",", " , "),
-        lambda text: text.replace(",", ";"),
-        lambda text: text.replace(",", "\t"),
-        lambda text: text + "  \n",
-        lambda text: "\n" + text.replace("\n", "\n\n", 5) + "\n\n",
-        lambda text: text.replace(",,", ",N/A,"),
-        lambda text: text.rstrip("\n"),
-    ],
-)
-def test_ways_of_saving_a_file_give_the_same_model(oddsmith, past, save):
-    Path("other.csv").write_bytes(save(Path("past.csv").read_text()).encode())
-    assert "4,000 used, 0 skipped" in oddsmith("fit", "other.csv", "--target", "fraud", "-o", "other.odds")[0]
-    np.testing.assert_allclose(od.load("other.odds").predict_proba(past), od.load("m.odds").predict_proba(past))
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "the file is empty"),
-        (b"x,y\n", "no rows"),
-        (b"x,Y\n1,0\n", "no column 'y'; the nearest is 'Y'"),
-        (b"x,y\r1,0\r2,1\r", "carriage return"),
-        (b"Sales,,\nx,z,y\n1,1,0\n", "not a title"),
-        (b"x,x,y\n1,1,0\n", "'x': two columns"),
-        (b"x,y\n1,0\n2\n3,1\n", "line 3 .* 2 cells, but 1"),
-        (b"x,y\n1,0\n2,1,7\n", "line 3 .* 2 cells, but 3"),
-        (b"x,y\ncaf\xe9,0\n", "UTF-8"),
-        ("x,y\n1,0\n".encode("utf-16"), "UTF-8"),
-        (b"x,y\n1,0\n2,0\n", "column 'y': every row has one class"),
-        (b"x,y\n1,\n2,NA\n", "column 'y': no row has a label"),
-        (b"x,y\n1,0.5\n2,inf\n", "column 'y', row 2: inf"),
-        (b"x,y\n1,\n2,0\ninf,1\n", "column 'x', row 3: inf"),
-        (b'x,y\na,0\n5" disk,1\nb,0\nc,1\n', "line 3 has an unpaired quote"),
-        (b"y\n0\n1\n", "no column is left"),
-        (
-            b"x,y\n" + b"".join(b"%d.5,%d\n" % (row, row % 2) for row in range(300)) + b"tbc,0\n",
-            "row 301: 'tbc'.*--categorical",
-        ),
-    ],
-)
-def test_a_bad_file_gets_one_line(oddsmith, content, message):
-    Path("bad.csv").write_bytes(content)
-    assert re.search(f"bad.csv: .*{message}", oddsmith("fit", "bad.csv", "--target", "y", "-o", "m.odds", fails=True))
-    assert not Path("m.odds").exists()
-
-
 @pytest.mark.parametrize(
     ("command", "message"),
     [
         ("fit past.csv", "--target"),
         ("fit absent.csv --target fraud", "absent.csv: No such file"),
         ("fit past.csv --target fraud --model forest", "forest"),
-        ("fit past.csv --target fraud --ignore Amount", "nearest is 'amount'"),
+        ("fit past.csv --target fraud --ignore amont", "nearest is 'amount'"),
         ("fit past.csv --target fraud --ignore fraud", "one role"),
         ("fit past.csv --target fraud --positive 2", "the classes are 0, 1"),
         ("fit past.csv --target fraud --base-rate 17", "between 0 and 1"),
@@ -194,7 +132,7 @@ def test_a_bad_file_gets_one_line(oddsmith, content, message):
         ("predict m.odds past.csv --positive 2", "no class"),
         ("predict m.odds past.csv -o ./past.csv", "is an input"),
         ("predict m.odds past.csv -o nowhere/out.csv", "no folder"),
-        ("predict m.odds past.csv -o out.xlsx", r"\.csv or \.parquet"),
+        ("predict m.odds past.csv -o out.xlsx", r"\.csv or \.tsv"),
         ("decide m.odds past.csv --miss-cost amont --review-cost 5", "nearest is 'amount'"),
         ("decide m.odds past.csv --miss-cost amount --review-cost nan", "finite number"),
     ],

@@ -172,7 +172,7 @@ def test_tables_with_almost_nothing_in_them(X, y, mean):
     [
         ({}, [1, np.nan, 3], "column 'y', row 1: the target is missing"),
         ({}, [1, 2, np.inf], "row 2: inf is not a finite number"),
-        ({}, ["1", "two", "3"], "row 1: 'two' is not a plain number"),
+        ({}, ["1", "two", "3"], "row 1: 'two' is not a number"),
         ({"bounds": (0, 2)}, [1, 2, 3], "row 2: 3 is outside the bounds"),
         ({"bounds": (2, 0)}, [1, 2, 3], "low below high"),
         ({"whole_numbers": True}, [1, 2.5, 3], "row 1: 2.5 is not a whole number"),

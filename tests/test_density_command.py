@@ -46,7 +46,7 @@ def test_with_no_options_it_prints_a_summary_and_a_chart(trips):
     assert "mean 66.7, standard deviation 10.25" in out and "quartiles 59.75, 67, 73.5" in out
     assert "█" in out and err == ""
     assert "░" in trips("minutes", "km")[0]
-    assert re.search(r"North\s+0.6\s+█", trips("route")[0])
+    assert re.search(r"north\s+0.6\s+█", trips("route")[0])
 
 
 def test_answers_match_the_library(trips):
@@ -77,9 +77,9 @@ def test_weights_are_counts(trips):
 
 def test_groups_cover_every_row(trips):
     out = trips("minutes", "--by", "route", "--below", 70, "-o", "out.csv")[0]
-    assert re.findall(r"route +(.*)\nRows +(\d+)", out) == [("=south", "4"), ("North", "5"), ("(blank)", "1")]
+    assert re.findall(r"route +(.*)\nRows +(\d+)", out) == [("=south", "4"), ("north", "5"), ("(blank)", "1")]
     assert "No estimate" in out and "only 1 sample" in out
-    assert set(pl.read_csv("out.csv")["route"]) == {"North", "'=south"}
+    assert set(pl.read_csv("out.csv")["route"]) == {"north", "'=south"}
 
 
 def test_the_tables(trips):
@@ -132,7 +132,7 @@ def test_every_method_draws_and_writes(trips, method, words):
         ("route --quantile 0.5", "--quantile needs numbers"),
         ("minutes --lower 52", "column 'minutes', row 4: 50 is outside"),
         ("minutes --lower 90 --upper 40", "--lower must be below"),
-        ("minutes --below soon", "--below: 'soon' is not a plain number"),
+        ("minutes --below soon", "--below: 'soon' is not a number"),
         ("minutes --below 1,5", "one value, with no comma"),
         ("minutes km --below 60", "a value for each column"),
         ("minutes --quantile 90", "from 0 to 1"),
@@ -141,7 +141,7 @@ def test_every_method_draws_and_writes(trips, method, words):
         ("minutes --bins 99999999999", "from 1 to 10,000,000"),
         ("minutes --method ecdf --bins 3", "--bins is for --method histogram"),
         ("minutes --plot p.bmp", "--plot writes"),
-        ("minutes --plot p.png -o out.xlsx", "written as .csv or .parquet"),
+        ("minutes --plot p.png -o out.xlsx", "written as .csv or .tsv"),
         ("minutes --plot p.png -o trips.csv", "is an input"),
         ("minutes --by route -o m.odds", "holds one estimate"),
     ],

@@ -96,10 +96,10 @@ def test_no_evidence_gives_the_priors(model, calibrate):
     blank = pd.DataFrame({name: [None] for name in frame}).assign(town="unseen", same=1.0)
     np.testing.assert_allclose(model.predict_proba(blank)[0], np.bincount(y) / 200, atol=1e-9)
     rows = frame.assign(same=1.0)
-    np.testing.assert_allclose(
-        model.predict_proba(rows.assign(town="unseen")), model.predict_proba(rows.assign(town=None)), atol=1e-9
-    )
-    assert (model.score_samples(rows.assign(town="unseen")) < model.score_samples(rows)).all()
+    with pytest.warns(od.DriftWarning, match="'town'"):
+        unseen, blank = rows.assign(town="unseen"), rows.assign(town=None)
+        np.testing.assert_allclose(model.predict_proba(unseen), model.predict_proba(blank), atol=1e-9)
+        assert (model.score_samples(unseen) < model.score_samples(rows)).all()
 
 
 @every_model

@@ -104,7 +104,7 @@ def test_a_typed_row_is_a_file_of_one_row(oddsmith, past, command):
         (("fit", "past.csv", "--target", "km", "--set", "bounds=0,99", "--lower", 0), "not both"),
         (("predict", "m.odds", *ROW, "kms=3"), "nearest is 'km'"),
         (("predict", "m.odds", *ROW, "km=3"), "given twice"),
-        (("predict", "m.odds", "km=far", *ROW[1:]), "'far' is not a plain number"),
+        (("predict", "m.odds", "km=far", *ROW[1:]), "'far' is not a number"),
         (("predict", "m.odds", "past.csv", "km=4"), "one file, or one row"),
         (("predict", "m.odds", *ROW, "--quantile", 90), "between 0 and 1"),
         (("predict", "m.odds", *ROW, "--below", "1,5"), "one plain number"),
@@ -117,7 +117,7 @@ def test_a_typed_row_is_a_file_of_one_row(oddsmith, past, command):
         (("fit", "past.csv", "--target", "km", "--base-rate", 0.1), "--base-rate is for classes"),
         (("fit", "past.csv", "--target", "late", "--lower", 0), "--lower is for a number"),
         (("fit", "past.csv", "--target", "km", "--upper", 3), r"column 'km', row \d+: .* outside the bounds"),
-        (("fit", "past.csv", "--target", "mode", "--task", "regression"), "is not a plain number"),
+        (("fit", "past.csv", "--target", "mode", "--task", "regression"), "is not a number"),
         (("fit", "past.csv", "--target", "km", "--use", "hours"), "nearest is 'hour'"),
         (("fit", "past.csv", "--target", "km", "--use", "km,hour"), "one role"),
     ],
@@ -142,7 +142,7 @@ def test_a_typed_row_is_matched_by_name_if_the_model_has_no_names(oddsmith, mode
 
 def test_a_misspelt_level_is_pointed_out(oddsmith, past):
     assert (
-        "never 'buss' in training, so it counts as not known; the nearest is 'bus'"
+        "training never had, in 1 of 1 row: 'buss' (the nearest is 'bus')"
         in oddsmith("predict", "m.odds", *ROW[:3], "mode=buss")[1]
     )
 

@@ -18,7 +18,7 @@ from benchmarks.pipeline import pipeline
 def test_fit_and_predict_need_only_a_target(oddsmith, tables, name, target):
     path = tables / f"{name}.csv"
     assert oddsmith("fit", path, "--target", target, "-o", "m.odds")[1] == ""
-    oddsmith("predict", "m.odds", path, "-o", "scored.csv")
+    oddsmith("predict", "m.odds", path, "--strict", "-o", "scored.csv")
     original, scored = (pl.read_csv(file, infer_schema=False) for file in (path, "scored.csv"))
     original = original.filter(pl.col(target).is_not_null())  # One file ends in a blank line.
     assert scored[original.columns].equals(original)
@@ -49,6 +49,22 @@ def test_blank_cells_and_an_id(oddsmith, tables):
     with pytest.warns(od.LeftOutWarning, match="customerID"):
         model = od.LogisticRegression().fit(frame.drop(columns="Churn"), frame["Churn"])
     assert "TotalCharges is missing" in model.coef_names_
+
+
+def test_next_months_file(oddsmith, tables):
+    frame = pl.read_csv(tables / "telco_churn.csv", infer_schema=False)
+    frame[:5_000].write_csv("past.csv")
+    oddsmith("fit", "past.csv", "--target", "Churn", "--model", "logistic", "-o", "m.odds")
+
+    def score(*changes):
+        frame[5_000:].with_columns(*changes).write_csv("new.csv")
+        out, err = oddsmith("predict", "m.odds", "new.csv")
+        return pl.read_csv(out.encode())["p_Yes"].to_list(), err
+
+    assert score(pl.col("Contract", "Partner").str.to_lowercase()) == (score()[0], "")
+    assert "'tenure': blank in 2,043 of 2,043 rows" in score(pl.lit(None).alias("tenure"))[1]
+    cents = score(pl.col("MonthlyCharges").cast(float) * 100)[1]
+    assert re.search("'MonthlyCharges': far outside .* in 2,043 of 2,043 rows", cents)
 
 
 def test_markers_and_padding(oddsmith, tables):

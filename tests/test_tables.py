@@ -206,10 +206,9 @@ def test_a_level_is_found_however_a_reader_changed_it(levels, read_as):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ([f"{row}.5" for row in range(99)] + ["oops"], "row 99: 'oops' is not a plain number"),
-        ([f"{row},5" for row in range(100)], "row 0: '0,5' is not a plain number"),
-        ([f"${row}" for row in range(100)], r"row 0: '\$0' is not a plain number"),
-        ([f"1/{1 + row % 12}/2024" for row in range(100)], "row 0: '1/1/2024' is not a date"),
+        ([f"{row}.5" for row in range(99)] + ["oops"], "row 99: 'oops' is not a number"),
+        ([f"1,{row:03d}" for row in range(100)], "row 0: '1,000' may be 1000 or 1.000"),
+        ([f"1/{1 + row % 12}/2024" for row in range(100)], "row 1: '1/2/2024' may have the day first"),
     ],
 )
 def test_numbers_and_dates_never_become_categories_silently(library, cells, message):
@@ -263,7 +262,7 @@ def test_a_model_past_the_limit_is_refused():
 def test_the_schema_decides_how_new_cells_are_read():
     model = fit({"x": [1.0, 2, 3, 4], "when": ["2024-01-01", "2024-01-03"] * 2}, [0, 1, 1, 0])
     assert model.predict_proba(pl.DataFrame({"x": [1.0], "when": ["2024-01-01"]}).clear()).shape == (0, 2)
-    with pytest.raises(od.InputError, match="column 'x', row 1: 'two' is not a plain number"):
+    with pytest.raises(od.InputError, match="column 'x', row 1: 'two' is not a number"):
         model.predict({"x": ["1", "two"], "when": ["2024-01-01"] * 2})
     with pytest.raises(od.InputError, match="column 'when', row 0: '45000' is not a date"):
         model.predict({"x": [1], "when": [45_000]})

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from oddsmith.conditional.distribution import Distribution as Distribution
     from oddsmith.conditional.estimator import ConditionalDensity as ConditionalDensity
+    from oddsmith.data.drift import drift as drift
+    from oddsmith.data.files.scan import scan as scan
     from oddsmith.decision.base_rate import correct_base_rate as correct_base_rate
     from oddsmith.decision.costs import Decision as Decision
     from oddsmith.decision.costs import decide as decide
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from oddsmith.discriminative.logistic import LogisticRegression as LogisticRegression
     from oddsmith.discriminative.separation import SeparationWarning as SeparationWarning
     from oddsmith.errors import DivergenceError as DivergenceError
+    from oddsmith.errors import DriftWarning as DriftWarning
     from oddsmith.errors import InputError as InputError
     from oddsmith.errors import LeftOutWarning as LeftOutWarning
     from oddsmith.errors import ModelFileError as ModelFileError
@@ -59,6 +62,7 @@ _HOMES = {
     "Decision": "decision.costs",
     "Distribution": "conditional.distribution",
     "DivergenceError": "errors",
+    "DriftWarning": "errors",
     "Empirical": "density.empirical",
     "Gaussian": "density.gaussian",
     "GaussianMixture": "density.mixture",
@@ -87,11 +91,13 @@ _HOMES = {
     "compare": "selection.comparing.compare",
     "correct_base_rate": "decision.base_rate",
     "decide": "decision.costs",
+    "drift": "data.drift",
     "load": "store",
     "minimize": "optimize.minimize",
     "plot_decision_regions": "report.regions",
     "plot_effects": "report.effects",
     "save": "store",
+    "scan": "data.files.scan",
     "search_step": "optimize.minimize",
 }
 __all__ = list(_HOMES)

@@ -15,10 +15,11 @@ from oddsmith.data.atomic import replacing
 from oddsmith.density import saved
 from oddsmith.errors import ModelFileError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MAX_BYTES, MAX_DOCUMENT_BYTES = 1 << 33, 1 << 28
 
 _DOCUMENT = "model.json"
-_ARRAY = "$array"
+_ARRAY, _ZIP_START = "$array", b"PK\x03\x04"
 # The only classes that a file can name.
 _MODULES = saved.MODULES | {
     "AutoClassifier": "oddsmith.selection.auto.estimator",
@@ -50,6 +51,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     document = {"format": "oddsmith", "version": FORMAT_VERSION, "written_by": __version__, "model": name}
     text = json.dumps(document | {"state": model._to_state()}, default=encode, allow_nan=False, indent=1)
+    if (
+        len(text) > MAX_DOCUMENT_BYTES
+        or len(text) + sum(len(each) + 256 for each in members.values()) > MAX_BYTES - 512
+    ):
+        raise _too_large("the model")
     with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         for member, content in {_DOCUMENT: text.encode(), **members}.items():
             archive.writestr(zipfile.ZipInfo(member), content)  # With no date, equal models are equal files.
@@ -57,7 +63,12 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` wrote. A damaged, foreign or newer file raises `ModelFileError`."""
-    content = Path(path).read_bytes()
+    with Path(path).open("rb") as file:
+        if (start := file.read(len(_ZIP_START))) != _ZIP_START:
+            raise ModelFileError(f"{path} is damaged, or is not an oddsmith model file")
+        if os.fstat(file.fileno()).st_size > MAX_BYTES:
+            raise _too_large(path)
+        content = start + file.read()
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             return _restore(archive, len(content), path)
@@ -77,11 +88,20 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ModelFileError(f"{path} is damaged, or is not an oddsmith model file ({error})") from error
 
 
+def _too_large(what: object) -> ModelFileError:
+    return ModelFileError(
+        f"{what} is past the limit for a model file: {MAX_BYTES >> 30} GiB unpacked, of which "
+        f"{MAX_DOCUMENT_BYTES >> 20} MiB may be names and levels"
+    )
+
+
 def _restore(archive: zipfile.ZipFile, unread: int, path: object) -> Any:
     def read(member: str) -> bytes:
         # Members are stored as they are and read once, so a small file cannot unpack into a huge one.
         nonlocal unread
         entry = archive.getinfo(member)
+        if entry.file_size > (MAX_DOCUMENT_BYTES if member == _DOCUMENT else MAX_BYTES):
+            raise _too_large(path)
         unread -= entry.file_size
         if entry.compress_type != zipfile.ZIP_STORED or unread < 0:
             raise ValueError(f"{member} is compressed or oversized")

@@ -73,8 +73,8 @@ def _describe(plan: Plan, costs: Costs, options: CostOptions, classified: Classi
 def amount_costs(scoring: Scoring, options: dict[str, str]) -> list[Floats]:
     """Of being over and of being under, for each row."""
     with about(scoring.source):
-        costs = [cost_of_rows(scoring.frame, given, option) for option, given in options.items()]
-    return [np.broadcast_to(cost, len(scoring.frame)) for cost in costs]
+        costs = [cost_of_rows(scoring.source, scoring.numbers, given, option) for option, given in options.items()]
+    return [np.broadcast_to(cost, len(scoring.source)) for cost in costs]
 
 
 def cheapest_amounts(over: Floats, under: Floats) -> Question:

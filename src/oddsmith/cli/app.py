@@ -14,8 +14,10 @@ from oddsmith.cli.density.command import density
 from oddsmith.cli.explain import explain
 from oddsmith.cli.fit import fit
 from oddsmith.cli.predict import predict
+from oddsmith.cli.reading import reads_a_table
 from oddsmith.cli.report import report
 from oddsmith.errors import InputError
+from oddsmith.tabulate import printable
 
 app = typer.Typer(
     help="Turn a table into probabilities, and probabilities into the cheapest decision.",
@@ -23,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (fit, predict, decide, compare, explain, report, density, demo):
-    app.command()(command)
+    app.command()(command if command in (explain, demo) else reads_a_table(command))
 
 
 @app.callback(invoke_without_command=True)
@@ -43,16 +45,19 @@ def run(arguments: list[str] | None = None) -> int:
     except typer.TyperException as error:
         message, status = f"{error.format_message()} Try --help.", 2
     except InputError as error:
-        message, status = error.describe(first_row=1), 1
+        message, status = error.describe(), 1
     except OSError as error:
         message, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
     except MemoryError:
         message, status = "there is not enough memory for this table", 1
-    typer.echo(f"error: {' '.join(message.splitlines())}", err=True)
+    typer.echo(f"error: {printable(message)}", err=True)
     return status
 
 
 def main() -> None:
     if hasattr(signal, "SIGPIPE"):  # End quietly when a reader such as `head` has all that it wants.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    for name in ("SIGTERM", "SIGHUP"):  # Unwind as for Ctrl-C, so that no draft of an output is left.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, frame: sys.exit(128 + number))
     sys.exit(run())

@@ -9,18 +9,22 @@ from rich.table import Table
 from rich.text import Text
 
 from oddsmith.cli.conditional import column_roles, describe_values
-from oddsmith.cli.console import why_left_out
 from oddsmith.cli.descriptions import describe_model
-from oddsmith.cli.targets import may_be_amounts
 from oddsmith.cli.training import Training
+from oddsmith.data.column import Column
+from oddsmith.data.dates import FIRST_FIELDS
+from oddsmith.data.labels import may_be_amounts
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
 from oddsmith.data.target import read_classes
+from oddsmith.data.units import resembles_number
 from oddsmith.discriminative.classifier import ScoreClassifier
 from oddsmith.errors import counted, some
 from oddsmith.selection.catalogue import Task
+
+_LEVELS_EXAMINED = 200
 
 
 def print_assumptions(model: Any, training: Training, why_event: str, output: Path | None, plot: Path | None) -> None:
@@ -56,7 +60,7 @@ def _target(model: Any, profile: Profile, training: Training, why_event: str) ->
         }
     facts = {"Target": f"{name}: {_classes(model, profile, training)}"}
     if not training.why_task and may_be_amounts(training.classes, training.class_rows):
-        facts["Task"] = "classification; if these are amounts, write them as plain numbers and pass --task regression"
+        facts["Task"] = "classification; if these are amounts, pass --task regression"
     if model.event_ is not None:
         facts["Event"] = f"{model.event_} ({why_event})"
     if model.base_rate is not None:
@@ -112,7 +116,9 @@ def _columns(model: Any, profile: Profile, training: Training) -> Table:
         notes[name].insert(0, f"bandwidth {width:.3g}")
     for name, roles in column_roles(model).items() if training.task is Task.REGRESSION else ():
         notes[name] = roles + notes.get(name, [])
-    notes |= {column.name: [why_left_out(column)] for column in schema.left_out}
+    for column in schema.numeric + schema.categorical:
+        notes[column.name] += _as_written(column) * (column.name not in training.roles.categorical)
+    notes |= {column.name: [column.why_left_out] for column in schema.left_out}
     table = Table(box=None, pad_edge=False)
     for heading in ("Column", "Kind", "Notes"):
         table.add_column(heading, overflow="fold")
@@ -123,3 +129,14 @@ def _columns(model: Any, profile: Profile, training: Training) -> Table:
     if training.not_used:
         table.add_row(Text(some(training.not_used, 8)), "ignored", "left out: not in --use")
     return table
+
+
+def _as_written(column: Column) -> list[str]:
+    """What a reader of the file might not expect."""
+    decimal, dates, unit = column.notation[:3]
+    notes = ["decimal commas"] * (decimal == "comma") + [f"in {unit}"] * bool(unit)
+    notes += [f"{FIRST_FIELDS[dates]} first"] if dates else []
+    levels = column.levels[:: 1 + len(column.levels) // _LEVELS_EXAMINED]
+    if len(levels) > 2 and sum(map(resembles_number, levels)) > len(levels) / 2:
+        notes.append("most look like numbers, but are taken as labels; --numeric changes that")
+    return notes

@@ -37,8 +37,8 @@ class Classified:
         return self._classes[self.event]
 
     def costs(self, options: CostOptions) -> Costs:
-        frame, source = self.scoring.frame, self.scoring.source
-        return options.read(frame, source, self._model.classes_, self._model.class_weights_, self.event)
+        classes, totals = self._model.classes_, self._model.class_weights_
+        return options.read(self.scoring.source, self.scoring.numbers, classes, totals, self.event)
 
     def add_reasons(self, count: int | None, for_event: bool) -> None:
         """Of two classes they are for the event; of more, for the prediction unless `for_event`."""
@@ -49,15 +49,13 @@ class Classified:
             raise InputError(
                 f"--reasons needs an auto, logistic, polynomial or spline model, and {file} is none of those"
             )
-        frame = self.scoring.features
+        encoded, n_rows = self.scoring.encoded, len(self.scoring.source)
         added = self.scoring.added
         width = self._model.coef_.size if is_linear else self._model.n_features_in_ * len(self._classes)
         step = max(_REASON_CELLS // max(width, 1), 1)
         with working("Finding reasons"):
-            parts = [
-                self._model.reasons(frame[start : start + step]).top(count, self.event if for_event else None)
-                for start in range(0, len(frame) or 1, step)
-            ]
+            runs = (encoded.at(np.arange(start, min(start + step, n_rows))) for start in range(0, n_rows, step))
+            parts = [self._model.reasons(run.table).top(count, self.event if for_event else None) for run in runs]
         names, amounts = (np.concatenate(each) for each in zip(*parts, strict=True))
         if len(self._classes) == 2 and self.event_label != self._model.event_:
             amounts = -amounts

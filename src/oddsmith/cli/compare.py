@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oddsmith.cli.console import about, load_kernels, working
+from oddsmith.cli.console import load_kernels
 from oddsmith.cli.options import (
     BaseRate,
     Categorical,
@@ -22,6 +22,7 @@ from oddsmith.cli.options import (
     Weight,
     refuse_options,
 )
+from oddsmith.data.files.options import AS_IT_COMES, Reading
 from oddsmith.selection.catalogue import Model, Task
 
 
@@ -58,6 +59,7 @@ def compare(
     review_cost: ReviewCost = None,
     costs: CostFile = None,
     seed: Annotated[int, typer.Option(metavar="NUMBER", min=0, max=2**32 - 1, help="It deals the folds.")] = 0,
+    reading: Reading = AS_IT_COMES,
 ) -> None:
     """Cross-validate models on the same folds, and say which is best and how surely."""
     if group is not None and time is not None:
@@ -67,11 +69,10 @@ def compare(
     from oddsmith.cli.costs import CostOptions
     from oddsmith.cli.training import Roles
 
-    options = CostOptions(miss_cost, review_cost, costs, None)
+    options = CostOptions(miss_cost, review_cost, costs, None, reading)
     options.check(needed=False)
     roles = Roles(target, weight, use or [], ignore or [], categorical or [], numeric or [])
-    with about(data), working(f"Reading {data}"):
-        contest = Contest(data, roles, task, group, time)
+    contest = Contest(data, reading, roles, task, group, time)
     if contest.training.task is Task.REGRESSION:
         for_classes = options.options | {"--positive": positive, "--base-rate": base_rate}
         refuse_options(for_classes, f"classes, and {target!r} is taken as a number ({contest.training.why_task})")

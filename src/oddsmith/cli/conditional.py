@@ -3,9 +3,8 @@
 import math
 from typing import Any
 
-from oddsmith.cli.console import why_left_out
 from oddsmith.data.cells import label_of
-from oddsmith.data.schema import Kind
+from oddsmith.data.column import Kind
 from oddsmith.errors import counted, some
 
 
@@ -38,4 +37,4 @@ def column_roles(model: Any) -> dict[str, list[str]]:
         elif math.isfinite(width):
             notes.append(f"bandwidth {float(f'{width:.3g}'):.15g}" + " days" * (column.kind is Kind.DATE))
         roles[column.name] = ["dropped: it does not help"] if column.name in unused else notes
-    return roles | {column.name: [why_left_out(column)] for column in model.schema_.left_out}
+    return roles | {column.name: [column.why_left_out] for column in model.schema_.left_out}

@@ -9,16 +9,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import typer
 
-from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning
+from oddsmith.errors import InputError, LeftOutWarning
 from oddsmith.tabulate import printable
 
 if TYPE_CHECKING:
-    from oddsmith.data.schema import Column
+    from oddsmith.data.files.scan import Scan
 
+_NO_FONT = "no installed font has some of the letters in the picture; install one for their script, such as Noto"
 _FEATURES = {"logistic": "oddsmith.discriminative.logistic", "density": "oddsmith.density.view"}
 # Every module with a kernel, in groups that share few of them.
 _KERNELS = {
@@ -31,10 +32,6 @@ _KERNELS = {
 
 def note(message: str) -> None:
     typer.echo(message, err=True)
-
-
-def why_left_out(column: "Column") -> str:
-    return "left out: " + ("it looks like an ID" if column.kind == "id" else "it has no values")
 
 
 def print_columns(facts: list[tuple[str, str]]) -> None:
@@ -63,33 +60,45 @@ def working(activity: str) -> Iterator[None]:
                 yield
         else:
             yield
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
+    messages = (str(warning.message) for warning in caught)
+    for message in dict.fromkeys(_NO_FONT if message.startswith("Glyph ") else message for message in messages):
         note(f"warning: {message}")
 
 
 @contextmanager
-def about(path: Path | str) -> Iterator[None]:
+def about(source: "Path | str | Scan") -> Iterator[None]:
     """Name the file in any complaint about input."""
     try:
         yield
     except InputError as error:
-        hint = ""
-        if isinstance(error, AmbiguousColumnError):
-            hint = ". Correct the file, or name the column with --categorical or --ignore"
-        raise InputError(f"{path}: {error.describe(first_row=1)}{hint}") from None
+        is_name = isinstance(source, Path | str)
+        raise InputError(f"{source}: {error.describe()}" if is_name else cast("Scan", source).describe(error)) from None
 
 
 @contextmanager
 def stdout_to_stderr() -> Iterator[None]:
     """For another library's chatter, which may come from compiled code."""
     sys.stdout.flush()
-    kept = os.dup(1)
-    os.dup2(2, 1)
+    with _diverted(1, 2), redirect_stdout(sys.stderr):
+        yield
+
+
+@contextmanager
+def quiet_stderr() -> Iterator[None]:
+    """Polars prints a trace for some damaged files, before it raises the error that we word."""
+    sys.stderr.flush()
+    with Path(os.devnull).open("wb") as nowhere, _diverted(2, nowhere.fileno()):
+        yield
+
+
+@contextmanager
+def _diverted(descriptor: int, to: int) -> Iterator[None]:
+    kept = os.dup(descriptor)
+    os.dup2(to, descriptor)
     try:
-        with redirect_stdout(sys.stderr):
-            yield
+        yield
     finally:
-        os.dup2(kept, 1)
+        os.dup2(kept, descriptor)
         os.close(kept)
 
 

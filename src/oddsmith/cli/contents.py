@@ -7,8 +7,8 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.cli.conditional import column_roles, describe_values
 from oddsmith.cli.descriptions import describe_model
-from oddsmith.data.schema import Column, Kind
-from oddsmith.data.spelling import spell_day
+from oddsmith.data.column import Column, Kind
+from oddsmith.data.dates import spell_day
 from oddsmith.errors import counted, some
 
 Facts = list[tuple[str, str]]

@@ -14,10 +14,10 @@ from oddsmith.cli.costs import CostOptions
 from oddsmith.cli.parameters import set_parameters
 from oddsmith.cli.training import Roles, choose_event, read_training
 from oddsmith.data.encoded import Encoded
+from oddsmith.data.files.options import Reading
 from oddsmith.data.inference import infer_schema
-from oddsmith.data.table import as_table
 from oddsmith.data.target import find_class
-from oddsmith.errors import InputError, no_such_column
+from oddsmith.errors import InputError
 from oddsmith.selection.catalogue import MAKERS, Model, Task, make_estimator
 from oddsmith.selection.comparing.compare import compare
 from oddsmith.selection.comparing.comparison import Comparison
@@ -26,16 +26,18 @@ from oddsmith.selection.comparing.comparison import Comparison
 class Contest:
     """No test row shares its group with a training row, so the group's column is not one to predict from."""
 
-    def __init__(self, path: Path, roles: Roles, task: Task | None, group: str | None, time: str | None) -> None:
-        self._path, self.training = path, read_training(path, roles, task, None, group)
-        frame = self.training.frame
-        for name in filter(None, (group, time)):
-            if name not in frame.columns:
-                raise no_such_column(name, frame.columns)
-            if name == roles.target:
-                raise InputError("two options name it, and a column has one role", column=name)
-        self._splitting = {"groups": group and frame[group], "time": time and frame[time]}
-        self._table = Encoded(*infer_schema(as_table(self.training.features, fitting=True))).table
+    def __init__(
+        self, path: Path, reading: Reading, roles: Roles, task: Task | None, group: str | None, time: str | None
+    ) -> None:
+        self.training = training = read_training(path, reading, roles, task, None, group)
+        self._splitting: dict[str, Any] = {}
+        with about(training.source), working(f"Reading {training.source}"):
+            for parameter, name in {"groups": group, "time": time}.items():
+                if name is not None:
+                    if (name := training.source.find(name)) == training.roles.target:
+                        raise InputError("two options name it, and a column has one role", column=name)
+                    self._splitting[parameter] = training.source.table([name])
+            self._table = Encoded(*infer_schema(training.features)).table
 
     def run(
         self,
@@ -49,14 +51,14 @@ class Contest:
         training, settings = self.training, dict[str, Any]()
         models = None if names is None else {name: _model(name, training.task) for name in _split(names)}
         if training.task is Task.CLASSIFICATION:
-            with about(self._path):
+            with about(training.source):
                 settings = {"positive": choose_event(training, positive, base_rate)[0], "base_rate": base_rate}
             if costs.words:
                 event = None if settings["positive"] is None else find_class(training.classes, settings["positive"])
                 totals = training.class_rows.astype(np.float64)
-                settings["cost"] = costs.read(training.frame, self._path, training.classes, totals, event)
+                settings["cost"] = costs.read(training.source, training.source.numbers, training.classes, totals, event)
         settings |= self._splitting | {"folds": folds, "task": training.task, "random_state": seed}
-        with about(self._path), working("Comparing"), stdout_to_stderr():
+        with about(training.source), working("Comparing"), stdout_to_stderr():
             comparison = compare(self._table, training.labels, models, sample_weight=training.weight, **settings)
         comparison.facts["Target"], comparison.facts["Rows"] = training.roles.target, rows_in_words(training)
         if training.task is Task.CLASSIFICATION and not costs.words:

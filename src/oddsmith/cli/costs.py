@@ -1,19 +1,22 @@
 """Costs as the commands take them: each a number or a column's name, in options or in a file."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import typer
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.cli.columns import numeric_column
 from oddsmith.cli.console import about
-from oddsmith.data.cells import as_text
-from oddsmith.data.files import read_table
-from oddsmith.data.polars_cells import series_cells
-from oddsmith.data.spelling import is_missing, parse_number, resembles_number
+from oddsmith.cli.reading import read_input
+from oddsmith.data.cells import Text, as_text
+from oddsmith.data.column import Column, Kind
+from oddsmith.data.files.options import Reading
+from oddsmith.data.files.scan import Scan
+from oddsmith.data.spelling import is_missing, match_names, parse_number
 from oddsmith.data.target import find_class
+from oddsmith.data.units import resembles_number
+from oddsmith.data.values import to_numbers
 from oddsmith.decision.plan import Costs
 from oddsmith.errors import InputError, listed, no_such_column
 from oddsmith.tabulate import Grid
@@ -22,14 +25,17 @@ _MOST_CELLS, _SHOWN_CLASSES = 1 << 28, 12
 _LAYOUT = "a costs file has a row for each action: its name, then its cost under each class of the header"
 
 
-def cost_of_rows(frame: pl.DataFrame, column_or_number: str, option: str) -> Floats:
+Numbers = Callable[[str], Floats]  # of a column, by its name
+
+
+def cost_of_rows(source: Scan, numbers: Numbers, column_or_number: str, option: str) -> Floats:
     """One number, or one for each row."""
-    number = None if column_or_number in frame.columns else parse_number(column_or_number)
+    number = None if column_or_number in source.columns else parse_number(column_or_number)
     if number is not None:
         if not 0 <= number < np.inf:
             raise InputError(f"{option} must be a column or a finite number, 0 or more, but is {column_or_number!r}")
         return np.array([number])
-    costs = numeric_column(frame, column_or_number)
+    costs = numbers(column_or_number)
     # A negative loss is a refund, but no review and no error earns money.
     if (bad := np.isinf(costs) | ((costs < 0) & (option not in ("--miss-cost", "cost")))).any():
         row = int(bad.argmax())
@@ -40,7 +46,9 @@ def cost_of_rows(frame: pl.DataFrame, column_or_number: str, option: str) -> Flo
 class CostOptions:
     """`words` are the costs as typed, any of which may name a column. `read` leaves each one's `values`."""
 
-    def __init__(self, miss_cost: str | None, review_cost: str | None, file: Path | None, budget: int | None) -> None:
+    def __init__(
+        self, miss_cost: str | None, review_cost: str | None, file: Path | None, budget: int | None, reading: Reading
+    ) -> None:
         self._reviews, self.file, self.budget = {"--miss-cost": miss_cost, "--review-cost": review_cost}, file, budget
         self.options = self._reviews | {"--costs": file, "--budget": budget}
         self.values: dict[str, Floats] = {}
@@ -48,8 +56,10 @@ class CostOptions:
         if file is not None:
             if self.words:
                 raise typer.BadParameter("give --costs, or --miss-cost and --review-cost, but not both.")
+            table = read_input(file, Reading(decimal=reading.decimal, totals="keep"))
             with about(file):
-                self._actions, self._cells = _read_cost_file(file)
+                self._actions, self._cells = _read_cost_file(table)
+                self._amounts = _amounts(table, self._cells)
             self.words = list(dict.fromkeys(cell for cells in self._cells.values() for cell in cells))
 
     def check(self, needed: bool) -> None:
@@ -67,21 +77,24 @@ class CostOptions:
         title = "The costs" + f", of the first {_SHOWN_CLASSES} classes" * (len(self._cells) > _SHOWN_CLASSES)
         return Grid([header, *rows], len(header), title=title)
 
-    def read(self, frame: pl.DataFrame, source: Path | str, classes: Array, totals: Floats, event: int | None) -> Costs:
+    def read(self, source: Scan, numbers: Numbers, classes: Array, totals: Floats, event: int | None) -> Costs:
         """`totals` are the classes' weights in training."""
         if self.file is None:
             if event is None:
                 raise no_event(classes)
             with about(source):
-                miss, review = (cost_of_rows(frame, str(cost), option) for option, cost in self._reviews.items())
+                miss, review = (
+                    cost_of_rows(source, numbers, str(cost), option) for option, cost in self._reviews.items()
+                )
             self.values = dict(zip(self.words, (miss, review), strict=True))
             return Costs.of_review(miss, review, event, len(classes))
         with about(self.file):
             by_class = self._by_class(classes)
-            numbers = {cell: self._number(cell, frame, source) for cell in self.words}
+            fixed = {cell: self._number(cell, source) for cell in self.words}
         with about(source):
             self.values = {
-                cell: cost_of_rows(frame, cell, "cost") if x is None else np.array([x]) for cell, x in numbers.items()
+                cell: cost_of_rows(source, numbers, cell, "cost") if x is None else np.array([x])
+                for cell, x in fixed.items()
             }
         shape = max(map(len, self.values.values())), len(self._actions), len(classes)
         if np.prod(shape) > _MOST_CELLS:
@@ -107,17 +120,14 @@ class CostOptions:
             raise InputError(f"there is no column for class {listed(absent)}; {_LAYOUT}")
         return [found[k] for k in range(len(classes))]
 
-    def _number(self, cell: str, frame: pl.DataFrame, source: Path | str) -> float | None:
+    def _number(self, cell: str, source: Scan) -> float | None:
         """None if the cell names a column."""
-        number = parse_number(cell)
-        if number is not None and np.isfinite(number):
+        if np.isfinite(number := self._amounts.get(cell, np.nan)):
             return number
-        if cell in frame.columns:
+        if match_names([cell], source.columns):
             return None
         label, row = next((label, cells.index(cell)) for label, cells in self._cells.items() if cell in cells)
-        problem = f"{cell!r} is not a plain, finite number such as 1234.5"
-        if not resembles_number(cell):
-            problem += f", and in {source} {no_such_column(cell, frame.columns)}"
+        problem = f"{cell!r} is not a finite number, and in {source} {no_such_column(cell, source.columns)}"
         raise InputError(problem, column=label, row=row)
 
 
@@ -125,15 +135,28 @@ def no_event(classes: Array) -> InputError:
     return InputError(f"say with --positive which class is the event: {listed(classes.tolist())}")
 
 
-def _read_cost_file(path: Path) -> tuple[tuple[str, ...], dict[str, list[str]]]:
+def _amounts(table: Scan, columns: dict[str, list[str]]) -> dict[str, float]:
+    """The cells that are numbers, read together since one hand wrote them."""
+    places = [(label, row, cell) for label, cells in columns.items() for row, cell in enumerate(cells)]
+    places = [place for place in places if resembles_number(place[2]) and any(map(str.isdecimal, place[2]))]
+    text = Text(np.arange(len(places)), [cell for _, _, cell in places])
+    text.habits = table.habits("") if table.is_text else text.habits
+    try:
+        return dict(zip(text.labels, to_numbers(text, Column("", Kind.NUMBER)).tolist(), strict=True))
+    except InputError as error:
+        error.column, error.row, _ = places[error.row or 0]
+        error.options = [option for option in error.options if option[0] == "decimal"]
+        raise
+
+
+def _read_cost_file(table: Scan) -> tuple[tuple[str, ...], dict[str, list[str]]]:
     """The actions, and the cells under each class."""
-    frame, columns = read_table(path), {}
-    frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))  # A spreadsheet saves its cleared rows too.
+    frame, columns = table.frame, {}
     if frame.width < 3 or len(frame) < 2:
         raise InputError(f"it needs two or more actions and classes; {_LAYOUT}")
-    for column in frame:
-        text = as_text(series_cells(column, as_labels=True))
-        columns[column.name] = [cell.strip() for cell in text.expand(text.labels, "", object)]
+    for name in frame.columns:
+        text = as_text(table.cells(name, as_labels=True))
+        columns[name] = [cell.strip() for cell in text.expand(text.labels, "", object)]
     actions = columns.pop(frame.columns[0])
     for row, action in enumerate(actions):
         if not action or action.casefold() in map(str.casefold, actions[:row]):

@@ -16,9 +16,11 @@ from oddsmith.cli.options import (
     Results,
     ReviewCost,
     Rows,
+    Strict,
     UnderCost,
     check_destination,
 )
+from oddsmith.data.files.options import AS_IT_COMES, Reading
 
 
 def decide(
@@ -35,6 +37,8 @@ def decide(
     over_cost: OverCost = None,
     under_cost: UnderCost = None,
     target: OutcomeColumn = None,
+    strict: Strict = False,
+    reading: Reading = AS_IT_COMES,
 ) -> None:
     """Choose what is expected to cost least: an action for each row, or how much to allow for a number."""
     check_destination(output, *filter(None, [costs]))
@@ -44,9 +48,9 @@ def decide(
     from oddsmith.cli.costs import CostOptions
     from oddsmith.cli.scoring import Scoring
 
-    options = CostOptions(miss_cost, review_cost, costs, budget)
+    options = CostOptions(miss_cost, review_cost, costs, budget, reading)
     amounts = {"--over-cost": over_cost, "--under-cost": under_cost}
-    scoring = Scoring(model, data, output, [*options.words, *filter(None, amounts.values())], target)
+    scoring = Scoring(model, data, output, reading, strict, [*options.words, *amounts.values(), target])
     scoring.check_options(
         options.options | {"--base-rate": base_rate, "--positive": positive, "--reasons": reasons}, amounts
     )

@@ -27,7 +27,7 @@ def explain(
     load_kernels()
     from oddsmith.cli.contents import contents
     from oddsmith.cli.effects import effect_charts, picture
-    from oddsmith.data.files import check_output, write_table
+    from oddsmith.data.files.writing import output_format, write_table
     from oddsmith.discriminative.classifier import ScoreClassifier
     from oddsmith.settings import number_in
     from oddsmith.store import load
@@ -35,7 +35,7 @@ def explain(
     number_in("--level", level, "(0, 1)")
     fitted = load(model)
     if output is not None:
-        check_output(output)
+        output_format(output)
         if not hasattr(fitted, "coef_") or not isinstance(fitted, ScoreClassifier):
             raise InputError(f"-o writes a logistic, polynomial or spline model's coefficients, and {model} has none")
     if not isinstance(fitted, ScoreClassifier):

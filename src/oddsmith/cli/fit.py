@@ -8,7 +8,6 @@ import typer
 
 from oddsmith.cli.console import about, load_kernels, working
 from oddsmith.cli.options import (
-    TABLE_SUFFIXES,
     BaseRate,
     Categorical,
     DataFile,
@@ -24,6 +23,7 @@ from oddsmith.cli.options import (
     refuse_options,
 )
 from oddsmith.data.atomic import replacing
+from oddsmith.data.files.options import AS_IT_COMES, SUFFIXES, Reading, suffix_of
 from oddsmith.errors import InputError
 from oddsmith.selection.catalogue import MAKERS, Model, Task, make_estimator
 
@@ -60,11 +60,12 @@ def fit(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw a two-column classifier's regions, as .png, .svg or .pdf.")
     ] = None,
+    reading: Reading = AS_IT_COMES,
 ) -> None:
     """Fit a model to a table, and print what it assumed."""
     check_destination(output, data)
     check_picture(plot, data, output)
-    if output is not None and output.suffix.lower() in TABLE_SUFFIXES:
+    if output is not None and suffix_of(output) in SUFFIXES.keys() - {".json"}:
         raise InputError(f"{output}: -o is the model file here, so give it a name such as {output.stem}.odds")
     if task is not None and model not in (None, *MAKERS[task]):
         raise InputError(f"--task {task} takes --model {' or '.join(MAKERS[task])}, and not {model}")
@@ -75,8 +76,7 @@ def fit(
     from oddsmith.cli.training import Roles, choose_event, read_training
 
     roles = Roles(target, weight, use or [], ignore or [], categorical or [], numeric or [])
-    with about(data), working(f"Reading {data}"):
-        training = read_training(data, roles, task, model)
+    training = read_training(data, reading, roles, task, model)
     model, why, settings = model or next(iter(MAKERS[training.task])), "", dict[str, Any]()
     if training.task is Task.REGRESSION:
         for_classes = {"--positive": positive, "--base-rate": base_rate, "--plot": plot}
@@ -87,7 +87,7 @@ def fit(
         refuse_options(
             {"--lower": lower, "--upper": upper}, f"a number, and {target!r} is taken as classes; see --task"
         )
-        with about(data):
+        with about(training.source):
             event, why = choose_event(training, positive, base_rate)
         settings = {"positive": event, "base_rate": base_rate}
     if model is not Model.AUTO:
@@ -99,9 +99,9 @@ def fit(
     if "bounds" in settings and estimator.bounds != "auto":
         raise InputError("give bounds with --lower and --upper or with --set, but not both")
     estimator.set_params(**settings)
-    with about(data), working(f"Fitting the {model} model"):
+    with about(training.source), working(f"Fitting the {model} model"):
         estimator.fit(training.features, training.labels, training.weight)
-    estimator.target_name_ = target
+    estimator.target_name_ = training.roles.target
     with ExitStack() as files:  # Neither file appears unless both can.
         if plot is not None:
             from oddsmith.cli.regions import picture

@@ -1,23 +1,30 @@
 """Arguments that several commands share."""
 
+import os
+import stat
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from oddsmith.data.files.options import STANDARD_STREAM
 from oddsmith.errors import InputError
 from oddsmith.selection.catalogue import Task
 
-TABLE_SUFFIXES = (".csv", ".parquet", ".pq")
+_TABLE = "A CSV, TSV, Parquet, Arrow, xlsx or JSON Lines file, or - for standard input"
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `oddsmith fit`.")]
-DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV or Parquet file.")]
-Rows = Annotated[
-    list[str], typer.Argument(metavar="DATA", help="A CSV or Parquet file, or one row typed as COLUMN=VALUE ...")
-]
+DataFile = Annotated[Path, typer.Argument(metavar="DATA", help=f"{_TABLE}.")]
+Rows = Annotated[list[str], typer.Argument(metavar="DATA", help=f"{_TABLE}; or one row typed as COLUMN=VALUE ...")]
 Results = Annotated[
-    Path | None, typer.Option("--output", "-o", help="A .csv or .parquet file. Without it, CSV goes to stdout.")
+    Path | None,
+    typer.Option(
+        "--output", "-o", help="A .csv, .tsv, .parquet, .arrow or .jsonl file. Without it, CSV goes to stdout."
+    ),
+]
+Strict = Annotated[
+    bool, typer.Option("--strict", help="Make new levels, new blanks and values far outside training an error.")
 ]
 BaseRate = Annotated[
     float | None, typer.Option(metavar="SHARE", help="The event's true share, if the training rows were undersampled.")
@@ -79,8 +86,18 @@ def check_destination(output: Path | None, *inputs: Path, option: str = "-o") ->
         raise InputError(f"{output} is a folder; {option} needs a file name")
     if not output.parent.is_dir():
         raise InputError(f"{output}: there is no folder {output.parent}")
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+    if output.is_file() and _is_among(output.stat(), inputs):
         raise InputError(f"{output} is an input of this command; choose another name for {option}")
+
+
+def check_stdout(*inputs: Path) -> None:
+    if stat.S_ISREG((status := os.fstat(1)).st_mode) and _is_among(status, inputs):
+        raise InputError("standard output goes to an input of this command; send it to another file")
+
+
+def _is_among(status: os.stat_result, inputs: tuple[Path, ...]) -> bool:
+    present = [path for path in inputs if path == STANDARD_STREAM or path.exists()]
+    return any(os.path.samestat(status, os.fstat(0) if path == STANDARD_STREAM else path.stat()) for path in present)
 
 
 def check_picture(plot: Path | None, data: Path, output: Path | None) -> None:

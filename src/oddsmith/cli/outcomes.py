@@ -3,14 +3,12 @@
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, how_many
-from oddsmith.cli.columns import numeric_column
 from oddsmith.cli.console import about
 from oddsmith.cli.scoring import Scoring
-from oddsmith.data.cells import as_text
-from oddsmith.data.polars_cells import series_cells
-from oddsmith.data.spelling import is_missing, level_key, level_value
+from oddsmith.data.cells import as_text, label_of
+from oddsmith.data.spelling import are_booleans, is_missing, level_key, level_value, match_names, parse_boolean
 from oddsmith.data.target import find_class
-from oddsmith.errors import InputError, counted, listed, no_such_column
+from oddsmith.errors import InputError, counted, listed
 
 _BLANK, _FOREIGN = -1, -2
 
@@ -35,7 +33,7 @@ class Outcomes:
                 self.notes.append(f"{counted(blank.sum(), 'row')} with no {self.name!r} cannot be checked.")
 
     def _classes(self, scoring: Scoring, name: str) -> Array:
-        text, classes = as_text(series_cells(scoring.frame[name], as_labels=True)), scoring.model.classes_
+        text, classes = as_text(scoring.source.cells(name, as_labels=True)), scoring.model.classes_
         places = [_place(classes, label) for label in text.labels]
         values = text.expand(places, _BLANK, np.int64)
         if count := how_many(values == _FOREIGN):
@@ -49,31 +47,30 @@ class Outcomes:
     def _numbers(self, scoring: Scoring, name: str) -> Floats:
         """A flaw in the outcomes must not stop the decisions."""
         try:
-            return numeric_column(scoring.frame, name)
+            return scoring.numbers(name)
         except InputError as error:
-            self.notes.append(f"No row is checked against its outcome: {error.describe(first_row=1)}.")
-            return np.full(len(scoring.frame), np.nan)
+            self.notes.append(f"No row is checked against its outcome: {error.describe()}.")
+            return np.full(len(scoring.source), np.nan)
 
 
 def _column(scoring: Scoring, target: str | None) -> str | None:
-    present = scoring.frame.columns
-    if target is not None and target not in present:
+    if target is not None:
         with about(scoring.source):
-            raise no_such_column(target, present)
-    name = target or scoring.model.target_name_
-    if name in present or name is None:
-        return name
-    alike = [each for each in present if each.casefold() == name.casefold() and each not in scoring.model.schema_.names]
-    return alike[0] if len(alike) == 1 else None
+            return scoring.source.find(target)
+    name, present = scoring.model.target_name_, scoring.source.columns
+    position = None if name is None else match_names([*scoring.model.schema_.names, name], present).get(name)
+    return None if position is None else present[position]
 
 
 def _place(classes: Array, label: str) -> int:
-    """Another program may have written true as 1, or 1 as 1.0."""
+    """Another program may have written true as 1 or Y, or 1 as 1.0."""
     if is_missing(label):
         return _BLANK
     try:
         return find_class(classes, label)
     except InputError:
-        value = level_value(level_key(label) or "")
-        alike = [k for k, each in enumerate(classes.tolist()) if level_value(str(each).casefold()) == value]
+        labels = list(map(label_of, classes.tolist()))
+        meaning = parse_boolean if are_booleans([*labels, label]) else lambda each: level_value(level_key(each) or "")
+        value = meaning(label)
+        alike = [k for k, each in enumerate(labels) if meaning(each) == value]
         return alike[0] if value is not None and len(alike) == 1 else _FOREIGN

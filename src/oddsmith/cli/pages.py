@@ -18,7 +18,7 @@ from oddsmith.cli.outcomes import Outcomes
 from oddsmith.cli.scoring import Scoring
 from oddsmith.data.cells import label_of
 from oddsmith.data.encoded import Encoded
-from oddsmith.data.table import as_table
+from oddsmith.data.spelling import match_names
 from oddsmith.decision.realised import Known
 from oddsmith.errors import counted
 from oddsmith.report.page import amounts
@@ -33,14 +33,14 @@ from oddsmith.selection.copies import Cases
 from oddsmith.selection.leaks import find_leaks
 from oddsmith.tabulate import Grid, printable
 
-_EXTREME = 1e-12
+_EXTREME, _MOST_DRIFTS = 1e-12, 8
 
 
 class _Page:
     def __init__(self, scoring: Scoring, target: str | None) -> None:
-        self._scoring, self.outcomes, schema = scoring, Outcomes(scoring, target), scoring.model.schema_
+        self._scoring, self.outcomes = scoring, Outcomes(scoring, target)
         self.name = self.outcomes.name or scoring.model.target_name_ or "the target"
-        self.table = Encoded(schema, schema.encode(as_table(scoring.features), "the model"))
+        self.table = scoring.encoded
         self.facts, self.warnings = {"Model": describe_model(scoring.model)}, list(self.outcomes.notes)
         if self.outcomes.values is None:
             self.warnings.append(
@@ -54,21 +54,23 @@ class _Page:
 
     def html(self, sections: list[Section], *tables: Grid) -> str:
         scoring = self._scoring
-        used = {*self.table.schema.names, self.outcomes.name}
-        others = [name for name in scoring.frame.columns if name not in used and self.table.schema.named]
+        schema, present = self.table.schema, scoring.source.columns
+        used = {self.outcomes.name, *(present[at] for at in match_names(schema.names, present).values())}
+        others = [name for name in present if name not in used and schema.named]
         assumed = assumed_section(self.table, self.facts, others, *tables)
-        rows = counted(len(scoring.frame), "row")
-        subtitle = f"The model {scoring.model_file.name}, on the {rows} of {Path(scoring.source).name}"
+        rows = counted(len(scoring.source), "row")
+        subtitle = f"The model {scoring.model_file.name}, on the {rows} of {Path(scoring.source.name).name}"
         for warning in self.warnings:
             note(printable(f"warning: {warning}"))
-        return render(f"Predicting {self.name}", subtitle, self.warnings, [*sections, assumed])
+        drifts = [f"Unlike training: {found}." for found in scoring.drifts[:_MOST_DRIFTS]]
+        return render(f"Predicting {self.name}", subtitle, self.warnings + drifts, [*sections, assumed])
 
 
 def page_for_classes(classified: Classified, options: CostOptions, target: str | None) -> str:
     scoring, event, model = classified.scoring, classified.event, classified.scoring.model
     page, costs = _Page(scoring, target), classified.costs(options) if options.words else None
     labels = [f"{page.name} = {label_of(label)}" for label in model.classes_.tolist()]
-    weight, known = np.ones(len(scoring.frame)), None
+    weight, known = np.ones(len(scoring.source)), None
     if event is not None:
         page.facts["Event"] = labels[event]
     if model.base_rate is not None:

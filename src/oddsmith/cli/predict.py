@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from oddsmith.cli.console import load_kernels, note, working
-from oddsmith.cli.options import BaseRate, ModelFile, Positive, Reasons, Results, Rows
+from oddsmith.cli.options import BaseRate, ModelFile, Positive, Reasons, Results, Rows, Strict
+from oddsmith.data.files.options import AS_IT_COMES, STANDARD_STREAM, Reading
 from oddsmith.errors import counted
 
 
@@ -24,6 +25,8 @@ def predict(
     interval: Annotated[list[str] | None, _question("LEVEL", "the ends of an interval with this coverage")] = None,
     below: Annotated[list[str] | None, _question("VALUE", "the probability of less than this")] = None,
     above: Annotated[list[str] | None, _question("VALUE", "the probability of more than this")] = None,
+    strict: Strict = False,
+    reading: Reading = AS_IT_COMES,
 ) -> None:
     """Add to every row each class's probability, or a number's mean, median and mode."""
     load_kernels()
@@ -32,7 +35,7 @@ def predict(
     from oddsmith.cli.scoring import Scoring
 
     asked = questions(quantile or [], interval or [], below or [], above or [])
-    scoring = Scoring(model, data, output, [])
+    scoring = Scoring(model, data, output, reading, strict)
     scoring.check_options(
         {"--base-rate": base_rate, "--positive": positive, "--reasons": reasons},
         {"--quantile": quantile, "--interval": interval, "--below": below, "--above": above},
@@ -44,5 +47,5 @@ def predict(
         with working("Predicting"):
             scoring.added += answer(rows, SUMMARY + asked)
     scoring.write()
-    if output is not None:
-        note(f"Scored {counted(len(scoring.frame), 'row')} into {output}.")
+    if output not in (None, STANDARD_STREAM):
+        note(f"Scored {counted(len(scoring.source), 'row')} into {output}.")

@@ -6,6 +6,8 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from oddsmith.cli.training import Training
+from oddsmith.data.encoded import Encoded
+from oddsmith.drawing import with_fonts
 from oddsmith.errors import InputError
 from oddsmith.report.regions import plot_decision_regions
 from oddsmith.tabulate import printable
@@ -17,10 +19,12 @@ def picture(model: Any, training: Training, kind: str) -> bytes:
         raise InputError(f"--plot needs a model of two columns, not {used}; leave the others out with --ignore")
     features, labels = training.features, training.labels
     if training.weight is not None:
-        features, labels = features.filter(training.weight > 0), labels[training.weight > 0]
+        rows = (training.weight > 0).nonzero()[0]
+        features = Encoded(model.schema_, model.schema_.encode(features, "the model")).at(rows).table
+        labels = labels[rows]
     figure, content = Figure((7, 5), dpi=120, layout="constrained"), io.BytesIO()
     if legend := plot_decision_regions(model, features, labels, figure.subplots()).get_legend():
         legend.set_title(printable(training.roles.target))
         legend.get_title().set_parse_math(False)
-    figure.savefig(content, format=kind)
+    with_fonts(figure).savefig(content, format=kind)
     return content.getvalue()

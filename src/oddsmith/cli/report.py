@@ -18,10 +18,12 @@ from oddsmith.cli.options import (
     OverCost,
     Positive,
     ReviewCost,
+    Strict,
     UnderCost,
     check_destination,
 )
 from oddsmith.data.atomic import replacing
+from oddsmith.data.files.options import AS_IT_COMES, Reading
 from oddsmith.errors import InputError
 
 
@@ -40,6 +42,8 @@ def report(
     over_cost: OverCost = None,
     under_cost: UnderCost = None,
     target: OutcomeColumn = None,
+    strict: Strict = False,
+    reading: Reading = AS_IT_COMES,
 ) -> None:
     """Write one HTML page on what a model saves on these rows, and how far to trust it."""
     names = (Path("report.html" if copy == 1 else f"report-{copy}.html") for copy in count(1))
@@ -55,9 +59,9 @@ def report(
     from oddsmith.cli.pages import page_for_classes, page_for_number
     from oddsmith.cli.scoring import Scoring
 
-    options = CostOptions(miss_cost, review_cost, costs, budget)
+    options = CostOptions(miss_cost, review_cost, costs, budget, reading)
     amounts = {"--over-cost": over_cost, "--under-cost": under_cost}
-    scoring = Scoring(model, data, None, [*options.words, *filter(None, amounts.values())], target)
+    scoring = Scoring(model, data, None, reading, strict, [*options.words, *amounts.values(), target])
     scoring.check_options(options.options | {"--base-rate": base_rate, "--positive": positive}, amounts)
     if scoring.is_of_classes:
         options.check(needed=False)

@@ -1,47 +1,61 @@
 """What `predict` and `decide` share: read a model and rows, and write the rows back out with new columns."""
 
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from oddsmith.arrays import Floats
 from oddsmith.cli.console import about, note, working
-from oddsmith.cli.options import check_destination, refuse_options
+from oddsmith.cli.options import check_destination, check_stdout, refuse_options
+from oddsmith.cli.reading import read_input
 from oddsmith.cli.typed_row import file_among, typed_row
-from oddsmith.data.files import (
-    check_output,
-    is_parquet,
-    read_table,
-    with_numbers_parsed,
-    write_csv,
-    write_table,
-)
-from oddsmith.data.polars_cells import frame_of
-from oddsmith.data.table import unused_name
-from oddsmith.errors import InputError
+from oddsmith.data.drift import Drift, find_drift
+from oddsmith.data.encoded import Encoded
+from oddsmith.data.files.options import CSV, STANDARD_STREAM, Reading
+from oddsmith.data.files.scan import Scan
+from oddsmith.data.files.writing import output_format, with_numbers_parsed, write_csv, write_table
+from oddsmith.data.spelling import match_names
+from oddsmith.data.table import Table, unused_name
+from oddsmith.errors import InputError, counted
 from oddsmith.store import load
+from oddsmith.tabulate import printable
+
+_MOST_DRIFTS = 30
 
 
 class Scoring:
-    """`added` holds the columns that follow the input's own. `costs` are options that may name a column."""
+    """`added` holds the columns that follow the input's own. `others` are options that may name a column."""
 
     def __init__(
-        self, model_file: Path, rows: list[str] | Path, output: Path | None, costs: list[str], target: str | None = None
+        self,
+        model_file: Path,
+        rows: list[str] | Path,
+        output: Path | None,
+        reading: Reading,
+        strict: bool,
+        others: Sequence[str | None] = (),
     ) -> None:
         self._file, self._words = (rows, []) if isinstance(rows, Path) else (file_among(rows), rows)
-        self.model_file, self._output, self.source = model_file, output, self._file or "the typed row"
-        self._others = [*costs, *filter(None, [target])]
-        check_destination(output, model_file, *filter(None, [self._file]))
-        if output is not None:
-            with about(output):
-                check_output(output)
+        self.model_file, self._output = model_file, None if output == STANDARD_STREAM else output
+        self._others, self._strict = list(filter(None, others)), strict
+        inputs = [model_file, *filter(None, [self._file])]
+        check_destination(self._output, *inputs)
+        if self._output is None:
+            check_stdout(*inputs)
+        with about(str(self._output)):
+            self._is_typed = self._output is not None and output_format(self._output) != CSV
         self.model: Any = load(model_file)
         self.is_of_classes = hasattr(self.model, "classes_")
         if not self.is_of_classes and not hasattr(self.model, "predict_distribution"):
             raise InputError(
                 f"{model_file} holds a density ({type(self.model).__name__}), and not a model from `oddsmith fit`"
             )
+        # Costs and outcomes were written by the same hands as the model's columns.
+        self._reading = replace(reading, missing=(*reading.markers, *self.model.schema_.columns[0].notation.missing))
         self.added: list[pl.Series] = []
 
     def check_options(self, for_classes: dict[str, Any], for_numbers: dict[str, Any]) -> None:
@@ -51,29 +65,50 @@ class Scoring:
             refuse_options(for_classes, f"a model of classes, and {self.model_file} predicts a number")
 
     def score(self, method: str) -> Any:
-        """Read the rows, and give them to one of the model's methods."""
+        """Read the rows, check them against the training rows, and give them to one of the model's methods."""
         if self._file is None:
-            self.frame, self.features = typed_row(self._words, self.model, self._others)
+            self.source, table = typed_row(self._words, self.model, self._others, self._reading)
+        else:
+            self.source = read_input(self._file, self._reading)
+            table = self._table_of(self.source)
         with about(self.source), working(f"Scoring {self.source}"):
-            if self._file is not None:
-                self.frame = read_table(self._file)
-                self.features = self._features_of(self.frame)
-            return getattr(self.model, method)(self.features)
+            schema = self.model.schema_
+            self.encoded = Encoded(schema, schema.encode(table, "the model"))
+            self.drifts = find_drift(self.model, table, self.encoded.features)
+            scores = getattr(self.model, method)(self.encoded.table)
+        self._report(self.drifts)
+        return scores
 
-    def _features_of(self, frame: pl.DataFrame) -> pl.DataFrame:
+    def numbers(self, name: str) -> Floats:
+        """A column of costs or outcomes. If the model has it too, it is read as the model reads it."""
+        own = self.model.schema_.numeric
+        found = match_names([self.source.find(name)], [column.name for column in own])
+        return self.source.numbers(name, next((own[at] for at in found.values()), None))
+
+    def _table_of(self, source: Scan) -> Table:
         """A model that was fitted without names takes columns by position, so it must not see the outcomes or costs."""
-        schema = self.model.schema_
-        if schema.named or frame.width <= len(schema.names):
-            return frame
-        named = [name for name in schema.names if name in frame.columns]
-        rest = [name for name in frame.columns if name not in self._others]
-        kept = named if len(named) == len(schema.names) else rest if len(rest) == len(schema.names) else frame.columns
-        return frame_of([frame[name] for name in kept])
+        schema, present = self.model.schema_, source.columns
+        if schema.named or len(present) <= len(schema.names):
+            return source.table()
+        named = [name for name in schema.names if name in present]
+        others = match_names(self._others, present).values()
+        rest = [name for at, name in enumerate(present) if at not in others]
+        return source.table(next((names for names in (named, rest) if len(names) == len(schema.names)), present))
+
+    def _report(self, drifts: list[Drift]) -> None:
+        for found in drifts[:_MOST_DRIFTS]:
+            first = f"; first in row {found.first_row + 1:,}" * (found.rows < len(self.source))
+            note(printable(f"warning: {self.source}: {found}{first}"))
+        if len(drifts) > _MOST_DRIFTS:
+            note(f"warning: {self.source}: and {len(drifts) - _MOST_DRIFTS:,} more such differences from training")
+        if self._strict and drifts:
+            columns = counted(len({found.column for found in drifts}), "column")
+            raise InputError(f"{self.source} differs from training in {columns}, so --strict writes nothing")
+        if self._strict and any(column.seen is None for column in self.model.schema_.numeric):
+            note(f"warning: {self.model_file} holds no training ranges, so numbers are not checked; fit it again")
 
     def write(self) -> None:
-        frame = self.frame
-        if self._output is not None and is_parquet(self._output) and not (self._file and is_parquet(self._file)):
-            frame = with_numbers_parsed(frame)
+        frame = with_numbers_parsed(self.source) if self._is_typed and self.source.is_text else self.source.frame
         for column in self.added:
             if (name := unused_name(column.name, frame.columns)) != column.name:
                 note(f"{self.source} already has a column {column.name!r}, so the new one is {name!r}.")

@@ -2,23 +2,22 @@
 
 import os
 import re
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from oddsmith.cli.console import note
-from oddsmith.cli.options import TABLE_SUFFIXES
-from oddsmith.data.levels import UNSEEN, LevelCoder
+from oddsmith.data.files.options import SUFFIXES, Reading, suffix_of
+from oddsmith.data.files.scan import Scan
 from oddsmith.data.polars_cells import frame_of
+from oddsmith.data.table import Table
 from oddsmith.errors import InputError, listed, no_such_column
 
 
 def file_among(words: list[str]) -> Path | None:
     """None if the words are a row. A file may have = in its name, as the folders of a partitioned table do."""
     first = Path(words[0])
-    if len(words) == 1 and ("=" not in words[0] or first.suffix.lower() in TABLE_SUFFIXES or os.access(first, os.F_OK)):
+    if len(words) == 1 and ("=" not in words[0] or suffix_of(first) in SUFFIXES or os.access(first, os.F_OK)):
         return first
     for word in words:
         if "=" not in word:
@@ -43,11 +42,12 @@ def _cells(words: list[str], known: list[str]) -> dict[str, str | None]:
     return cells
 
 
-def _as_frame(cells: dict[str, str | None]) -> pl.DataFrame:
-    return frame_of([pl.Series(name, [value], pl.String) for name, value in cells.items()])
+def _as_scan(cells: dict[str, str | None], reading: Reading) -> Scan:
+    frame = frame_of([pl.Series(name, [value], pl.String) for name, value in cells.items()])
+    return Scan.of_frame("the typed row", frame, reading)
 
 
-def typed_row(words: list[str], model: Any, costs: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+def typed_row(words: list[str], model: Any, costs: list[str], reading: Reading) -> tuple[Scan, Table]:
     """The row as typed, and with just the model's columns in its order, since it may match them by position."""
     schema = model.schema_
     cells = _cells(words, [*schema.names, *costs])
@@ -56,8 +56,5 @@ def typed_row(words: list[str], model: Any, costs: list[str]) -> tuple[pl.DataFr
         is_joined = any(re.search(rf"[,;\s]{re.escape(absent[0])}=", word) for word in words)
         hint = "give each as a word of its own" if is_joined else f"for one that is not known, type {absent[0]}= alone"
         raise InputError(f"the model also needs {listed(absent, 30)}; {hint}")
-    for column in schema.categorical:
-        if (value := cells.get(column.name)) and LevelCoder(column.levels).code(value) == UNSEEN:
-            nearest = "".join(f"; the nearest is {level!r}" for level in get_close_matches(value, column.levels, n=1))
-            note(f"warning: {column.name} was never {value!r} in training, so it counts as not known{nearest}")
-    return _as_frame(cells), _as_frame({name: cells.get(name) for name in schema.names})
+    ordered = {name: cells.get(name) for name in schema.names}
+    return _as_scan(cells, reading), _as_scan(ordered, reading).table()

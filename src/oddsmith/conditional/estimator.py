@@ -14,9 +14,9 @@ from oddsmith.conditional.forecaster import Forecaster
 from oddsmith.conditional.kernel_model import KernelModel
 from oddsmith.conditional.outcome import Outcome, is_auto, read_target
 from oddsmith.conditional.recipe import Recipe
+from oddsmith.data.drift import checked_features
 from oddsmith.data.estimator import TableEstimator
-from oddsmith.data.inference import infer_schema
-from oddsmith.data.labelled import warn_of_left_out, weighted_table
+from oddsmith.data.labelled import named_columns, training_schema, weighted_table
 from oddsmith.data.schema import Schema
 from oddsmith.data.table import as_table
 from oddsmith.decision.amounts import best_answer_for
@@ -73,10 +73,10 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
         """Whole-number weights equal repeated rows."""
         best_answer_for(self.loss)
         recipe = Recipe.of(self.density, self.trend)
+        X, y, sample_weight = named_columns(X, y, sample_weight, is_number=True)
         table, weight = weighted_table(X, sample_weight)
         name, values = read_target(y, table.n_rows, weight)
-        schema, features = infer_schema(table)
-        warn_of_left_out(schema, stacklevel=3)
+        schema, features = training_schema(table, weight)
         n_levels = levels_of(schema)
         if len(n_levels) > MOST_COLUMNS:
             raise InputError(
@@ -104,7 +104,7 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
     def predict_distribution(self, X: Any) -> Distribution:
         """One distribution for each row. A missing value or a new level is integrated out."""
         forecaster = self._fitted()
-        features = self.schema_.encode(as_table(X), type(self).__name__)
+        features = checked_features(self, as_table(X))
         return Distribution(forecaster, as_columns(features, self.schema_), self.target_name_)
 
     def predict(self, X: Any) -> Floats:

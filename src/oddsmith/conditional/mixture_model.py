@@ -12,7 +12,8 @@ from oddsmith.conditional.batch import Mixtures
 from oddsmith.conditional.components import Components
 from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.level_effects import LevelEffects
-from oddsmith.data.schema import Column, Features, Kind, Schema
+from oddsmith.data.column import Column, Kind
+from oddsmith.data.schema import Features, Schema
 from oddsmith.density.columns import Columns
 from oddsmith.density.normal.family import NormalFamily
 from oddsmith.density.normal.gaussians import Gaussians

@@ -9,9 +9,11 @@ from oddsmith.conditional.cells import check_numbers
 from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.support import Support
 from oddsmith.data.cells import label_of
-from oddsmith.data.schema import Column, Features, Kind, Schema, to_numbers
+from oddsmith.data.column import Column, Kind
+from oddsmith.data.schema import Features, Schema
 from oddsmith.data.table import as_table
 from oddsmith.data.target import as_target
+from oddsmith.data.values import to_numbers
 from oddsmith.density.columns import Columns
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.rows import Rows, has_spread
@@ -41,7 +43,7 @@ def _as_typed(singles: Array) -> Floats:
 def read_target(y: Any, n_rows: int, weight: Floats | None) -> tuple[str, Floats]:
     """Its name and its numbers. A row of zero weight need not have one."""
     name, cells = as_target(y, n_rows)
-    given = to_numbers(as_table({name: cells}).cells(0, False), Kind.NUMBER, name)
+    given = to_numbers(as_table({name: cells}).cells(0, False), Column(name, Kind.NUMBER))
     values = _as_typed(given) if given.dtype == np.float32 else np.array(given, np.float64)
     counted = True if weight is None else weight > 0
     if (missing := np.isnan(values) & counted).any():

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.drawing import new_axis_unless, shortened
+from oddsmith.drawing import new_axis_unless, shortened, with_fonts
 from oddsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def plot_distribution(rows: "Distribution", ax: "Axes | None", style: dict[str, 
         raise InputError("there are no rows to draw")
     ax = new_axis_unless(ax)
     (_draw_curves if len(rows) <= _MOST_CURVES else _draw_fan)(rows, ax, style)
-    return ax
+    return with_fonts(ax)
 
 
 def _draw_curves(rows: "Distribution", ax: "Axes", style: dict[str, Any]) -> None:

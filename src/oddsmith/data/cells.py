@@ -2,23 +2,75 @@
 
 import datetime as dt
 import math
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from oddsmith.arrays import Array
+from oddsmith.data.habits import NO_HABITS, Habits
+from oddsmith.data.spelling import bare, level_key
 from oddsmith.errors import CellTypeError, InputError
 
+if TYPE_CHECKING:
+    import polars as pl
 
-class Text(NamedTuple):
-    """Each distinct label once, and each row's position among them. Position -1 is a null."""
 
-    codes: Array
-    labels: list[str]
-    declared: bool = False  # The user's type says "category", whatever the labels look like.
+class Text:
+    """Each distinct label once, and each row's position among them. Position -1 is a null.
+
+    `declared` means that the user's type says "category", whatever the labels look like.
+    """
+
+    habits: Habits = NO_HABITS
+    is_boolean = False  # Whether the labels stand for a boolean type.
+    is_divided = True  # Whether the labels are at hand, or must first be found among the rows.
+
+    def __init__(self, codes: Array, labels: list[str], declared: bool = False) -> None:
+        self.codes, self.labels, self.declared = codes, labels, declared
+
+    @property
+    def strings(self) -> "pl.Series":
+        """Each row's label."""
+        import polars as pl
+
+        return pl.Series("cells", [*self.labels, None], pl.String).gather(self.codes.astype(np.int64))
+
+    def sample(self, count: int) -> list[str]:
+        """The labels of about so many rows, evenly spread."""
+        return [self.labels[code] for code in self.codes[:: 1 + len(self.codes) // count].tolist() if code >= 0]
+
+    def timestamps(self) -> Array | None:
+        """The rows as dates, if they are in a form that can be read all at once."""
+        return None
+
+    def days_and_times(self) -> "tuple[Text, Text] | None":
+        """The rows cut in two where a time begins, if that is quick. Each part has far fewer labels than the whole."""
+        return None
+
+    def without(self, markers: tuple[str, ...]) -> "Text":
+        keys = {level_key(marker) for marker in markers}
+        text = Text(self.codes, ["" if level_key(label) in keys else label for label in self.labels], self.declared)
+        text.habits = self.habits
+        return text
+
+    def counts(self) -> Array:
+        """How many rows have each label."""
+        return np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.labels) + 1)[1:]
+
+    def spellings(self) -> dict[str, str]:
+        """Each level's commonest spelling by its key; of equals the first when sorted, whatever the rows' order."""
+        keys = [level_key(label) for label in self.labels]
+        pairs = list(zip(keys, map(bare, self.labels), strict=True))
+        if len(set(keys)) < len(keys):
+            totals = Counter[tuple[str | None, str]]()
+            for pair, count in zip(pairs, self.counts().tolist(), strict=True):
+                totals[pair] += count
+            pairs = sorted(totals, key=lambda pair: (-totals[pair], pair[1]), reverse=True)
+        return {key: label for key, label in pairs if key is not None}
 
     def expand(self, by_label: Sequence[Any], null: Any, dtype: Any) -> Array:
         """One value a row, from one value a label."""

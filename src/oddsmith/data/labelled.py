@@ -6,9 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oddsmith.arrays import Array, Codes, Floats
+from oddsmith.data.column import WHY_LEFT_OUT
 from oddsmith.data.inference import infer_schema
-from oddsmith.data.schema import Features, Kind, Schema
-from oddsmith.data.table import Table, as_table
+from oddsmith.data.schema import Features, Schema
+from oddsmith.data.seen import with_values_seen
+from oddsmith.data.table import Table, as_table, is_scan
 from oddsmith.data.target import read_classes, read_weights
 from oddsmith.errors import InputError, LeftOutWarning, listed
 
@@ -24,9 +26,12 @@ class Labelled(NamedTuple):
     def of(cls, X: Any, y: Any, sample_weight: Any, sparse: bool = False) -> Self:
         table, weight = weighted_table(X, sample_weight, sparse)
         classes, target = read_classes(y, table.n_rows, weight)
-        schema, features = infer_schema(table)
-        warn_of_left_out(schema, stacklevel=4)
-        return cls(schema, features, classes, target, weight)
+        return cls(*training_schema(table, weight), classes, target, weight)
+
+
+def named_columns(X: Any, y: Any, sample_weight: Any, is_number: bool | None = False) -> tuple[Any, Any, Any]:
+    """The arguments of a fit. With a file from `scan`, the target and the weights may be given by name."""
+    return X.with_target(y, sample_weight, is_number) if is_scan(X) else (X, y, sample_weight)
 
 
 def weighted_table(X: Any, sample_weight: Any, sparse: bool = False) -> tuple[Table, Floats | None]:
@@ -36,14 +41,15 @@ def weighted_table(X: Any, sample_weight: Any, sparse: bool = False) -> tuple[Ta
     return table, read_weights(sample_weight, table.n_rows)
 
 
-def left_out_in_words(schema: Schema) -> str:
-    reasons = {Kind.ID: "looks like an ID", Kind.EMPTY: "has no values"}
-    return "; ".join(f"{column.name!r} {reasons[column.kind]}" for column in schema.left_out)
-
-
-def warn_of_left_out(schema: Schema, stacklevel: int) -> None:
+def training_schema(table: Table, weight: Floats | None) -> tuple[Schema, Features]:
+    schema, features = infer_schema(table)
     if schema.left_out:
-        warnings.warn(f"left out of the model: {left_out_in_words(schema)}", LeftOutWarning, stacklevel=stacklevel)
+        warnings.warn(f"left out of the model: {left_out_in_words(schema)}", LeftOutWarning, stacklevel=4)
+    return schema if table.encoded else with_values_seen(schema, features, weight), features
+
+
+def left_out_in_words(schema: Schema) -> str:
+    return "; ".join(f"{column.name!r} {WHY_LEFT_OUT[column.kind]}" for column in schema.left_out)
 
 
 def state_of_classes(classes: Array) -> dict[str, Any]:

@@ -16,8 +16,12 @@ UNSEEN, MISSING, FIRST_LEVEL = range(3)
 
 class LevelCoder:
     def __init__(self, levels: Sequence[str]) -> None:
-        self._by_key = {level_key(level): code for code, level in enumerate(levels, FIRST_LEVEL)}
+        self._by_spelling = {level: code for code, level in enumerate(levels, FIRST_LEVEL)}
         self._dtype = np.min_scalar_type(FIRST_LEVEL + len(levels))
+
+    @cached_property
+    def _by_key(self) -> dict[str | None, int]:
+        return {level_key(level): code for level, code in self._by_spelling.items()}
 
     @cached_property
     def _by_value(self) -> dict[Decimal | None, int]:
@@ -27,6 +31,8 @@ class LevelCoder:
         return {value: code for code, value in values.items() if value is not None and counts[value] == 1}
 
     def code(self, label: str) -> int:
+        if code := self._by_spelling.get(label):
+            return code
         if (key := level_key(label)) is None:
             return MISSING
         return self._by_key.get(key) or self._by_value.get(level_value(key), UNSEEN)

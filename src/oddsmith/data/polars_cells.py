@@ -5,13 +5,16 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
+from oddsmith.arrays import Array
 from oddsmith.data.cells import Cells, Text, not_scalars
 from oddsmith.data.pieces import Pieces
-from oddsmith.data.spelling import MISSING_MARKERS, ZERO_PADDED
+from oddsmith.data.spelling import MISSING_MARKERS, ZERO_PADDED, parse_number
 from oddsmith.errors import InputError
 
 _HEAD = 64
 _LONG_PIECE = 2_000
+_STAMP = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?Z?$"
+_TIME_START = "[T ][0-9][0-9]?:"
 _NUMPY_TYPES = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)  # The commonest, which need no further look.
 
 
@@ -41,9 +44,11 @@ def series_cells(series: pl.Series, as_labels: bool) -> Cells:
     if dtype == pl.String and not as_labels and (numbers := plain_numbers(series)) is not None:
         return numbers.to_numpy()
     if dtype in (pl.String, pl.Categorical, pl.Enum) or (dtype == pl.Boolean and series.has_nulls()):
-        return _text(series.cast(pl.String), declared=dtype in (pl.Categorical, pl.Enum))
+        text = PolarsText(series.cast(pl.String), declared=dtype in (pl.Categorical, pl.Enum))
+        text.is_boolean = dtype == pl.Boolean
+        return text
     if dtype.is_integer() and as_labels:  # With a null, a long ID would be rounded to a float.
-        return _text(series.cast(pl.String), declared=False)
+        return PolarsText(series.cast(pl.String), declared=False)
     if dtype in (pl.Decimal, pl.Null) or str(dtype).endswith("Int128"):
         return series.cast(pl.Float64).to_numpy()
     if dtype == pl.Time:
@@ -53,13 +58,69 @@ def series_cells(series: pl.Series, as_labels: bool) -> Cells:
     raise not_scalars(name)
 
 
-def _text(strings: pl.Series, declared: bool) -> Text:
+class PolarsText(Text):
+    """Its labels are found only when asked for, since a column of amounts or times has no use for them."""
+
+    is_divided = False
+
+    def __init__(self, strings: pl.Series, declared: bool) -> None:
+        self._strings, self.declared = strings, declared
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("codes", "labels"):
+            raise AttributeError(name)
+        self.codes, self.labels = _divided(self._strings)
+        return getattr(self, name)
+
+    @property
+    def strings(self) -> pl.Series:
+        return self._strings
+
+    def sample(self, count: int) -> list[str]:
+        return self._strings.gather_every(1 + len(self._strings) // count).drop_nulls().to_list()
+
+    def timestamps(self) -> Array | None:
+        strings = self._strings
+        if len(strings) < _LONG_PIECE or not all(
+            part.str.contains(_STAMP).all() for part in (strings[:_HEAD], strings)
+        ):
+            return None
+        spaced = strings.str.replace("T", " ", literal=True).str.strip_suffix("Z")
+        stamps = spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+        return stamps.to_numpy() if stamps.null_count() == strings.null_count() else None
+
+    def days_and_times(self) -> tuple[Text, Text] | None:
+        strings = self._strings
+        if len(strings) < _LONG_PIECE or not strings.head(_HEAD).str.contains(_TIME_START).any():
+            return None
+        cells, start = pl.col(strings.name), pl.col("start")
+        parts = (
+            pl.DataFrame([strings, strings.str.find(_TIME_START).alias("start")])
+            .lazy()
+            .select(day=cells.str.slice(0, start), time=pl.when(start.is_not_null()).then(cells.str.slice(start + 1)))
+            .collect()
+        )
+        days = PolarsText(parts["day"], False)
+        days.habits = self.habits
+        return days, PolarsText(parts["time"], False)
+
+    def without(self, markers: tuple[str, ...]) -> Text:
+        cells, numbers = self._strings.str.strip_chars(), [parse_number(marker) for marker in markers]
+        marked = cells.str.to_lowercase().is_in([marker.strip().lower() for marker in markers])
+        if numbers := [number for number in numbers if number is not None]:
+            marked |= cells.str.replace(r",(0+)$", "").cast(pl.Float64, strict=False).is_in(numbers).fill_null(False)
+        text = PolarsText(self._strings.set(marked.fill_null(False), None), self.declared)
+        text.habits, text.is_boolean = self.habits, self.is_boolean
+        return text
+
+
+def _divided(strings: pl.Series) -> tuple[Array, list[str]]:
     # For an ID column, hashes show that nothing repeats far sooner than a dictionary would.
     if not strings.has_nulls() and all(part.hash().n_unique() == len(part) for part in (strings.head(_HEAD), strings)):
-        return Text(np.arange(len(strings), dtype=np.int32), strings.to_list(), declared)
+        return np.arange(len(strings), dtype=np.int32), strings.to_list()
     labels = strings.unique().drop_nulls()
     codes = strings.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1)
-    return Text(codes.to_numpy(), labels.to_list(), declared)
+    return codes.to_numpy(), labels.to_list()
 
 
 def plain_numbers(strings: pl.Series) -> pl.Series | None:

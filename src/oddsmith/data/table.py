@@ -10,6 +10,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, is_sparse
 from oddsmith.data.cells import Cells, Text, from_array, label_of, not_scalars
+from oddsmith.data.column import Kind
 from oddsmith.errors import InputError
 
 _FEW_ROWS = 16  # Up to here, converting a whole frame beats taking its columns one by one.
@@ -24,10 +25,16 @@ class Table(NamedTuple):
     cells: Callable[[int, bool], Cells]
     matrix: Array | None = None  # The whole table, when it is already one matrix of numbers, dense or sparse.
     encoded: Any = None  # An `Encoded`, if that is what the table is. It then has no cells.
+    kinds: Mapping[str, Kind] = {}  # what the user said that columns are
+    missing: tuple[str, ...] = ()  # The user's own markers, which the cells have already lost.
 
     def with_columns(self, positions: list[int]) -> "Table":
         names = None if self.names is None else tuple(self.names[at] for at in positions)
-        return Table(names, self.n_rows, len(positions), lambda at, as_labels: self.cells(positions[at], as_labels))
+
+        def cells(at: int, as_labels: bool) -> Cells:
+            return self.cells(positions[at], as_labels)
+
+        return Table(names, self.n_rows, len(positions), cells, kinds=self.kinds, missing=self.missing)
 
 
 def position_name(position: int) -> str:
@@ -39,18 +46,25 @@ def as_table(data: Any, fitting: bool = False, sparse: bool = False) -> Table:
     if isinstance(data, np.ndarray):
         return _from_array(data)
     if isinstance(data, Table):
-        _refuse_sparse(not sparse and is_sparse(data.encoded.features.numbers))
+        _refuse_sparse(not sparse and data.encoded is not None and is_sparse(data.encoded.features.numbers))
         return data
     if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
         return _from_pandas(data, fitting)
     if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "schema") or hasattr(data, "columns")):
         return _from_arrow(data)
+    if is_scan(data):
+        return data.table()
     if hasattr(data, "tocsr"):
         _refuse_sparse(not sparse)
         return _from_sparse(data)
     if isinstance(data, Mapping):
         return _from_columns(data)
     return _from_array(as_array(data))
+
+
+def is_scan(data: Any) -> bool:
+    """Whether it is a file from `scan`. Asking this way leaves Polars unimported."""
+    return hasattr(type(data), "with_target")
 
 
 def _refuse_sparse(is_unwanted: bool) -> None:

@@ -11,8 +11,9 @@ import numpy as np
 from sklearn.base import DensityMixin, clone
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.data.column import Kind
 from oddsmith.data.estimator import TableEstimator
-from oddsmith.data.schema import Features, Kind, Schema
+from oddsmith.data.schema import Features, Schema
 from oddsmith.data.target import read_weights
 from oddsmith.density.columns import Columns
 from oddsmith.density.saved import parameters_from, plain_parameters

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.data.column import Column, Kind
+from oddsmith.data.dates import SECONDS_A_DAY
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
-from oddsmith.data.schema import Column, Features, Kind, Schema
-from oddsmith.data.spelling import SECONDS_A_DAY
+from oddsmith.data.schema import Features, Schema
+from oddsmith.data.spelling import match_names
 from oddsmith.data.table import Table, as_array, as_table
 from oddsmith.density.exact import as_single, typed_levels, with_long_codes_as_labels
 from oddsmith.errors import InputError, no_such_column
@@ -24,7 +26,7 @@ def _is_series(data: Any) -> bool:
 def _is_table(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return data.dtype.names is not None
-    return isinstance(data, Mapping) or any(hasattr(data, name) for name in ("columns", "schema", "tocsr"))
+    return isinstance(data, Mapping | Table) or any(hasattr(data, name) for name in ("columns", "schema", "tocsr"))
 
 
 def _as_cells(data: Any) -> Array:
@@ -111,11 +113,12 @@ class Columns(NamedTuple):
         if not any(column.kind in (Kind.DATE, Kind.BOOLEAN) for column in schema.numeric):
             return schema
         names = table.names if schema.named and table.names is not None else schema.names[: table.n_columns]
+        positions = match_names(schema.names, names)
 
         def as_asked(column: Column) -> Column:
-            if column not in schema.numeric or column.name not in names:
+            if column not in schema.numeric or column.name not in positions:
                 return column
-            cells = table.cells(names.index(column.name), False)
+            cells = table.cells(positions[column.name], False)
             plain = isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu"
             return column._replace(kind=Kind.NUMBER) if plain else column
 

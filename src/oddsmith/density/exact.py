@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.data.cells import as_text, label_of
-from oddsmith.data.schema import Features, Kind, Schema
+from oddsmith.data.cells import Text, as_text, label_of
+from oddsmith.data.column import Kind
+from oddsmith.data.schema import Features, Schema
 from oddsmith.data.spelling import level_value, parse_number
 from oddsmith.data.table import Table
 
@@ -24,7 +25,7 @@ def with_long_codes_as_labels(table: Table, schema: Schema, features: Features) 
             text = as_text(table.cells(position, True))
             as_typed = {level_value(label.strip()) for label in text.labels} - {None}
             if len(as_typed) > len(np.unique(values[values == values].astype(float))):
-                labels[position] = text._replace(declared=True)
+                labels[position] = Text(text.codes, text.labels, declared=True)
     if not labels:
         return None
     return table._replace(matrix=None, cells=lambda at, as_labels: labels.get(at) or table.cells(at, as_labels))

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
-from oddsmith.data.cells import label_of
-from oddsmith.data.schema import Kind, Schema
-from oddsmith.data.spelling import level_key, levels_by_key
+from oddsmith.data.cells import Text, label_of
+from oddsmith.data.column import Kind
+from oddsmith.data.schema import Schema
+from oddsmith.data.spelling import level_key
 from oddsmith.density.boxes import sum_over_parts
 from oddsmith.density.columns import Columns
 from oddsmith.density.distinct import Distinct, at_most
@@ -35,7 +36,8 @@ def with_levels_of(support: Any, columns: Columns) -> Columns:
     widened = []
     for column, values in zip(columns.schema.columns, _by_column(support, columns.size), strict=True):
         seen = set(map(level_key, column.levels))
-        others = [label for key, label in levels_by_key(list(map(label_of, values))).items() if key not in seen]
+        possible = Text(np.arange(len(values)), list(map(label_of, values))).spellings()
+        others = [label for key, label in possible.items() if key not in seen]
         widened.append(
             column._replace(levels=(*column.levels, *sorted(others))) if column.kind is Kind.CATEGORY else column
         )

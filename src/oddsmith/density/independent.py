@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.base import clone
 
 from oddsmith.arrays import Floats
-from oddsmith.data.schema import LABEL_KINDS, Features, Kind, Schema
+from oddsmith.data.column import LABEL_KINDS, Kind
+from oddsmith.data.schema import Features, Schema
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
 from oddsmith.density.empirical import Empirical

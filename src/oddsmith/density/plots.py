@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.cells import label_of
-from oddsmith.data.schema import LABEL_KINDS, Kind
+from oddsmith.data.column import LABEL_KINDS, Kind
 from oddsmith.density.accuracy import Band, BiasVariance
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
@@ -17,7 +17,7 @@ from oddsmith.density.histogram import Histogram
 from oddsmith.density.independent import Independent
 from oddsmith.density.kde import KDE
 from oddsmith.density.view import View, view_of
-from oddsmith.drawing import new_axis_unless, shortened, show_dates
+from oddsmith.drawing import new_axis_unless, shortened, show_dates, with_fonts
 from oddsmith.errors import InputError
 from oddsmith.tabulate import printable
 
@@ -64,7 +64,7 @@ def plot_density(model: Density, ax: "Axes | None", style: dict[str, Any]) -> "A
         ax.set_ylabel(quantity)
         ax.autoscale(axis="y")
         ax.set_ylim(bottom=0, auto=None)
-    return ax
+    return with_fonts(ax)
 
 
 def _styled(defaults: dict[str, Any], style: dict[str, Any]) -> dict[str, Any]:

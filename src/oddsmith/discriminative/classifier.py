@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.data.drift import checked_features
 from oddsmith.data.estimator import TableEstimator
 from oddsmith.data.schema import Schema
 from oddsmith.data.source import MemorySource
@@ -50,7 +51,7 @@ class ScoreClassifier(ClassifierMixin, TableEstimator, ABC):
 
     def _source(self, X: Any) -> MemorySource:
         self._require_fit()
-        return MemorySource(self.schema_.encode(as_table(X, sparse=self._takes_sparse), type(self).__name__))
+        return MemorySource(checked_features(self, as_table(X, sparse=self._takes_sparse)))
 
     def _output(self, X: Any, output: int) -> Floats:
         source = self._source(X)

@@ -8,9 +8,10 @@ import numpy as np
 
 from oddsmith.arrays import NOTHING, Array, Floats, Indices
 from oddsmith.data.block import Block
+from oddsmith.data.column import NUMERIC_KINDS, Column, Kind
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import Profile
-from oddsmith.data.schema import NUMERIC_KINDS, Column, Kind, Schema
+from oddsmith.data.schema import Schema
 from oddsmith.kernels.gram import tiles_of
 
 
@@ -139,7 +140,7 @@ class Design:
         origins += [origins[gap] for gap in self.gaps]
         names += [f"{names[gap]} is missing" for gap in self.gaps]
         # From the last, so that each column's levels go in after just the numbers that stand before it.
-        for slots, (before, (name, _, levels)) in zip(
+        for slots, (before, (name, _, levels, *_)) in zip(
             self.categories[::-1], self._placed_categories()[::-1], strict=True
         ):
             order = self._level_order(slots)

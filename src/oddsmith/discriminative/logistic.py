@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, Interval
-from oddsmith.data.labelled import Labelled, classes_from_state, state_of_classes
+from oddsmith.data.labelled import Labelled, classes_from_state, named_columns, state_of_classes
 from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.schema import Schema
 from oddsmith.data.source import MemorySource
@@ -109,6 +109,7 @@ class LogisticRegression(ScoreClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a dense or sparse array, or a pandas, Polars or Arrow table. Whole-number weights are counts."""
+        X, y, sample_weight = named_columns(X, y, sample_weight)
         function = checked_function(self.function)
         with serial_blas:
             task, classes = self._task(X, y, sample_weight)
@@ -138,7 +139,7 @@ class LogisticRegression(ScoreClassifier):
         It leaves this estimator as it is.
         """
         with serial_blas:
-            task, classes = self._task(X, y, sample_weight)
+            task, classes = self._task(*named_columns(X, y, sample_weight))
             event = find_event(classes, task.design.profile.class_weights, self.positive, self.base_rate)
             shifts = base_rate_shifts(task.design, event, self.base_rate)
             return path_of(checked_function(self.function), task, Cs, shifts, event_sign(task.design, event))

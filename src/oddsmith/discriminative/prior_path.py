@@ -10,7 +10,7 @@ from oddsmith.discriminative.functions.linear import Linear
 from oddsmith.discriminative.models import LinearModel
 from oddsmith.discriminative.priors.elastic_net import ElasticNet
 from oddsmith.discriminative.task import Fit, Task
-from oddsmith.drawing import new_axis_unless, shortened
+from oddsmith.drawing import new_axis_unless, shortened, with_fonts
 from oddsmith.errors import InputError
 from oddsmith.settings import number_in, whole_number
 from oddsmith.tabulate import printable
@@ -44,7 +44,7 @@ class Path(NamedTuple):
         ax.set(xscale="log", xlabel="C", ylabel="log-odds for one standard deviation")
         for text in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False).get_texts():
             text.set_parse_math(False)
-        return ax
+        return with_fonts(ax)
 
 
 def path_of(function: Any, task: Task, Cs: Any, shifts: Floats, sign: float) -> Path:

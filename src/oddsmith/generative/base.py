@@ -8,9 +8,11 @@ from sklearn.base import ClassifierMixin, clone
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.block import Block
+from oddsmith.data.column import Kind
+from oddsmith.data.drift import checked_features
 from oddsmith.data.estimator import TableEstimator
-from oddsmith.data.labelled import Labelled, classes_from_state, state_of_classes
-from oddsmith.data.schema import Kind, Schema
+from oddsmith.data.labelled import Labelled, classes_from_state, named_columns, state_of_classes
+from oddsmith.data.schema import Schema
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
 from oddsmith.data.target import name_of
@@ -73,6 +75,7 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
         """Fit to an array or a pandas, Polars or Arrow table. Whole-number weights equal repeated rows."""
         if not isinstance(self.calibrate, bool | np.bool_):
             raise InputError(f"calibrate must be True or False, but is {self.calibrate!r}")
+        X, y, sample_weight = named_columns(X, y, sample_weight)
         table = Labelled.of(X, y, sample_weight)
         with serial_blas:
             training = Training(table, self._form)
@@ -148,7 +151,7 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
 
     def _source(self, X: Any) -> MemorySource:
         self._require_fit()
-        return MemorySource(self._layout.encode(self.schema_.encode(as_table(X), type(self).__name__)))
+        return MemorySource(self._layout.encode(checked_features(self, as_table(X))))
 
     def _log_densities(self, block: Block, relative: bool = False) -> Floats:
         logs = self._measurements.log_densities(block, relative)

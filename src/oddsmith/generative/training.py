@@ -7,10 +7,11 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.data.block import Block
+from oddsmith.data.column import Column, Kind
 from oddsmith.data.labelled import Labelled
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import profile_of
-from oddsmith.data.schema import Column, Features, Kind, Schema
+from oddsmith.data.schema import Features, Schema
 from oddsmith.data.source import MemorySource, evenly_spread
 from oddsmith.data.target import are_counts
 from oddsmith.density.normal.em import Form

@@ -10,10 +10,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from oddsmith.arrays import Floats
-from oddsmith.data.schema import Kind
+from oddsmith.data.column import Kind
 from oddsmith.discriminative.classifier import ScoreClassifier
 from oddsmith.discriminative.inference.effects import Effect
-from oddsmith.drawing import class_colours, shortened, show_dates
+from oddsmith.drawing import class_colours, shortened, show_dates, with_fonts
 from oddsmith.errors import InputError
 from oddsmith.tabulate import printable
 
@@ -69,7 +69,7 @@ def plot_effects(
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
-    return figure
+    return with_fonts(figure)
 
 
 def _curve(ax: "Axes", effect: Effect, colours: Floats) -> None:

@@ -7,14 +7,14 @@ from matplotlib.lines import Line2D
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.cells import label_of
-from oddsmith.data.schema import LABEL_KINDS
+from oddsmith.data.column import LABEL_KINDS
 from oddsmith.data.table import as_table
 from oddsmith.density.columns import Columns
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.grids import grid_points
 from oddsmith.density.plots import label_axes, note_outliers
 from oddsmith.density.view import View, within_fences
-from oddsmith.drawing import class_colours, new_axis_unless, shortened
+from oddsmith.drawing import class_colours, new_axis_unless, shortened, with_fonts
 from oddsmith.errors import InputError, listed
 from oddsmith.tabulate import printable
 
@@ -63,7 +63,7 @@ def plot_decision_regions(model: Any, X: Any, y: Any, ax: "Axes | None" = None) 
     remarks += ["a sample of the rows"] * (sum(map(len, shown)) < int(complete.sum()))
     remarks += [f"{(~complete).sum():,} incomplete rows not shown"] * (not complete.all())
     note_outliers(view, ax, remarks)
-    return ax
+    return with_fonts(ax)
 
 
 def _two_columns(model: Any, X: Any) -> tuple[Columns, Floats]:

@@ -8,6 +8,8 @@ import typer
 
 from oddsmith.cli.console import about, load_kernels, print_columns, working
 from oddsmith.cli.options import DataFile, check_destination, check_picture
+from oddsmith.cli.reading import read_input
+from oddsmith.data.files.options import AS_IT_COMES, Reading
 from oddsmith.errors import InputError
 
 MODEL_SUFFIX = ".odds"
@@ -59,12 +61,11 @@ def density(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The estimate as a .csv or .parquet table, or a .odds model.")
     ] = None,
+    reading: Reading = AS_IT_COMES,
 ) -> None:
     """Estimate how one or two columns are distributed. For two, a VALUE is a pair such as 3,70."""
-    if len(columns) > 2 or len({*columns, by, weight} - {None}) < len(columns) + (by is not None) + (
-        weight is not None
-    ):
-        raise InputError("name one column or two, and give no column two roles")
+    if len(columns) > 2:
+        raise InputError("name one column or two")
     check_destination(output, data)
     check_picture(plot, data, output)
     saves_model = output is not None and output.suffix.lower() == MODEL_SUFFIX
@@ -75,16 +76,16 @@ def density(
     from oddsmith.cli.density.estimates import estimate
     from oddsmith.cli.density.files import write_files
     from oddsmith.cli.density.summary import summary
-    from oddsmith.data.files import check_output
+    from oddsmith.data.files.writing import output_format
 
     if output is not None and not saves_model:
         with about(output):
-            check_output(output)
-    with about(data):
-        with working(f"Estimating from {data}"):
-            estimates = estimate(
-                data, columns, by, weight, Settings(method, lower, upper, bandwidth, kernel, bins, components)
-            )
+            output_format(output)
+    source = read_input(data, reading, text_columns=[] if by is None else [by])
+    with about(source):
+        with working(f"Estimating from {source}"):
+            settings = Settings(method, lower, upper, bandwidth, kernel, bins, components)
+            estimates = estimate(source, columns, by, weight, settings)
             asked = answers(estimates, below or [], above or [], quantile or [])
             facts = summary(estimates, asked, [path for path in (output, plot) if path is not None])
         with working("Writing"):

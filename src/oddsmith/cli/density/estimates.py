@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +9,17 @@ import polars as pl
 from sklearn.base import clone
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.cli.columns import numeric_column
 from oddsmith.cli.density.command import Method, Settings
 from oddsmith.cli.density.values import read_point, require_numbers
-from oddsmith.data.cells import as_text
-from oddsmith.data.files import read_table
-from oddsmith.data.polars_cells import frame_of, series_cells
-from oddsmith.data.schema import LABEL_KINDS, Features
-from oddsmith.data.spelling import level_key, level_value, levels_by_key, parse_number
+from oddsmith.data.cells import Cells, as_text
+from oddsmith.data.column import LABEL_KINDS, Kind
+from oddsmith.data.files.scan import Scan
+from oddsmith.data.polars_cells import unnamed
+from oddsmith.data.schema import Features
+from oddsmith.data.spelling import level_key, level_value, parse_number
 from oddsmith.data.table import unused_name
 from oddsmith.data.target import read_weights
+from oddsmith.data.values import without
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
 from oddsmith.density.empirical import Empirical
@@ -27,7 +27,7 @@ from oddsmith.density.histogram import Histogram
 from oddsmith.density.kde import KDE
 from oddsmith.density.rows import Rows
 from oddsmith.density.widths.rules import ADAPTIVE
-from oddsmith.errors import AmbiguousColumnError, InputError, no_such_column
+from oddsmith.errors import AmbiguousColumnError, InputError
 
 MOST_GROUPS = 50
 NO_GROUP = "(blank)"
@@ -56,13 +56,12 @@ class Estimates(NamedTuple):
         return [(group.label, group.model) for group in self.groups if group.model is not None]
 
 
-def estimate(path: Path, names: list[str], by: str | None, weighting: str | None, settings: Settings) -> Estimates:
-    frame = read_table(path, text_columns=[] if by is None else [by])
-    for name in (*names, by):
-        if name is not None and name not in frame.columns:
-            raise no_such_column(name, frame.columns)
-    weight = None if weighting is None else read_weights(numeric_column(frame, weighting), len(frame), weighting)
-    columns, features = _read_columns(frame, names, settings.method)
+def estimate(source: Scan, names: list[str], by: str | None, weighting: str | None, settings: Settings) -> Estimates:
+    names, by, weighting = list(map(source.find, names)), by and source.find(by), weighting and source.find(weighting)
+    if len(set(roles := [name for name in (*names, by, weighting) if name is not None])) < len(roles):
+        raise InputError("name one column or two, and give no column two roles")
+    weight = None if weighting is None else read_weights(source.numbers(weighting), len(source), weighting)
+    columns, features = _read_columns(source, names, settings.method)
     labels = [column.kind in LABEL_KINDS for column in columns.schema.columns]
     implied = Method.HISTOGRAM if settings.bins else Method.PMF if any(labels) else Method.KDE
     method = settings.method or (Method.MIXTURE if settings.components else implied)
@@ -75,9 +74,9 @@ def estimate(path: Path, names: list[str], by: str | None, weighting: str | None
     Rows.of(features, weight, names, copy=False).check_within(low, high, names)
     template = _estimator(method, settings, low, high, len(names))
     matrix = np.stack([np.asarray(column, np.float64) for column in features.columns], axis=1)
-    counted = np.ones(len(frame), bool) if weight is None else weight > 0
+    counted = np.ones(len(source), bool) if weight is None else weight > 0
     groups = []
-    for label, members in [(None, counted)] if by is None else _groups(frame[by], counted):
+    for label, members in [(None, counted)] if by is None else _groups(source, by, counted):
         part = Features(int(members.sum()), matrix[members], [])
         groups.append(_fit(template, columns, part, None if weight is None else weight[members], label))
     if all(group.model is None for group in groups):
@@ -85,29 +84,30 @@ def estimate(path: Path, names: list[str], by: str | None, weighting: str | None
     return Estimates(columns, method, settings, by, groups, int((~counted).sum()))
 
 
-def _read_columns(frame: pl.DataFrame, names: list[str], method: Method | None) -> tuple[Columns, Features]:
-    # A float32's shortest spelling is what was typed.
-    cells = [frame[name] for name in names]
-    chosen = frame_of([each.cast(pl.String).cast(pl.Float64) if each.dtype == pl.Float32 else each for each in cells])
-    try:
-        return Columns.of(chosen, exact=method is Method.PMF)
-    except AmbiguousColumnError as error:
-        if method is not Method.PMF:
-            problem = f"{error.args[0]}. Correct the file, or count its cells as labels with --method pmf"
-            raise InputError(problem, column=error.column, row=error.row) from None
-    return Columns.of(
-        frame_of([column.cast(pl.Categorical) if column.dtype == pl.String else column for column in chosen])
-    )
+def _read_columns(source: Scan, names: list[str], method: Method | None) -> tuple[Columns, Features]:
+    def cells(position: int, as_labels: bool) -> Cells:
+        if (series := source.series(names[position])).dtype != pl.Float32:
+            return source.cells(series.name, as_labels)
+        # A float32's shortest spelling is what was typed.
+        return without(unnamed(series).cast(pl.String).cast(pl.Float64).to_numpy(), source.markers)
+
+    table = source.table(names)._replace(cells=cells)
+    while True:
+        try:
+            return Columns.of(table, exact=method is Method.PMF)
+        except AmbiguousColumnError as error:
+            if method is not Method.PMF or ("categorical", error.column) not in error.options:
+                others = [option for option in error.options if option[0] not in ("categorical", "numeric")]
+                error.options = others + [("method", "pmf")] * (others != error.options)
+                raise
+            table = table._replace(kinds={**table.kinds, str(error.column): Kind.CATEGORY})
 
 
-def _groups(column: pl.Series, counted: Array) -> list[tuple[str | None, Array]]:
+def _groups(source: Scan, name: str, counted: Array) -> list[tuple[str | None, Array]]:
     """Each label, in order, with its rows. Those with no label are a group too."""
-    text = as_text(series_cells(column, as_labels=True))
-    spellings = levels_by_key(text.labels)
-    if len(spellings) > MOST_GROUPS:
-        raise InputError(
-            f"its {len(spellings):,} values are past the limit of {MOST_GROUPS} for --by", column=column.name
-        )
+    text = as_text(source.cells(name, as_labels=True))
+    if len(spellings := text.spellings()) > MOST_GROUPS:
+        raise InputError(f"its {len(spellings):,} values are past the limit of {MOST_GROUPS} for --by", column=name)
     numeric = all(level_value(key) is not None for key in spellings)
     keys = [*sorted(spellings, key=lambda key: (level_value(key) if numeric else 0, key)), None]
     codes = text.expand([keys.index(level_key(label)) for label in text.labels], len(keys) - 1, np.int8)
@@ -130,9 +130,7 @@ def _fit(template: Density, columns: Columns, features: Features, weight: Floats
             model = clone(template)._fit_encoded(columns, features, weight)
     except InputError as error:
         # One small group must not cost the others their answers.
-        return Group(
-            label, rows, features.n_rows if rows is None else rows.n_missing, None, error.describe(first_row=1)
-        )
+        return Group(label, rows, features.n_rows if rows is None else rows.n_missing, None, error.describe())
     return Group(label, rows, rows.n_missing, model)
 
 

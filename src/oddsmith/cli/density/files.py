@@ -15,9 +15,9 @@ from oddsmith.cli.density.estimates import Estimates
 from oddsmith.cli.density.picture import picture
 from oddsmith.data.atomic import replacing
 from oddsmith.data.cells import label_of
-from oddsmith.data.files import write_table
+from oddsmith.data.column import Kind
+from oddsmith.data.files.writing import write_table
 from oddsmith.data.polars_cells import frame_of
-from oddsmith.data.schema import Kind
 from oddsmith.data.table import unused_name
 from oddsmith.density.base import Density
 from oddsmith.density.empirical import Empirical

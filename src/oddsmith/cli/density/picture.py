@@ -6,7 +6,8 @@ from typing import Any
 
 from oddsmith.cli.density.command import Method
 from oddsmith.cli.density.estimates import Estimates
-from oddsmith.data.schema import Kind
+from oddsmith.data.column import Kind
+from oddsmith.drawing import with_fonts
 from oddsmith.tabulate import printable
 
 _MOST_OVERLAID = 8
@@ -43,5 +44,5 @@ def picture(estimates: Estimates, kind: str) -> bytes:
         for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)
     content = io.BytesIO()
-    figure.savefig(content, format=kind)
+    with_fonts(figure).savefig(content, format=kind)
     return content.getvalue()

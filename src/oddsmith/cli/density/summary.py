@@ -11,7 +11,7 @@ from oddsmith.cli.density.answers import Answers
 from oddsmith.cli.density.command import Method
 from oddsmith.cli.density.estimates import Estimates, Group
 from oddsmith.cli.density.values import spell
-from oddsmith.data.schema import LABEL_KINDS, Kind
+from oddsmith.data.column import LABEL_KINDS, Kind
 from oddsmith.density.base import Density
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.empirical import Empirical

@@ -4,7 +4,8 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.cells import Text, label_of
-from oddsmith.data.schema import Kind, to_numbers
+from oddsmith.data.column import Kind
+from oddsmith.data.values import to_numbers
 from oddsmith.density.columns import Columns
 from oddsmith.errors import InputError
 
@@ -28,7 +29,7 @@ def read_point(text: str | None, columns: Columns, option: str, absent: float) -
     for position, (part, column) in enumerate(zip(parts, columns.schema.columns, strict=True)):
         if part.strip():
             try:
-                point[position] = to_numbers(Text(np.zeros(1, np.intp), [part]), column.kind, column.name)[0]
+                point[position] = to_numbers(Text(np.zeros(1, np.intp), [part]), column)[0]
             except InputError as error:
                 raise InputError(f"{option}: {error.args[0]}") from None
     if np.isnan(point).any():

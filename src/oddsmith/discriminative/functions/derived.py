@@ -7,9 +7,10 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Indices, as_dense
 from oddsmith.data.block import Block
+from oddsmith.data.column import Column, Kind
 from oddsmith.data.mapped import MappedSource
 from oddsmith.data.profile import Profile, profile_of
-from oddsmith.data.schema import Column, Kind, Schema
+from oddsmith.data.schema import Schema
 from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.functions.linear import Expansion

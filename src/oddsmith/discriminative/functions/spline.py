@@ -96,7 +96,7 @@ class SplineBasis(Derived):
         self.carriers = self._curves.starts[:-1]
         self._features: list[tuple[str, str]] = []
         self.groups = []
-        for (name, _, _), (_, heights, masses), first in zip(schema.numeric, columns, self.carriers, strict=True):
+        for (name, *_), (_, heights, masses), first in zip(schema.numeric, columns, self.carriers, strict=True):
             self._features.append((name, name))
             self._add_group("curve", name, [f"{name}: curve {number}" for number in range(1, heights.shape[1])])
             self._features += [(f"{name}={value:.15g}", name) for value in masses.tolist()]

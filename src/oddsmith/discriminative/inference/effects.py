@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import NOTHING, Array, Floats
+from oddsmith.data.column import LABEL_KINDS, Column, Kind
+from oddsmith.data.dates import spell_day
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
-from oddsmith.data.schema import LABEL_KINDS, Column, Features, Kind
+from oddsmith.data.schema import Features
 from oddsmith.data.source import MemorySource
-from oddsmith.data.spelling import spell_day
 from oddsmith.discriminative.inference.spread import half_width, score_covariances, undetermined
 from oddsmith.discriminative.models import LinearModel, Scoring
 from oddsmith.errors import InputError, no_such_column

@@ -62,7 +62,7 @@ class Summary(Shown):
         term, *of_class = key if isinstance(key, tuple) else (key,)
         found = [row for row in self.coefficients if row.term == term]
         if not found:
-            raise no_such_column(str(term), (row.term for row in self.coefficients))
+            raise no_such_column(str(term), [row.term for row in self.coefficients])
         classes = [row.of_class for row in found]
         if (of_class[0] not in classes) if of_class else len(found) > 1:
             raise InputError(f"say which class, as in summary[{term!r}, {classes[0]!r}]; they are {classes}")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, how_many
-from oddsmith.data.schema import Column
+from oddsmith.data.column import Column
 from oddsmith.decision.realised import realised_amounts
 from oddsmith.report.page.canvas import BLUE, GREY, ORANGE, PALE, Canvas, Scale, show_percentages
 from oddsmith.report.page.parts import Headline, Picture, Section

@@ -3,21 +3,15 @@
 import numpy as np
 
 from oddsmith.arrays import how_many
+from oddsmith.data.column import WHY_LEFT_OUT, Kind
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.levels import MISSING, UNSEEN
-from oddsmith.data.schema import Kind
 from oddsmith.errors import counted, listed, some
 from oddsmith.report.page.parts import Section
 from oddsmith.tabulate import Grid
 
 _MOST_ROWS, _MOST_NAMES = 100, 40
-_KINDS = {
-    Kind.NUMBER: "numbers",
-    Kind.BOOLEAN: "true or false",
-    Kind.DATE: "dates",
-    Kind.ID: "left out: it looks like an ID",
-    Kind.EMPTY: "left out: it had no values",
-}
+_KINDS = {Kind.NUMBER: "numbers", Kind.BOOLEAN: "true or false", Kind.DATE: "dates"}
 
 
 def assumed_section(table: Encoded, facts: dict[str, str], others: list[str], *more: Grid) -> Section:
@@ -29,9 +23,10 @@ def assumed_section(table: Encoded, facts: dict[str, str], others: list[str], *m
         blank, new = (how_many(codes == code) for code in (MISSING, UNSEEN))
         found[column.name] = _rows_that(blank, "blank") + _rows_that(new, "with a value that training never saw")
     alike: dict[tuple[str, str], list[str]] = {}
-    for name, kind, levels in schema.columns:
-        reading = _KINDS.get(kind) or f"categories ({len(levels):,})"
-        alike.setdefault((reading, "; ".join(found.get(name, []))), []).append(name)
+    for column in schema.columns:
+        reading = _KINDS.get(column.kind) or f"categories ({len(column.levels):,})"
+        reading = column.why_left_out if column.kind in WHY_LEFT_OUT else reading
+        alike.setdefault((reading, "; ".join(found.get(column.name, []))), []).append(column.name)
     rows = [[some(names, _MOST_NAMES), *facts] for facts, names in alike.items()]
     title = "The columns" + f": the first {_MOST_ROWS} groups" * (len(rows) > _MOST_ROWS)
     text = (

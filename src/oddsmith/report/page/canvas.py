@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.data.schema import Kind
-from oddsmith.data.spelling import spell_day
+from oddsmith.data.column import Kind
+from oddsmith.data.dates import spell_day
 from oddsmith.report.page.parts import Picture
 
 BLUE, ORANGE, GREY, PALE = "#1f6fb2", "#d9660f", "#7a8594", "#c5d9ec"

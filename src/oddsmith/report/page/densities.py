@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logit
 
 from oddsmith.arrays import Array, Floats, how_many
-from oddsmith.data.schema import Column
+from oddsmith.data.column import Column
 from oddsmith.decision.realised import Known
 from oddsmith.report.page.canvas import COLOURS, Canvas, Scale, show_log_odds, show_percentages
 from oddsmith.report.page.parts import Picture, Section

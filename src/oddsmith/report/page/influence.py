@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, how_many
+from oddsmith.data.column import Column, Kind
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.levels import FIRST_LEVEL, MISSING, UNSEEN
-from oddsmith.data.schema import Column, Features, Kind
+from oddsmith.data.schema import Features
 from oddsmith.report.page.canvas import GREY, Canvas, Scale, brief
 from oddsmith.report.page.parts import Bar, Bars, Picture, Section
 from oddsmith.report.wording import percent

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import chdtrc
 
 from oddsmith.arrays import Array, Codes, Floats, how_many
+from oddsmith.data.column import Column, Kind
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
-from oddsmith.data.schema import Column, Features, Kind, Schema
+from oddsmith.data.schema import Features, Schema
 from oddsmith.data.table import unused_name
 from oddsmith.kernels.threads import map_in_order
 

@@ -6,12 +6,13 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, how_many
 from oddsmith.conditional.outcome import read_target
+from oddsmith.data.column import Kind
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.inference import infer_schema
-from oddsmith.data.labelled import weighted_table
+from oddsmith.data.labelled import named_columns, weighted_table
 from oddsmith.data.profile import profile_of
-from oddsmith.data.schema import Kind
 from oddsmith.data.source import MemorySource
+from oddsmith.data.spelling import find_name
 from oddsmith.data.table import Table
 from oddsmith.data.target import as_target, class_totals, name_of, read_classes, why_measurements
 from oddsmith.decision.costs import read_costs, refuse_missing
@@ -65,6 +66,7 @@ def compare(
     """
     n_folds = whole_number("folds", folds, 2, MOST_FOLDS)
     seed = whole_number("random_state", random_state, 0, 2**32 - 1)
+    X, y, sample_weight = named_columns(X, y, sample_weight, None if task is None else task == Task.REGRESSION)
     table, given_weight = weighted_table(X, sample_weight, sparse=True)
     weight = np.ones(table.n_rows) if given_weight is None else given_weight
     kind, notes = _task(task, models, y, weight), list[str]()
@@ -115,13 +117,13 @@ def _read_rows(X: Any, table: Table, groups: Any, strata: Array, weight: Floats 
     """Which kind each column is owes nothing to the target, so it is settled once for all folds."""
     kept = list(range(table.n_columns))
     if isinstance(groups, str) and table.names is not None:
-        kept = [at for at in kept if table.names[at] != groups]
+        kept.remove(table.names.index(find_name(groups, table.names)))
     schema, features = infer_schema(table if len(kept) == table.n_columns else table.with_columns(kept))
     encoded = Encoded.of_used_columns(schema, features)
     # This names an unusable number by its row in the whole table.
     profile = profile_of(MemorySource(features, strata, weight), encoded.schema, int(strata.max()) + 1)
     is_plain = all(column.kind is Kind.NUMBER for column in encoded.schema.columns) and not profile.missing.any()
-    return Rows(None if table.encoded else X, table.n_columns, kept, schema, encoded, is_plain)
+    return Rows(None if isinstance(X, Table) else X, table.n_columns, kept, schema, encoded, is_plain)
 
 
 def _event(classes: Array, totals: Floats, positive: Any, base_rate: float | None) -> int | None:

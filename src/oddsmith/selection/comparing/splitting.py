@@ -6,13 +6,13 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, how_many
 from oddsmith.data.cells import Text
+from oddsmith.data.column import Kind
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.levels import MISSING, LevelCoder
-from oddsmith.data.schema import Kind
-from oddsmith.data.spelling import levels_by_key
+from oddsmith.data.spelling import find_name
 from oddsmith.data.table import Table, as_table
 from oddsmith.data.target import name_of
-from oddsmith.errors import InputError, counted, no_such_column
+from oddsmith.errors import InputError, counted
 from oddsmith.selection.copies import Cases
 from oddsmith.selection.folds import Fold, by_group, by_time, stratified
 
@@ -60,9 +60,9 @@ def _column(table: Table, given: Any, parameter: str) -> Table:
     if isinstance(given, str):
         if table.names is None:
             raise InputError(f"X has no column names, so {parameter} must have a value for each row")
-        if given not in table.names:
-            raise no_such_column(given, table.names)
-        return table.with_columns([table.names.index(given)])
+        return table.with_columns([table.names.index(find_name(given, table.names))])
+    if isinstance(given, Table):
+        return given
     name = name_of(given) or parameter
     column = as_table(given.to_frame(name) if hasattr(given, "to_frame") else {name: given}, fitting=True)
     if column.n_rows != table.n_rows:
@@ -80,7 +80,7 @@ def _group_numbers(column: Table, weight: Floats) -> Array:
     """Labels match as levels do."""
     cells = column.cells(0, True)
     if isinstance(cells, Text):
-        cells = LevelCoder(sorted(levels_by_key(cells.labels).values())).encode(cells)
+        cells = LevelCoder(sorted(cells.spellings().values())).encode(cells)
         missing = cells == MISSING
     else:
         missing = (cells := np.asarray(cells)) != cells

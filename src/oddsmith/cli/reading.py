@@ -1,0 +1,64 @@
+"""The options that every command takes for reading its table."""
+
+import inspect
+from collections.abc import Callable, Collection
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from oddsmith.cli.console import about, note, quiet_stderr, working
+from oddsmith.data.files.options import ARROW, PARQUET, SUFFIXES, Reading, name_of_file, suffix_of
+from oddsmith.errors import InputError
+
+if TYPE_CHECKING:
+    from oddsmith.data.files.scan import Scan
+
+_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
+    "sheet": (str, "NAME", "A workbook's sheet, by its name or its number."),
+    "encoding": (str, "NAME", "Such as cp1252 or cp1255. By default it is found from the bytes."),
+    "separator": (str, "CHARACTER", "By default a comma, semicolon, tab or bar, as the header has it."),
+    "header": (int, "LINE", "The line that names the columns. Those above it are left out."),
+    "skip_lines": (list[str], "LINES", "Lines to leave out, such as 2, 5-8, or -1 for the last."),
+    "decimal": (Literal["point", "comma"], None, "The decimal mark, which settles 1,234 and 1.234."),
+    "dates": (Literal["dmy", "mdy", "ymd"], None, "The order of day, month and year, which settles 01/02/2024."),
+    "missing": (list[str], "TEXT", "One more way of writing a missing value, such as tbc or -999. Repeat it."),
+    "totals": (Literal["skip", "keep"], None, "What to do with a row that looks like a total."),
+    "ragged": (Literal["pad", "skip"], None, "What to do with a row that has too few cells, or too many."),
+    "allow_repeats": (bool, None, "Number the columns that share a name, and leave out repeats of the header."),
+}
+
+
+def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give the command an option for each part of its `reading` parameter."""
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        values = {name: value for name in _OPTIONS if (value := given.pop(name)) is not None}
+        try:
+            reading = Reading(**values)
+        except InputError as error:
+            raise typer.BadParameter(f"{error}.") from None
+        command(**given, reading=reading)
+
+    parameters = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
+    for name, (kind, metavar, description) in _OPTIONS.items():
+        flag, panel = f"--{name.replace('_', '-')}", "Reading the table: an error names the option that it needs"
+        option = typer.Option(flag, metavar=metavar, help=description, rich_help_panel=panel, show_default=False)
+        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options
+
+
+def read_input(path: Path, reading: Reading, text_columns: Collection[str] | None = None) -> "Scan":
+    from oddsmith.data.files.scan import Scan
+
+    name, is_binary = name_of_file(path), SUFFIXES.get(suffix_of(path)) in (PARQUET, ARROW)
+    with about(name), quiet_stderr() if is_binary else working(f"Reading {name}"):
+        table = Scan.of_file(path, reading, text_columns)
+    for line in table.notes:
+        note(f"{table}: {line}.")
+    return table

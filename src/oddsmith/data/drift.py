@@ -1,0 +1,152 @@
+"""How new rows differ from the training rows: new levels, columns gone blank, and values far outside the range."""
+
+import math
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc
+
+from oddsmith.arrays import Array, Floats, how_many
+from oddsmith.data.cells import Text, as_text
+from oddsmith.data.column import Column, Kind
+from oddsmith.data.dates import spell_day
+from oddsmith.data.levels import MISSING, UNSEEN, LevelCoder
+from oddsmith.data.schema import Features, Schema
+from oddsmith.data.seen import sample_of, size_quantiles
+from oddsmith.data.spelling import level_key, parse_boolean
+from oddsmith.data.table import Table, as_table
+from oddsmith.errors import DriftWarning, counted, listed, nearest, quoted
+
+_ROWS_FOR_A_SHIFT, _SCREENED_ROWS = 20, 64
+_SHIFT = 10.0
+_MORE_BLANK, _BY_CHANCE = 0.05, 1e-3
+_LEVELS_SEARCHED = 2_000
+
+
+class Drift(NamedTuple):
+    """`what` is "new levels", "blank", "far outside" or "other scale". `first_row` counts from 0."""
+
+    column: str
+    what: str
+    rows: int
+    first_row: int
+    description: str
+
+    def __str__(self) -> str:
+        return f"column {quoted(self.column)}: {self.description}"
+
+
+def drift(model: Any, X: Any) -> list[Drift]:
+    """Every way in which the rows differ from those that a classifier or a conditional density was fitted to."""
+    model._require_fit()
+    table = as_table(X)
+    return find_drift(model, table, model.schema_.encode(table, type(model).__name__))
+
+
+def checked_features(model: Any, table: Table) -> Features:
+    """The table, encoded for a model, with a warning if most of a column has drifted. A sample makes that cheap."""
+    features = model.schema_.encode(table, type(model).__name__)
+    if table.names is None or table.encoded is not None or table.n_rows < _ROWS_FOR_A_SHIFT:
+        return features
+    if _is_suspect(model.schema_, *sample_of(features, _SCREENED_ROWS)):
+        for found in find_drift(model, table, features):
+            if 2 * found.rows > table.n_rows:
+                warnings.warn(f"{found}. See oddsmith.drift", DriftWarning, stacklevel=5)
+    return features
+
+
+def _is_suspect(schema: Schema, numbers: Floats, codes: list[Array]) -> bool:
+    """Whether a third of some column is new, blank, or of an unusual size."""
+    low, high, small, large = schema.usual_values
+    sizes, most = np.abs(numbers), len(numbers) / 3
+    is_usual = (low <= numbers) & (numbers <= high) & ((sizes == 0) | ((small <= sizes) & (sizes <= large)))
+    return bool(((~is_usual).sum(axis=0) > most).any()) or any(how_many(each <= MISSING) > most for each in codes)
+
+
+def find_drift(model: Any, table: Table, features: Features) -> list[Drift]:
+    schema, found = model.schema_, list[Drift | None]()
+    unused, read = set(getattr(model, "unused_columns_", ())), schema.reader(table, type(model).__name__)
+    for column, cells in zip(schema.numeric + schema.categorical, features.columns + features.codes, strict=True):
+        if column.name in unused or not len(values := np.asarray(cells)):
+            continue
+        blank = values == MISSING if column.kind is Kind.CATEGORY else values != values
+        may_be_new = (values == UNSEEN).any() if column.kind is Kind.CATEGORY else column.notation.in_words
+        if may_be_new and table.encoded is None:
+            is_new, levels = _new_levels(column, as_text(read(column)))
+            blank &= ~is_new
+            found.append(_drift(column, "new levels", is_new, levels))
+        found.append(_blanks(column, blank))
+        if column.seen is not None and column.seen.fences:
+            found += [_other_scale(column, values), _far_outside(column, values)]
+    return sorted(filter(None, found), key=lambda each: schema.names.index(each.column))
+
+
+def _drift(column: Column, what: str, affected: Array, words: str) -> Drift | None:
+    if not (count := how_many(affected)):
+        return None
+    description = words.replace("{}", f"{count:,} of {counted(len(affected), 'row')}", 1)
+    return Drift(column.name, what, count, int(affected.argmax()), description)
+
+
+def _new_levels(column: Column, text: Text) -> tuple[Array, str]:
+    if column.kind is Kind.BOOLEAN:
+        is_new = [parse_boolean(label) is None for label in text.labels]
+    else:
+        is_new = [code == UNSEEN for code in map(LevelCoder(column.levels).code, text.labels)]
+    counts = text.counts() * is_new
+    commonest = [text.labels[at].strip() for at in np.argsort(-counts, kind="stable")[: how_many(counts)].tolist()]
+    levels = list({level_key(label): label for label in commonest}.values())
+    match = nearest(levels[0], column.levels[:_LEVELS_SEARCHED]) if len(levels) == 1 else None
+    hint = f" (the nearest is {quoted(match)})" * (match is not None)
+    words = f"{counted(len(levels), 'level')} that training never had, in {{}}: {listed(levels, 3)}{hint}"
+    return text.expand(is_new, False, bool), words
+
+
+def _blanks(column: Column, blank: Array) -> Drift | None:
+    count, seen = how_many(blank), column.seen
+    if seen is None:
+        return _drift(column, "blank", blank, "blank in {}") if count == len(blank) > 1 else None
+    if not seen.blank:
+        return _drift(column, "blank", blank, "blank in {}, and never in training")
+    share = seen.blank / seen.rows
+    # A small training set pins its share down only so far.
+    most = min(share + 2 * math.sqrt(share * (1 - share) / seen.rows), (1 + share) / 2)
+    is_more = count > (share + _MORE_BLANK * (1 - share)) * len(blank)
+    if not is_more or bdtrc(count - 1, len(blank), most) > _BY_CHANCE:
+        return None
+    return _drift(column, "blank", blank, f"blank in {{}}, against {100 * share:.3g}% in training")
+
+
+def _far_outside(column: Column, values: Array) -> Drift | None:
+    assert column.seen is not None
+    low, high = column.seen.fences
+    if not (far := (values < low) | (values > high)).any():
+        return None
+    furthest = values[far][np.abs(values[far] - (low + high) / 2).argmax()]
+    least, most, worst = (_spelt(column, value) for value in (*column.seen.extent, furthest))
+    words = f"far outside the training range of {least} to {most} in {{}}, as far as {worst}"
+    return _drift(column, "far outside", far, words)
+
+
+def _other_scale(column: Column, values: Array) -> Drift | None:
+    """With a long tail, amounts in cents can all lie within the range of amounts in dollars."""
+    assert column.seen is not None
+    sizes = np.abs(values, dtype=np.float64)
+    if not column.seen.sizes or how_many(sizes > 0) < _ROWS_FOR_A_SHIFT:
+        return None
+    small, usual, large = column.seen.sizes
+    typical = size_quantiles(sizes[sizes > 0][:: 1 + len(sizes) // 10_000, None])[1, 0]
+    if min(usual / _SHIFT, small) <= typical <= max(usual * _SHIFT, large):
+        return None
+    ratio = f"{float(f'{max(typical / usual, usual / typical):.1g}'):,.15g}"
+    side, affected = ("high", sizes > large) if typical > usual else ("low", (sizes < small) & (sizes > 0))
+    words = (
+        f"unusually {side} in {{}}: typically {_spelt(column, typical)}, about {ratio} times {side}er than "
+        f"training's {_spelt(column, usual)}, as if in another unit"
+    )
+    return _drift(column, "other scale", affected, words)
+
+
+def _spelt(column: Column, value: float) -> str:
+    return spell_day(value) if column.kind is Kind.DATE else f"{float(f'{value:.6g}'):,.15g}"

@@ -1,0 +1,199 @@
+"""CSV and TSV. Polars reads a regular file; Python's reader takes over for one with odd quotes, line ends or rows."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import TextIO
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import how_many
+from oddsmith.data.files.content import MAX_LINE_BYTES, Content, too_long_a_line
+from oddsmith.data.files.header import TOP_ROWS, Rows, clean_name, header_position
+from oddsmith.data.files.options import Reading, check_width
+from oddsmith.data.files.sheet import Sheet
+from oddsmith.data.spelling import folded
+from oddsmith.errors import InputError
+
+_SEPARATORS = ",;\t|"
+_ANY_SEPARATOR, _QUOTED = re.compile(f"[{_SEPARATORS}]"), re.compile(r'"[^"]*"')
+_PROSE = re.compile(r'"[^"]*"|\([^()]*\)|, ')  # A name such as "weight (kg, net)" separates nothing.
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_SNIFFED_CHARACTERS, _TOP_CHARACTERS, _BATCH_CELLS, _COUNTED_BYTES = 2_000, 1 << 22, 1 << 12, 1 << 20
+_BLANK_LINE = re.compile(rb"\n(?=\r?\n)")
+_ZLIB_STARTS = (b"x^", b"x\x01", b"x\xda")  # Polars would try to unpack a file that starts with the name x^2.
+_DECISIVE_POINT = re.compile(r"-?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))")
+
+
+def read_delimited(content: Content, reading: Reading, text_columns: Collection[str] | None) -> tuple[Sheet, str]:
+    """The sheet and its separator. Raises `UnicodeDecodeError` if it is not UTF-8."""
+    csv.field_size_limit(2**31 - 1)
+    with io.TextIOWrapper(content.open(), "utf-8-sig", newline="") as file:
+        lines = _first_lines(file, TOP_ROWS + (reading.header or 0))
+        separator = reading.delimiter or _separator(lines, reading)
+        if lines and _EXCEL_HINT.fullmatch(lines[0]):
+            lines[0] = " " * (len(lines[0].rstrip("\r\n"))) + lines[0][len(lines[0].rstrip("\r\n")) :]
+        records = _Records(chain(lines, file), separator, is_spaced=any(f'{separator} "' in line for line in lines))
+        top, ends = records.first(len(lines))
+        header = header_position(top, reading)
+        check_width(len(top[header]))
+        is_regular = not records.is_spaced and _is_regular(lines, top[header:])
+        if is_regular and content.data[:2] not in _ZLIB_STARTS:
+            body = _read_regular(content, lines[: ends[header]], top[header:], separator, text_columns)
+            if body is not None:
+                return Sheet(top, header, body), separator
+        return _read_irregular(top, header, records), separator
+
+
+def _first_lines(file: TextIO, count: int) -> list[str]:
+    lines, size = list[str](), 0
+    while len(lines) < count and (size < _TOP_CHARACTERS or len(lines) < count - TOP_ROWS + 3):
+        if len(line := file.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
+            raise too_long_a_line()
+        if not line:
+            break
+        lines.append(line)
+        size += len(line)
+    return lines
+
+
+def _separator(lines: list[str], reading: Reading) -> str:
+    """Sniffed from the header alone, since decimal commas and titles mislead."""
+    if lines and (hint := _EXCEL_HINT.fullmatch(lines[0])):
+        return hint[1]
+    starts = [line[:_SNIFFED_CHARACTERS] for line in lines]
+    header = header_position([_ANY_SEPARATOR.split(_QUOTED.sub(_unquoted, start)) for start in starts], reading)
+    try:
+        return csv.Sniffer().sniff(_PROSE.sub("_", starts[header]).replace("'", ""), _SEPARATORS).delimiter
+    except csv.Error:  # One column, whose cells may have decimal commas, or else a header with a line break in it.
+        return next(
+            (mark for mark in _SEPARATORS if header + 1 < len(starts) and f'"{mark}' in starts[header + 1]), ","
+        )
+
+
+def _unquoted(cell: re.Match[str]) -> str:
+    return _ANY_SEPARATOR.sub("", cell[0][1:-1])
+
+
+class _Records:
+    """Rows of cells. A quote that never closes would swallow the rows after it, so it is an error."""
+
+    def __init__(self, lines: Iterator[str], separator: str, is_spaced: bool) -> None:
+        mark = re.escape(separator)
+        padded = re.compile(rf'((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|\r|\n|$)')
+        unpadded = (padded.sub(r"\1", line) if '" ' in line else line for line in lines) if separator != " " else lines
+        self._reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=is_spaced, strict=True)
+        self.is_spaced = is_spaced
+
+    def first(self, n_lines: int) -> tuple[list[list[str]], list[int]]:
+        """The rows that start within so many lines, and the line on which each ends."""
+        rows, ends = [], [0]
+        while ends[-1] < n_lines and (batch := self.take(1)):
+            rows += batch
+            ends.append(self._reader.line_num)
+        return rows, ends[1:]
+
+    def take(self, count: int) -> list[list[str]]:
+        rows: list[list[str]] = []
+        start = self._reader.line_num
+        try:
+            rows.extend(islice(self._reader, count))
+        except csv.Error:
+            breaks = sum(len(re.findall(r"\r\n?|\n", cell)) for row in rows for cell in row)
+            line = start + len(rows) + breaks + 1
+            problem = f'line {line:,} has an unpaired quote; write a cell such as "A" road as """A"" road"'
+            raise InputError(problem) from None
+        return rows
+
+
+def _is_regular(lines: list[str], rows: Rows) -> bool:
+    sizes, bare_returns = {len(row) for row in rows[1:] if row}, {line[-1] == "\r" for line in lines[:-1]}
+    return len(sizes) == len(bare_returns) == 1 and min(sizes) >= len(rows[0]) and bool(rows[1])
+
+
+def _read_regular(
+    content: Content, above: list[str], rows: Rows, separator: str, text_columns: Collection[str] | None
+) -> pl.DataFrame | None:
+    """None unless every row proves to be as wide as the first. `above` are the lines up to the header's end."""
+
+    def read(decimals: Collection[int]) -> pl.DataFrame | None:
+        schema = {str(at): pl.Float64 if at in decimals else pl.String for at in range(len(rows[1]))}
+        with suppress(pl.exceptions.PolarsError):
+            return pl.scan_csv(
+                content.source,
+                has_header=False,
+                separator=separator,
+                skip_lines=len(above),
+                schema=schema,
+                eol_char=above[-1][-1],
+                glob=False,
+            ).collect()
+        return None
+
+    # If a later cell is not a plain number, the column is read as text and the schema names the cell.
+    decimals = set() if text_columns is None else _decimal_columns(rows, text_columns)
+    body = read(decimals)
+    if body is None and (not decimals or (body := read(())) is None):
+        return None
+    if any(body.to_series(at).count() for at in range(len(rows[0]), body.width)):
+        return None
+    start = len("".join(above).encode()) + 3 * (content.data[:3] == b"\xef\xbb\xbf")
+    other_end = "\n" if above[-1][-1] == "\r" else "\r"  # A line that ends otherwise may have joined the next.
+    if (
+        (body.width == 1 or other_end == "\n")
+        and content.data.find(other_end.encode(), start) >= 0
+        and _holds(body, other_end)
+    ):
+        return None
+    return body if not body.to_series(-1).has_nulls() or _is_complete(body, content, start, separator) else None
+
+
+def _decimal_columns(rows: Rows, text_columns: Collection[str]) -> set[int]:
+    """Those whose first cells are plain numbers, with a point that cannot be for thousands."""
+    as_text = {folded(name) for name in text_columns}
+    return {
+        at
+        for at, (name, *cells) in enumerate(zip(*filter(None, rows), strict=False))
+        if any(map(_DECISIVE_POINT.fullmatch, cells))
+        and not "".join(cells).strip("0123456789.-+eE")
+        and folded(clean_name(name)) not in as_text
+    }
+
+
+def _holds(body: pl.DataFrame, mark: str) -> int:
+    return int(body.select(pl.col(pl.String).str.count_matches(mark, literal=True).sum()).to_numpy().sum())
+
+
+def _is_complete(body: pl.DataFrame, content: Content, start: int, separator: str) -> bool:
+    """Polars fills a short row with nulls, and refuses a long one. So the count of separators tells."""
+    data, mark = np.frombuffer(content.data, np.uint8), ord(separator)
+    count = sum(how_many(data[at : at + _COUNTED_BYTES] == mark) for at in range(start, len(data), _COUNTED_BYTES))
+    if content.data.find(b'"', start) >= 0:
+        count -= _holds(body, separator)
+    lacking = len(body) * (body.width - 1) - count
+    return not lacking or lacking == len(_BLANK_LINE.findall(content.data, start)) * (body.width - 1)
+
+
+def _read_irregular(top: list[list[str]], header: int, records: _Records) -> Sheet:
+    width, parts, sizes = len(top[header]), [pl.Series(dtype=pl.String)], [np.empty(0, np.int64)]
+    batch = top[header + 1 :] or records.take(1)
+    while batch:
+        counts = np.fromiter(map(len, batch), np.int64, len(batch))
+        for at in np.flatnonzero(counts != width).tolist():
+            row = batch[at]
+            counts[at] = next(
+                (size for size in range(len(row), width, -1) if row[size - 1].strip()), min(len(row), width)
+            )
+            # A row whose only cells are past the header's must not pass for an empty one.
+            batch[at] = (row + [""] * (width - len(row)))[:width] if counts[at] <= width else ["?"] * width
+        parts.append(pl.Series(list(chain.from_iterable(batch)), dtype=pl.String))
+        sizes.append(counts)
+        batch = records.take(1 + _BATCH_CELLS // width)
+    cells = pl.concat(parts, rechunk=True)
+    cells = cells.set(cells == "", None)
+    body = pl.DataFrame({str(at): cells.gather_every(width, at) for at in range(width)})
+    return Sheet(top, header, body, np.concatenate(sizes))

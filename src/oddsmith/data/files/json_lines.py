@@ -1,0 +1,91 @@
+"""JSON Lines: an object on each line. A key that a line lacks is a missing value, and a nested value is its text."""
+
+import io
+import json
+from collections import Counter
+from typing import Any
+
+import polars as pl
+
+from oddsmith.data.files.content import MAX_LINE_BYTES, Content, too_long_a_line
+from oddsmith.data.files.options import check_width
+from oddsmith.data.files.typed import EXACT, typed_column, whole_if_possible
+from oddsmith.data.polars_cells import frame_of
+from oddsmith.errors import InputError, quoted
+
+_FIRST_ROWS, _FREE_CELLS = 200, 1 << 24
+
+
+def read_json_lines(content: Content) -> pl.DataFrame:
+    """Raises `UnicodeDecodeError` if it is not UTF-8."""
+    head = _line_by_line(content, _FIRST_ROWS)
+    if len(head) < _FIRST_ROWS:
+        return head
+    frame = _all_at_once(content, head)
+    return _line_by_line(content) if frame is None else frame
+
+
+def _all_at_once(content: Content, head: pl.DataFrame) -> pl.DataFrame | None:
+    """None unless the first rows' keys and types prove to be those of every row."""
+    data = content.data[:]
+    _check_size(head.width, data.count(b"\n"), len(data))
+    try:
+        schema = {each.name: pl.Float64 if each.dtype.is_numeric() else each.dtype for each in head}
+        frame = pl.read_ndjson(data, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    n_values = data.count(b'":') - data.count(b'":null') - data.count(b'": null')
+    numbers = [column for column in frame if column.dtype == pl.Float64]
+    if n_values != sum(column.count() for column in frame) or any((each.abs() >= EXACT).any() for each in numbers):
+        return None
+    return frame_of([whole_if_possible(column) if column.dtype == pl.Float64 else column for column in frame])
+
+
+def _line_by_line(content: Content, most: int | None = None) -> pl.DataFrame:
+    columns, n_rows = dict[str, list[Any]](), 0
+    with io.TextIOWrapper(content.open(), "utf-8-sig") as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), ""), 1):
+            if line.isspace():
+                continue
+            for key, value in _record(line, number).items():
+                if len(cells := columns.setdefault(key, [])) < n_rows:
+                    _check_size(len(columns), n_rows, len(content.data))
+                    cells += [None] * (n_rows - len(cells))
+                cells.append(json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value)
+            if (n_rows := n_rows + 1) == most:
+                break
+    if not columns:
+        raise InputError("the file is empty")
+    _check_size(len(columns), n_rows, len(content.data))
+    try:
+        return frame_of([typed_column(key, cells + [None] * (n_rows - len(cells))) for key, cells in columns.items()])
+    except UnicodeEncodeError:
+        raise InputError("it holds a \\u escape that is half of a character") from None
+
+
+def _record(line: str, number: int) -> dict[str, Any]:
+    if len(line) == MAX_LINE_BYTES:
+        raise too_long_a_line()
+    try:
+        record = _DECODER.decode(line)
+    except (ValueError, RecursionError) as error:
+        why = getattr(error, "msg", "it is nested too deeply" if isinstance(error, RecursionError) else error)
+        raise InputError(f"line {number:,} is not JSON ({why}); JSON Lines has one whole object on each line") from None
+    if not isinstance(record, dict):
+        raise InputError(f"line {number:,} is not an object; JSON Lines has one whole object on each line")
+    return record
+
+
+def _with_keys_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) < len(pairs):
+        raise ValueError(f"the key {quoted(Counter(key for key, _ in pairs).most_common(1)[0][0])} is repeated")
+    return record
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_with_keys_once)
+
+
+def _check_size(n_columns: int, n_rows: int, n_bytes: int) -> None:
+    check_width(n_columns)
+    if n_columns * n_rows > max(_FREE_CELLS, 8 * n_bytes):
+        raise InputError(f"its lines share too few keys to be a table: {n_rows:,} of them have {n_columns:,} in all")

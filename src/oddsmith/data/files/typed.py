@@ -1,0 +1,48 @@
+"""Columns of Python values, as a workbook or JSON holds them. Any cell may be of any type."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.data.cells import label_of
+
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_TYPES: dict[type, Any] = {
+    bool: pl.Boolean,
+    str: pl.String,
+    dt.date: pl.Date,
+    dt.time: pl.Time,
+    dt.timedelta: pl.Duration,
+}
+EXACT = 2**53
+
+
+def typed_column(name: str, values: Sequence[Any]) -> pl.Series:
+    """Of their one type, or else as text, for the schema to judge."""
+    types = set(map(type, values)) - {type(None)}
+    is_exact = int not in types or all(abs(value) < EXACT for value in values if type(value) is int)
+    if types <= {int, float} and is_exact:
+        return whole_if_possible(pl.Series(name, values, pl.Float64, strict=False))
+    if len(types) == 1 and (dtype := _TYPES.get(*types)) is not None:
+        return pl.Series(name, values, dtype)
+    if types <= {dt.date, dt.datetime}:
+        moments = [dt.datetime.combine(value, dt.time()) if type(value) is dt.date else value for value in values]
+        return pl.Series(name, moments, pl.Datetime("us"))
+    return pl.Series(name, [None if value is None else _as_typed(value) for value in values], pl.String)
+
+
+def whole_if_possible(numbers: pl.Series) -> pl.Series:
+    """These formats do not tell 7 from 7.0."""
+    values = np.nan_to_num(numbers.to_numpy(), posinf=0.5, neginf=0.5)
+    is_whole = (values.round() == values).all() and np.abs(values).max(initial=0) < EXACT
+    return numbers.cast(pl.Int64, strict=False) if is_whole else numbers
+
+
+def _as_typed(value: Any) -> str:
+    """A number that the file held as a number must not come to look like 1.234 for a thousand and more."""
+    label = label_of(value)
+    return f"{label}0" if type(value) is float and _LIKE_THOUSANDS.fullmatch(label) else label

@@ -1,0 +1,88 @@
+"""Write a table, whole or not at all."""
+
+import gzip
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+
+from oddsmith.data.atomic import replacing
+from oddsmith.data.figures import Figures
+from oddsmith.data.files.options import ARROW, CSV, JSON_LINES, PARQUET, SUFFIXES, suffix_of
+from oddsmith.data.files.scan import Scan
+from oddsmith.data.polars_cells import frame_of, plain_numbers, unnamed
+from oddsmith.errors import InputError
+
+_FURTHEST_DAY = 10_000_000
+_FORMULA = r"(?s)^\s*[=+\-@\uff1d\uff0b\uff0d\uff20].|^[\t\r]"
+
+
+def output_format(path: Path) -> str:
+    kind, name = SUFFIXES.get(suffix_of(path) or ".csv", ""), path.name.lower()
+    if kind != CSV and (kind not in (PARQUET, ARROW, JSON_LINES) or name.endswith((".gz", ".json", ".arrows"))):
+        raise InputError(
+            f"results are written as .csv or .tsv (perhaps .gz), .parquet, .arrow or .jsonl, not as {path.suffix}"
+        )
+    return kind
+
+
+def write_table(frame: pl.DataFrame, path: Path) -> None:
+    kind, separator = output_format(path), "\t" if suffix_of(path) == ".tsv" else ","
+    with replacing(path) as file:
+        try:
+            if kind != CSV:
+                {PARQUET: frame.write_parquet, ARROW: frame.write_ipc, JSON_LINES: frame.write_ndjson}[kind](file)  # type: ignore[operator]
+            elif path.suffix.lower() == ".gz":
+                with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
+                    write_csv(frame, cast(IO[bytes], _Through(packed)), separator)
+            else:
+                write_csv(frame, file, separator)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise OSError(None, str(error).splitlines()[0]) from None
+
+
+class _Through:
+    """Given a file that has a descriptor, Polars would write past the packing and straight to the disk."""
+
+    def __init__(self, file: gzip.GzipFile) -> None:
+        self.write, self.flush = file.write, lambda: None
+
+
+def write_csv(frame: pl.DataFrame, file: IO[bytes], separator: str = ",") -> None:
+    """Text that a spreadsheet would run as a formula is written after an apostrophe."""
+    columns = [_for_csv(unnamed(column), column.name).alias(str(at)) for at, column in enumerate(frame)]
+    header = _for_csv(pl.Series([name or None for name in frame.columns], dtype=pl.String), "")
+    header.to_frame().transpose().write_csv(file, include_header=False, separator=separator)
+    pl.DataFrame(columns).write_csv(file, include_header=False, separator=separator)
+
+
+def _for_csv(column: pl.Series, name: str) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise InputError("a CSV cannot hold its cells; write .parquet instead", column=name)
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if column.dtype in (pl.Date, pl.Datetime) and (far := column.dt.epoch("d").abs() > _FURTHEST_DAY).any():
+        raise InputError("a CSV cannot hold a date so far off", column=name, row=int(far.arg_true()[0]))
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    cells = column.cast(pl.String)
+    not_numbers = cells.cast(pl.Float64, strict=False).is_null()
+    if not_numbers.sum() == cells.null_count():
+        return cells
+    suspects = (not_numbers & cells.str.contains(_FORMULA)).arg_true()
+    if len(suspects):
+        suspects = suspects.filter(~Figures.of(cells.gather(suspects)).are_amounts)
+    return cells.clone().scatter(suspects, "'" + cells.gather(suspects)) if len(suspects) else cells
+
+
+def with_numbers_parsed(table: Scan) -> pl.DataFrame:
+    """A CSV's columns as a typed format should hold them: plain numbers as numbers, unless a digit would be lost."""
+
+    def parsed(column: pl.Series) -> pl.Series:
+        numbers = plain_numbers(unnamed(column))
+        if numbers is None or (numbers.dtype.is_float() and table.has_doubtful_points(column)):
+            return column
+        rounded = numbers.dtype.is_float() and (numbers.fill_nan(0).abs() >= 2**53).any()
+        return column if rounded else numbers.alias(column.name)
+
+    return frame_of([parsed(column) for column in table.frame])

@@ -1,0 +1,86 @@
+"""What a fit records of each column's values, for `drift` to check new rows against."""
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.data.block import Block
+from oddsmith.data.column import Kind, Seen
+from oddsmith.data.levels import MISSING
+from oddsmith.data.schema import Features, Schema
+from oddsmith.data.source import MemorySource
+
+_SAMPLED_ROWS = 1_000
+_SHARES = np.array([[0.1], [0.5], [0.9]])
+_LEAST_REACH, _MOST_REACH = 2.0, 5.0
+_DAYS_AHEAD = 366
+
+Totals = tuple[Floats, Floats, Floats]  # least values, greatest values, and blank rows with the codes' after them
+
+
+def with_values_seen(schema: Schema, features: Features, weight: Floats | None) -> Schema:
+    """An array's columns have no names by which to report them, so fits of arrays are spared this pass."""
+    if not schema.named:
+        return schema
+    used = None if weight is None or weight.all() else weight.nonzero()[0]
+    source = MemorySource(features, None, None if used is None else weight)
+    low, high, blank = source.fold(_add, _merge, 1 + 0.5 * len(schema.numeric))
+    sample, n_rows = sample_of(features, _SAMPLED_ROWS, used)[0], features.n_rows if used is None else len(used)
+    with np.errstate(all="ignore"):  # An infinite value is for the fit to refuse.
+        fences, sizes = _fences(schema, low, high, _quantiles(sample)), size_quantiles(sample)
+    numbers = zip(*(part.T.tolist() for part in (np.array([low, high]), fences, sizes)), strict=True)
+    is_ranged = (np.isfinite(fences).all(axis=0) & (low < high)).tolist()
+    columns = schema.numeric + schema.categorical
+    seen = {column.name: Seen(float(n_rows), count) for column, count in zip(columns, blank.tolist(), strict=True)}
+    for column, has_range, (extent, ends, usual) in zip(schema.numeric, is_ranged, numbers, strict=True):
+        if has_range and column.kind is not Kind.BOOLEAN:
+            has_sizes = column.kind is Kind.NUMBER and usual[0] > 0
+            seen[column.name] = Seen(*seen[column.name][:2], tuple(extent), tuple(ends), tuple(usual) * has_sizes)
+    return Schema([column._replace(seen=seen.get(column.name)) for column in schema.columns], named=True)
+
+
+def _add(totals: Totals | None, block: Block) -> Totals:
+    numbers, codes = block.numbers, block.codes
+    if block.weight.size:
+        numbers, codes = numbers[block.weight > 0], codes[:, block.weight > 0]
+    low, blank = numbers.min(axis=0, initial=np.inf), np.zeros(numbers.shape[1])
+    for at in np.flatnonzero(np.isnan(low)):
+        low[at], blank[at] = np.fmin.reduce(numbers[:, at], initial=np.inf), np.count_nonzero(np.isnan(numbers[:, at]))
+    high = np.fmax.reduce(numbers, axis=0, initial=-np.inf)
+    own: Totals = low, high, np.append(blank, [np.count_nonzero(column == MISSING) for column in codes])
+    return own if totals is None else _merge(totals, own)
+
+
+def _merge(left: Totals, right: Totals) -> Totals:
+    return np.minimum(left[0], right[0]), np.maximum(left[1], right[1]), left[2] + right[2]
+
+
+def sample_of(features: Features, count: int, among: Array | None = None) -> tuple[Floats, list[Array]]:
+    """The numbers and the codes of at most so many rows, evenly spread."""
+    n_rows = features.n_rows if among is None else len(among)
+    rows = np.arange(0, n_rows, -(-n_rows // count))
+    rows = rows if among is None else among[rows]
+    numbers = features.numbers
+    matrix = np.array([column[rows] for column in numbers], float).T if isinstance(numbers, list) else numbers[rows]
+    return np.asarray(matrix, np.float64).reshape(len(rows), -1), [codes[rows] for codes in features.codes]
+
+
+def _quantiles(sample: Floats) -> Floats:
+    """At `_SHARES` of each column's values, without its NaNs."""
+    counts = (sample == sample).sum(axis=0)
+    return np.take_along_axis(np.sort(sample, axis=0), (_SHARES * counts).astype(np.intp), axis=0)
+
+
+def size_quantiles(sample: Floats) -> Floats:
+    return _quantiles(np.where(sample == 0, np.nan, np.abs(sample)))
+
+
+def _fences(schema: Schema, low: Floats, high: Floats, quantiles: Floats) -> Floats:
+    """A long tail will soon set new records, so its fence stands further out. And time goes on."""
+    middle = np.where(np.isnan(quantiles[1]), (low + high) / 2, quantiles[1])
+    reach = np.array([low, high]) - middle
+    times = np.fmin(np.fmax(np.abs(reach / (quantiles[::2] - middle)), _LEAST_REACH), _MOST_REACH)
+    is_date = np.array([column.kind is Kind.DATE for column in schema.numeric], bool)
+    bulk = np.where(quantiles[2] > quantiles[0], quantiles[2] - quantiles[0], high - low)
+    least = np.where(is_date, np.maximum(2 * (high - low), _DAYS_AHEAD), bulk / 2)
+    margins = np.maximum(np.abs(reach) * (times - 1), least)
+    return np.array([low - margins[0], high + margins[1]])
