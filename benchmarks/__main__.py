@@ -24,12 +24,13 @@ from benchmarks import (
     logistic_sparse,
     marron_wand,
     mixtures,
+    reading,
     selection,
 )
 from benchmarks.harness import print_row, print_summary
 
 SUITES = (
-    *(logistic_fit, logistic_prior, logistic_predict, logistic_sparse, logistic_functions, commands),
+    *(logistic_fit, logistic_prior, logistic_predict, logistic_sparse, logistic_functions, reading, commands),
     *(kde_queries, kde_grid, kde_bandwidth, counting, generative, mixtures, conditional, selection),
 )
 PACKAGES = (

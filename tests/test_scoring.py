@@ -129,7 +129,9 @@ def test_the_model_decides_each_columns_kind_and_keeps_the_users_markers(oddsmit
     out, err = oddsmith("predict", "m.odds", "new.csv")
     expected = od.load("m.odds").predict_proba({"zip": ["007", "042"], "n": [None, None], "vip": [None, True]})
     assert pl.read_csv(out.encode())["p_true"].to_list() == expected[:, 1].tolist()
-    assert out.splitlines()[2].startswith("42,-999.0,yes,") and re.fullmatch(".*'vip': 1 level.*'maybe'.*\n", err)
+    assert out.splitlines()[2].startswith("42,-999.0,yes,") and re.fullmatch(
+        ".*'vip': it has 1 level.*'maybe'.*\n", err
+    )
 
 
 def test_costs_are_read_as_the_files_write_them(oddsmith, predict):

@@ -99,7 +99,7 @@ def _new_levels(column: Column, text: Text) -> tuple[Array, str]:
     levels = list({level_key(label): label for label in commonest}.values())
     match = nearest(levels[0], column.levels[:_LEVELS_SEARCHED]) if len(levels) == 1 else None
     hint = f" (the nearest is {quoted(match)})" * (match is not None)
-    words = f"{counted(len(levels), 'level')} that training never had, in {{}}: {listed(levels, 3)}{hint}"
+    words = f"it has {counted(len(levels), 'level')} that training never had, in {{}}: {listed(levels, 3)}{hint}"
     return text.expand(is_new, False, bool), words
 
 

@@ -1,5 +1,6 @@
 """What a report is made of, and how it becomes a page. The template escapes all text."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from oddsmith import __version__
 from oddsmith.tabulate import Grid, printable
+
+_QUOTED_RIGHT_TO_LEFT = re.compile(r"(?<!\w)'(?=[^']*[\u0590-\u08ff])([^']*)'")
 
 
 class Headline(NamedTuple):
@@ -45,12 +48,17 @@ class Section(NamedTuple):
     notes: Sequence[str] = ()
 
 
+def _set_apart(text: str) -> str:
+    """A browser would pull the punctuation and the number after a Hebrew or Arabic name into that name."""
+    return _QUOTED_RIGHT_TO_LEFT.sub("'\u2068\\1\u2069'", printable(text))
+
+
 def render(title: str, subtitle: str, warnings: Sequence[str], sections: Sequence[Section]) -> str:
     environment = Environment(
         loader=PackageLoader("oddsmith.report.page", "."),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=lambda value: printable(value) if isinstance(value, str) else value,
+        finalize=lambda value: _set_apart(value) if isinstance(value, str) else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
