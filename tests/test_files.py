@@ -79,6 +79,7 @@ def test_a_regular_file_is_never_read_cell_by_cell(tmp_path, monkeypatch, way):
         ("cp1251", ["Москва", "Казань", "Самара"]),
         ("cp1250", ["Łódź", "Kraków", "Gdańsk"]),
         ("cp1252", ["Málaga", "Córdoba", "A Coruña"]),
+        ("cp1252", ["£12.50", "3 €", "1\xa0234"]),
         ("cp1253", ["Αθήνα", "Πάτρα", "Λάρισα"]),
         ("cp1256", ["القاهرة", "دبي", "عمان"]),
         ("cp932", ["東京", "大阪", "さいたま"]),
@@ -109,6 +110,13 @@ def test_a_code_page_is_found_and_named_even_far_down(tmp_path, encoding, words)
         ("a,b\nx,y\n\nz,w\nv,u\n", ["a", "b"], 3),
         ("rating,n\nGood,5\nPoor,4\nAverage,70\n", ["rating", "n"], 3),
         ("shop,n\nTotal,5\nShell,4\nTotal,7\nEsso,1\nTotal,2\n", ["shop", "n"], 5),
+        (",plan,children\nann,a,none\nbob,b,2\ncy,c,1\n", ["", "plan", "children"], 3),
+        ("name,kids,y\nann,2,no\n,,\nbob,none,no\ncy,1,yes\n", ["name", "kids", "y"], 3),
+        ("Source,Bank\n\nCountry,Code,1960,1961\nx,X,1,2\ny,Y,3,4\n", ["Country", "Code", "1960", "1961"], 2),
+        ('"Churn" report\nx,y\n1,"a"\n', ["x", "y"], 1),
+        ("North, South, East\nx,y\n1,2\n3,4\n", ["x", "y"], 2),
+        ("Region;Betrag,EUR;y\nn;0,5;no\n", ["Region", "Betrag,EUR", "y"], 1),
+        ("quality,area,rooms\n" + "average,40,5\ngood,45,4\n" * 9 + "average,50,\n", ["quality", "area", "rooms"], 19),
         ("n,y\n1,a\n2,b\n3,a\n6,b\n", ["n", "y"], 4),
     ],
 )
@@ -164,8 +172,14 @@ def spliced(at, *lines):
         (spliced(1, "kg,\n"), "'x', row 1: 'kg' is not a number", "--skip-lines 2", PLAIN),
         (PLAIN + "Total,150\n", "line 302 is like a total", "--totals skip", PLAIN),
         (PLAIN + "45000,\n", "line 302 is like a total", "--totals skip", PLAIN),
-        (spliced(9, "North total,4\n") + "Grand total,150\n,\n", "lines 10, 303 are like", "--totals skip", PLAIN),
-        (spliced(200, "x,y\n"), "line 201 is the header again", "--allow-repeats", PLAIN),
+        (PLAIN + "Total,150\nAverage,0.5\n,\n", "lines 302, 303 are like", "--totals skip", PLAIN),
+        (
+            column(HALVES, "\t").replace("\n7.5", '\n"7.5').replace("\n9.5", '\n9.5"'),
+            "line 9 opens a quote",
+            "--quotes text",
+            PLAIN,
+        ),
+        (spliced(200, "X,Y\n"), "line 201 is the header again", "--allow-repeats", PLAIN),
         (
             spliced(200, "7.5\n"),
             "line 201 does not have the header's 2 cells, but 1",
@@ -192,6 +206,13 @@ def test_an_ambiguous_file_names_the_place_and_the_option_that_settles_it(oddsmi
     expected = od.LogisticRegression().fit(rows := od.scan(save(Path(), "clean", clean)), "y")
     assert np.array_equal(od.load("m.odds").profile_.mean, expected.profile_.mean)
     np.testing.assert_allclose(od.load("m.odds").predict_proba(rows), expected.predict_proba(rows), rtol=1e-9)
+
+
+def test_totals_are_skipped_with_their_subtotals_and_nothing_else(tmp_path):
+    rows = [f"{name},north,{amount}\n" for amount, name in enumerate(["Total Gym", "soap", "Colgate Total"] * 9)]
+    for end in ("Total sales,,702.03\nMax,,26\n", "Grand total,,\n", "South total,,351\n"):
+        path = save(tmp_path, "t", "".join(["product,region,amount\n", *rows, "North total,,351\n", *rows, end]))
+        assert od.scan(path, totals="skip").numbers("amount").tolist() == [*range(27)] * 2
 
 
 def test_repeated_names_are_numbered_on_request(tmp_path):
@@ -238,6 +259,8 @@ def test_what_was_left_out_is_said_and_messages_name_the_line(oddsmith):
         (b'[{"x": 1, "y": 0}]\n', "line 1 is not an object"),
         (gzip.compress(PLAIN.encode(), mtime=0)[:-30], "gzip file that is cut short"),
         (b"PAR1\x15 and no more", "cannot be read as Parquet"),
+        (b"x,y\n" + b"a,0\n" * 99 + b'"a "b" c",1\n', "line 101 has an unpaired quote"),
+        (b"x,y,z\n" + b"a,b,c\n" * 30 + b"y,x,z\n", "line 32 is the header again, with its columns in another order"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "old .xls workbook"),
         (bytes(range(256)) * 9, "not text"),
     ],

@@ -46,6 +46,7 @@ def test_past_a_limit_the_refusal_is_clear_under_a_cap_on_memory_and_time(tmp_pa
     Path("line.csv.gz").write_bytes(gzip.compress(b"x,y\n") + gzip.compress(b"x" * 2**24) * 600)
     Path("bomb.csv.gz").write_bytes(gzip.compress(b"x,y\n") + gzip.compress(b"1,0\n" * 2**22) * 60)
     Path("keys.jsonl").write_text("".join(f'{{"y": 1, "k{at}": 1}}\n' for at in range(50_000)))
+    Path("gaps.csv").write_text(("y" + "".join(f",c{at}" for at in range(999)) + "\n") * 60 + "1\n" * 10**6)
     Path("deep.jsonl").write_text('{"y": ' + "[" * 100_000)
     Path("far.xlsx").write_bytes(saving.as_xlsx({"A": [["x", "y"], [1, 0]]}))
     with zipfile.ZipFile("far.xlsx") as small, zipfile.ZipFile("vast.xlsx", "w") as vast:
@@ -65,7 +66,8 @@ def test_past_a_limit_the_refusal_is_clear_under_a_cap_on_memory_and_time(tmp_pa
         "fit cell.csv --target y": "'x', row 2: a cell of 10,000,001 bytes is past the limit of 10,000,000",
         "fit line.csv.gz --target y": "a line is past the limit",
         "fit bomb.csv.gz --target y": "unpacks to over",
-        "fit keys.jsonl --target y": "share too few keys",
+        "fit keys.jsonl --target y": "nearly all gaps",
+        "fit gaps.csv --target y": "nearly all gaps",
         "fit deep.jsonl --target y": "nested too deeply",
         "fit vast.xlsx --target y": "limit",
         "fit bomb.xlsx --target y": "unpacks to over",

@@ -60,6 +60,10 @@ def test_any_style_of_number_gives_back_its_value_or_is_refused(seed):
         (["1,5E-3", "2"], [0.0015, 2]),
         (["\uff11\uff12\uff0e\uff15", "\u0661\u0662"], [12.5, 12]),
         (["12.5 kg", "3.25 kg"], [12.5, 3.25]),
+        (["12.5 m\xb2", "3.25 m\xb2"], [12.5, 3.25]),
+        (["MXN 4,037.01", "MXN 5"], [4037.01, 5]),
+        ([f"{row}kg" for row in range(30)] + ["50"], [*range(30), 50]),
+        (["1 month"] + [f"{row} months" for row in range(2, 30)], [*range(1, 30)]),
         (["1,234"] * 5_000 + ["0,5"], [1.234] * 5_000 + [0.5]),
         (["1,234"] * 5_000 + ["1,234,567"], [1234] * 5_000 + [1234567]),
     ],
@@ -94,6 +98,9 @@ def test_any_style_of_date_gives_back_its_moment_or_is_refused(seed):
         ("31JAN2024", "2024-01-31"),
         ("2024年1月31日 9:05", "2024-01-31 09:05"),
         ("2024-02", "2024-02-01"),
+        ("Jan-24", "2024-01-01"),
+        ("22.3.24", "2024-03-22"),
+        ("13/11/2023 - 19:41", "2023-11-13 19:41"),
         ("Sept 2024", "2024-09-01"),
         ("31/12/45", "1945-12-31"),
         ("1/31/2024 12:30 am", "2024-01-31 00:30"),
@@ -119,6 +126,14 @@ def test_rarer_dates(cell, moment):
         ["v1", "v2", "v30"],
         ["1", "2", "a", "b", "c"],
         ["2.0 TDI", "1.6 TSI"],
+        ["RS-1", "RS-2", "RS-12"],
+        ["KR1003", "KR1009"],
+        ["2008/09", "2009/10", "2012/13"],
+        ["MAR-1006", "DEC5669"],
+        ["+34 637 958 684", "+34 611 222 333"],
+        ["172.217.161.107", "114.52.129.191"],
+        ["$5", "$10", "$25", "$50+"],
+        [f"{1000 + row} {['AB', 'CD', 'XZ'][row % 3]}" for row in range(30)],
         ["M", "F"],
         ["T", "F", "N"],
         ["N"],
@@ -138,6 +153,8 @@ def test_labels_that_only_look_like_values_stay_labels(tmp_path, levels):
         ["none"] * 5_000 + [str(row) for row in range(1, 40)],
         [f"{row} kg" for row in range(1, 60)] + ["500 g"],
         [str(row) for row in range(60)] + ["12k"],
+        [str(row * 37) for row in range(1, 300)] + ["0450"],
+        [f"{13 + row % 9}.05.2024 02.{row:02d}" for row in range(60)],
     ],
 )
 def test_numbers_never_become_categories_silently(cells):
@@ -149,13 +166,28 @@ def test_another_column_of_the_file_settles_a_doubt(tmp_path):
     def first_row(**columns):
         return [column[0] for column in infer_schema(scanned(tmp_path, **columns).table())[1].columns]
 
-    assert first_row(a=["1.234", "5"], b=["0,5", "1"]) == [1234, 0.5]
+    assert first_row(separator=";", a=["1.234", "5"], b=["0,5", "1"]) == [1234, 0.5]
     assert first_row(a=["1,234", "5"], b=["0,5", "1"]) == [1.234, 0.5]
     assert first_row(a=["1,234", "5"], b=["0.5", "1"]) == [1234, 0.5]
     assert first_row(a=["1.234", "5"], b=["x", "y"]) == [1.234]
     assert first_row(a=["02/01/1970"], b=["31/01/1970"]) == [1, 30]
-    with pytest.raises(od.InputError, match="may be 1234 or"):
-        first_row(a=["1.234", "5"], b=["0,5", "1"], c=["0.5", "1"])
+    for others in ({"b": ["1,2", "3"]}, {"separator": ";", "b": ["0,5", "1"], "c": ["0.5", "1"]}):
+        with pytest.raises(od.InputError, match="may be 1234 or"):
+            first_row(a=["1.234", "5"], **others)
+    assert infer_schema(od.scan(tmp_path / "t.csv", categorical="b").table())[1].columns[0][0] == 1.234
+
+
+def test_a_number_among_text_is_never_read_as_thousands(tmp_path):
+    with pytest.raises(od.InputError, match="needs a decimal point"):
+        read([1.234, "2,5"], pd.DataFrame)
+    model = od.LogisticRegression().fit({"x": ["1.200,5", "7,25"] * 5}, [0, 1] * 5)
+    assert model.decision_function({"x": [1.234, None]})[0] == model.decision_function({"x": [1.234]})[0]
+
+
+def test_options_hold_for_every_spelling(tmp_path):
+    scanned(tmp_path, ";", day=["24-Jul-25", "23-Aug-01", None], x=["9.999", "(9.999,0)", "9999,00 €"])
+    days, x = infer_schema(od.scan(tmp_path / "t.csv", dates="ymd", missing=9999).table())[1].columns
+    assert days[:2].tolist() == [19929, 19570] and np.array_equal(x, [np.nan, -9999, np.nan], equal_nan=True)
 
 
 @pytest.mark.parametrize(
@@ -169,6 +201,8 @@ def test_another_column_of_the_file_settles_a_doubt(tmp_path):
         (["12%", "50%"], "30%", 0.3),
         (["0.12", "0.5"], "30%", 0.3),
         (["12", "50"], "30%", 30.0),
+        (["0.1", "1.3"], "1.1%", 1.1),
+        (["0", "1"], "yes", 1),
         (["31/01/2024", "01/03/2024"], "01/02/2024", dt.date(2024, 2, 1)),
         (["01/31/2024", "03/01/2024"], "01/02/2024", dt.date(2024, 1, 2)),
         (["Y", "N"], "true", True),
@@ -186,6 +220,7 @@ def test_the_model_settles_what_next_months_file_leaves_open(tmp_path, trained, 
     ("trained", "new", "message"),
     [
         (["$1", "$2"], ["€3"], "is not in \\$, as training was"),
+        (["US$1", "US$2"], ["HK$3"], "is not in \\$"),
         (["1.5", "2"], ["3 kg"], "'3 kg' is not a number"),
         (["1.5", "2"], ["1,234"], "may be 1234 or 1.234"),
         (["31/01/2024", "01/03/2024"], [f"0{day}/02/2024" for day in range(1, 10)] + ["02/13/2024"], "day first or"),

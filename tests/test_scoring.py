@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from saving import as_csv
 
 import oddsmith as od
@@ -56,6 +57,7 @@ def changed(name, rows, value):
             "merchant",
             r"1 level .* 6 of 600 rows: 'travle' \(the nearest is 'travel'\); first in row 8",
         ),
+        (changed("card_age_months", True, 0), "card_age_months", "zero in 600 of 600 rows, against 0% in training"),
         (changed("amount", True, None), "amount", "blank in 600 of 600 rows, and never in training"),
         (changed("channel", ROW == 5, pl.lit("N/A")), "channel", "blank in 1 of 600 rows"),
         (changed("km_from_home", ROW >= 0, None), "km_from_home", r"blank in 600 of 600 rows, against \d\.\d+% in"),
@@ -112,6 +114,21 @@ def test_rows_like_the_training_rows_seldom_raise_an_alarm(shape):
     assert alarms <= 1
 
 
+def test_a_column_that_was_constant_or_dropped_is_checked_too():
+    random = np.random.default_rng(0)
+    X = {"x": random.normal(size=200), "noise": random.normal(size=200), "member": [1, None] * 100}
+    model = od.ConditionalDensity(trend=False).fit(X, np.sin(3 * X["x"]) + 0.1 * random.normal(size=200))
+    assert "noise" in model.unused_columns_
+    found = od.drift(model, {"x": [0, 0], "noise": [0, 4_000], "member": [1, 0]})
+    assert [each[:4] for each in found] == [("noise", "far outside", 1, 1), ("member", "far outside", 1, 1)]
+
+
+def test_a_plot_of_regions_does_not_warn_of_its_own_grid():
+    X = pl.DataFrame(np.random.default_rng(0).lognormal(0, 3, (300, 2)))
+    model = od.QDA().fit(X, y := np.arange(300) % 2)
+    assert od.plot_decision_regions(model, X, y, Figure().subplots()).collections
+
+
 def test_a_missing_column_is_named_with_its_nearest_match(predict):
     message = predict(NEW.rename({"amount": "amount_usd"}).drop("channel"), fails=True)
     assert "new.csv: there is no column 'amount'; the nearest is 'amount_usd'. Also absent: 'channel'" in message
@@ -145,7 +162,8 @@ def test_costs_are_read_as_the_files_write_them(oddsmith, predict):
     assert found["expected_cost"].equals(expected["expected_cost"])
 
 
-FORMULAS = ["=1+1", "+cmd", "@x", "-2+3", " =A1", "\tx", "-1e3*A1", "\uff1dA1", "-5 apples", "=\n1"]
+TEXTS = {"code": ["007", "8"], "phone": ["+1555", "+1666"], "sku": ["12E3", "1"], "units": ["1.234", "5"]}
+FORMULAS = ["=1+1", "+cmd", "@x", "-2+3", " =A1", "\tx", "-1e3*A1", "\uff1dA1", "-5 apples", "-USD100", "=\n1"]
 HARMLESS = ["007", "1.50", "-5", "+5", "-", "-1,200.50", "-1 234,5 €", "-$3", "-4%", "-1e-3", 'a,"b"\nc', " x ", "NA"]
 
 
@@ -164,10 +182,10 @@ def test_cells_come_out_as_typed_and_stay_text(predict, output):
     ("output", "read"), [("o.parquet", pl.read_parquet), ("o.arrow", pl.read_ipc), ("o.jsonl", pl.read_ndjson)]
 )
 def test_a_typed_output_holds_no_misread_number(oddsmith, predict, output, read):
-    rows = NEW[:2].with_columns(code=pl.Series(["007", "8"]), units=pl.Series(["1.234", "5"]))
+    rows = NEW[:2].with_columns(**{name: pl.Series(cells) for name, cells in TEXTS.items()})
     Path("new.csv").write_text(as_csv(rows, {("amount", "km_from_home"): lambda x: str(x).replace(".", ",")}, ";"))
     oddsmith("predict", "m.odds", "new.csv", "-o", output)
-    assert read(output)["code", "units", "card_age_months"].equals(rows["code", "units", "card_age_months"])
+    assert read(output)[*TEXTS, "card_age_months"].equals(rows[*TEXTS, "card_age_months"])
 
 
 def test_no_other_name_for_an_input_lets_it_be_replaced(oddsmith, predict):

@@ -1,6 +1,9 @@
 """Errors and warnings that are about the user's input."""
 
+import inspect
 import shlex
+import traceback
+import warnings
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 
@@ -74,6 +77,13 @@ class LeftOutWarning(UserWarning):
 
 class DriftWarning(UserWarning):
     """Most of a column's cells are unlike those that the model was fitted to."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Attributed to the first caller outside the library."""
+    frames = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    depth = next((depth for depth, name in enumerate(frames, 1) if not name.startswith("oddsmith.")), 1)
+    warnings.warn(message, category, stacklevel=depth)
 
 
 def no_such_column(name: str, present: Collection[str], spare: Collection[str] | None = None) -> NoSuchColumnError:

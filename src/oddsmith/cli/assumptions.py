@@ -19,7 +19,7 @@ from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
 from oddsmith.data.target import read_classes
-from oddsmith.data.units import resembles_number
+from oddsmith.data.units import resembles_number, unit_beside
 from oddsmith.discriminative.classifier import ScoreClassifier
 from oddsmith.errors import counted, some
 from oddsmith.selection.catalogue import Task
@@ -137,6 +137,9 @@ def _as_written(column: Column) -> list[str]:
     notes = ["decimal commas"] * (decimal == "comma") + [f"in {unit}"] * bool(unit)
     notes += [f"{FIRST_FIELDS[dates]} first"] if dates else []
     levels = column.levels[:: 1 + len(column.levels) // _LEVELS_EXAMINED]
-    if len(levels) > 2 and sum(map(resembles_number, levels)) > len(levels) / 2:
+    if (
+        len(levels) > 2
+        and sum(bool(resembles_number(level) or unit_beside(level)) for level in levels) > len(levels) / 2
+    ):
         notes.append("most look like numbers, but are taken as labels; --numeric changes that")
     return notes

@@ -92,7 +92,8 @@ def check_destination(output: Path | None, *inputs: Path, option: str = "-o") ->
 
 def check_stdout(*inputs: Path) -> None:
     if stat.S_ISREG((status := os.fstat(1)).st_mode) and _is_among(status, inputs):
-        raise InputError("standard output goes to an input of this command; send it to another file")
+        emptied = ", and the shell has emptied that file" * (not status.st_size)
+        raise InputError(f"standard output goes to an input of this command{emptied}; send it to another file")
 
 
 def _is_among(status: os.stat_result, inputs: tuple[Path, ...]) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from oddsmith.cli.console import about, note, quiet_stderr, working
+from oddsmith.cli.options import check_stdout
 from oddsmith.data.files.options import ARROW, PARQUET, SUFFIXES, Reading, name_of_file, suffix_of
 from oddsmith.errors import InputError
 
@@ -19,6 +20,7 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "sheet": (str, "NAME", "A workbook's sheet, by its name or its number."),
     "encoding": (str, "NAME", "Such as cp1252 or cp1255. By default it is found from the bytes."),
     "separator": (str, "CHARACTER", "By default a comma, semicolon, tab or bar, as the header has it."),
+    "quotes": (Literal["csv", "text"], None, "Whether quotes enclose cells, as by default, or are only text."),
     "header": (int, "LINE", "The line that names the columns. Those above it are left out."),
     "skip_lines": (list[str], "LINES", "Lines to leave out, such as 2, 5-8, or -1 for the last."),
     "decimal": (Literal["point", "comma"], None, "The decimal mark, which settles 1,234 and 1.234."),
@@ -56,6 +58,7 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 def read_input(path: Path, reading: Reading, text_columns: Collection[str] | None = None) -> "Scan":
     from oddsmith.data.files.scan import Scan
 
+    check_stdout(path)
     name, is_binary = name_of_file(path), SUFFIXES.get(suffix_of(path)) in (PARQUET, ARROW)
     with about(name), quiet_stderr() if is_binary else working(f"Reading {name}"):
         table = Scan.of_file(path, reading, text_columns)

@@ -13,6 +13,7 @@ from oddsmith.cli.console import about, note, working
 from oddsmith.cli.options import check_destination, check_stdout, refuse_options
 from oddsmith.cli.reading import read_input
 from oddsmith.cli.typed_row import file_among, typed_row
+from oddsmith.data.column import Kind
 from oddsmith.data.drift import Drift, find_drift
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.files.options import CSV, STANDARD_STREAM, Reading
@@ -42,10 +43,8 @@ class Scoring:
         self._file, self._words = (rows, []) if isinstance(rows, Path) else (file_among(rows), rows)
         self.model_file, self._output = model_file, None if output == STANDARD_STREAM else output
         self._others, self._strict = list(filter(None, others)), strict
-        inputs = [model_file, *filter(None, [self._file])]
-        check_destination(self._output, *inputs)
-        if self._output is None:
-            check_stdout(*inputs)
+        check_destination(self._output, model_file, *filter(None, [self._file]))
+        check_stdout(model_file)
         with about(str(self._output)):
             self._is_typed = self._output is not None and output_format(self._output) != CSV
         self.model: Any = load(model_file)
@@ -88,6 +87,8 @@ class Scoring:
     def _table_of(self, source: Scan) -> Table:
         """A model that was fitted without names takes columns by position, so it must not see the outcomes or costs."""
         schema, present = self.model.schema_, source.columns
+        labels = match_names([column.name for column in schema.categorical], present).values()
+        source.kinds = {present[at]: Kind.CATEGORY for at in labels}
         if schema.named or len(present) <= len(schema.names):
             return source.table()
         named = [name for name in schema.names if name in present]
@@ -105,10 +106,13 @@ class Scoring:
             columns = counted(len({found.column for found in drifts}), "column")
             raise InputError(f"{self.source} differs from training in {columns}, so --strict writes nothing")
         if self._strict and any(column.seen is None for column in self.model.schema_.numeric):
-            note(f"warning: {self.model_file} holds no training ranges, so numbers are not checked; fit it again")
+            note(f"warning: {self.model_file} holds no training ranges or counts of blanks, so those go unchecked")
 
     def write(self) -> None:
-        frame = with_numbers_parsed(self.source) if self._is_typed and self.source.is_text else self.source.frame
+        frame, present = self.source.frame, self.source.columns
+        if self._is_typed and self.source.is_text:
+            known = match_names([column.name for column in self.model.schema_.numeric], present).values()
+            frame = with_numbers_parsed(self.source, {present[at] for at in known})
         for column in self.added:
             if (name := unused_name(column.name, frame.columns)) != column.name:
                 note(f"{self.source} already has a column {column.name!r}, so the new one is {name!r}.")

@@ -62,6 +62,8 @@ def read_training(
 
 
 def _training(source: Scan, roles: Roles, task: Task | None, model: Model | None, group: str | None) -> Training:
+    source.kinds = dict.fromkeys(roles.numeric, Kind.NUMBER) | dict.fromkeys(roles.categorical, Kind.CATEGORY)
+    source.ignored = set(roles.ignore)
     given = np.ones(len(source)) if roles.weight is None else source.numbers(roles.weight)
     read = cache(partial(source.cells, roles.target))
     task, why = _choose_task(read, given != 0, roles, task, model)
@@ -79,8 +81,7 @@ def _training(source: Scan, roles: Roles, task: Task | None, model: Model | None
     not_used = [name for name in others if roles.use and name not in roles.use]
     if len(not_used) == len(others):
         raise InputError("no column is left to predict from")
-    kinds = dict.fromkeys(roles.numeric, Kind.NUMBER) | dict.fromkeys(roles.categorical, Kind.CATEGORY)
-    features = source.table([name for name in others if not roles.use or name in roles.use], kinds)
+    features = source.table([name for name in others if not roles.use or name in roles.use])
     counts = class_rows, int((~labelled).sum()), source.series(roles.target).dtype in (pl.Duration, pl.Time)
     return Training(roles, task, why, features, labels, weight, classes, *counts, not_used, source)
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
@@ -26,18 +27,27 @@ class Text:
     """
 
     habits: Habits = NO_HABITS
+    markers: tuple[str, ...] = ()  # Those that it has lost, which a number may still spell in another way.
     is_boolean = False  # Whether the labels stand for a boolean type.
     is_divided = True  # Whether the labels are at hand, or must first be found among the rows.
 
     def __init__(self, codes: Array, labels: list[str], declared: bool = False) -> None:
         self.codes, self.labels, self.declared = codes, labels, declared
+        self._values: Sequence[Any] = labels
+
+    @classmethod
+    def of_values(cls, codes: Array, values: Sequence[Any], declared: bool = False) -> "Text":
+        text = cls(codes, [label_of(value) for value in values], declared)
+        text._values = values
+        return text
 
     @property
     def strings(self) -> "pl.Series":
         """Each row's label."""
         import polars as pl
 
-        return pl.Series("cells", [*self.labels, None], pl.String).gather(self.codes.astype(np.int64))
+        labels = [label and beyond_doubt(value) for label, value in zip(self.labels, self._values, strict=True)]
+        return pl.Series("cells", [*labels, None], pl.String).gather(self.codes.astype(np.int64))
 
     def sample(self, count: int) -> list[str]:
         """The labels of about so many rows, evenly spread."""
@@ -54,7 +64,7 @@ class Text:
     def without(self, markers: tuple[str, ...]) -> "Text":
         keys = {level_key(marker) for marker in markers}
         text = Text(self.codes, ["" if level_key(label) in keys else label for label in self.labels], self.declared)
-        text.habits = self.habits
+        text.habits, text.markers, text._values = self.habits, (*self.markers, *markers), self._values
         return text
 
     def counts(self) -> Array:
@@ -84,6 +94,7 @@ class Text:
 
 Cells = Array | Text
 
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _PLAIN_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32, type(None)}
 
 
@@ -122,6 +133,12 @@ def label_of(value: Any) -> str:
     return str(value)
 
 
+def beyond_doubt(value: Any) -> str:
+    """Its label. What was a number already must not come to look like 1.234 for a thousand and more."""
+    label = label_of(value)
+    return f"{label}0" if not isinstance(value, str) and _LIKE_THOUSANDS.fullmatch(label) else label
+
+
 def not_scalars(name: str) -> CellTypeError:
     return CellTypeError("every cell of this argument must be a string, a date or a number", column=name)
 
@@ -138,11 +155,11 @@ def from_array(values: Array, name: str, as_labels: bool = False) -> Cells:
         codes, distinct = factorize(values.astype(str) if values.dtype.kind == "S" else values)
     except TypeError:
         raise not_scalars(name) from None
-    return Text(codes, [label_of(value) for value in distinct])
+    return Text.of_values(codes, distinct)
 
 
 def as_text(cells: Cells) -> Text:
     if isinstance(cells, Text):
         return cells
     distinct, codes = np.unique(cells, return_inverse=True) if len(cells) > 1 else (cells, np.arange(len(cells)))
-    return Text(codes, [label_of(value) for value in distinct])
+    return Text.of_values(codes, list(distinct))

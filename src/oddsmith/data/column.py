@@ -37,6 +37,7 @@ class Seen(NamedTuple):
     extent: tuple[float, ...] = ()  # the least and the greatest
     fences: tuple[float, ...] = ()  # past which a value is far outside
     sizes: tuple[float, ...] = ()  # the 10%, 50% and 90% quantiles of the absolute values other than zero
+    zeros: float = 0.0  # their share of the values
 
 
 PLAIN = Notation()
@@ -70,8 +71,13 @@ class Column(NamedTuple):
 
 
 def _checked(given: Seen) -> Seen:
-    extent, fences, sizes = (tuple(map(float, part)) for part in given[2:])
-    has_shape = len(extent) == len(fences) and len(fences) in (0, 2) and len(sizes) in (0, 3)
+    extent, fences, sizes = (tuple(map(float, part)) for part in given[2:5])
+    has_shape = (
+        len(extent) == len(fences)
+        and len(fences) in (0, 2)
+        and len(sizes) in (0, 3 * bool(fences))
+        and 0 <= given.zeros <= 1
+    )
     if not (has_shape and 0 <= given.blank <= given.rows and given.rows > 0 and all(size > 0 for size in sizes)):
         raise ValueError("no training rows could have had a column's values")
-    return Seen(float(given.rows), float(given.blank), extent, fences, sizes)
+    return Seen(float(given.rows), float(given.blank), extent, fences, sizes, float(given.zeros))

@@ -29,11 +29,14 @@ _CLOCK = re.compile(
 )
 _ORNAMENTS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b")
 _FIELDS = re.compile(r"[^-/., 年月日]+")
-_DAY_SHAPE = re.compile(
-    r"\d{4}(-\d\d-\d\d.*|[-/.年] ?\d\d?[-/.月] ?\d\d?[.日]?|[-/ ][a-z]{3}[-/ ]\d\d?|[-/](0[1-9]|1[0-2]))"
-    r"|\d\d?([-/ ]\d\d?[-/ ]|\.?[-/ ]+[^\W\d]{3,9}[-/,. ]+)(\d\d|\d{4})|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"
-    rf"|(0[1-9]|1[0-2])/(19|20)\d\d|(\d\d)?({'|'.join(_MONTHS)})\.?([-/ ]+\d\d?[-/, ]+(\d\d)?|[-/ ]?\d\d)\d\d"
+_NAME, _YEAR, _MONTH = rf"({'|'.join(_MONTHS)})\.?", r"(19|20)\d\d", r"(0?[1-9]|1[0-2])"
+_DAY_SHAPE = re.compile(  # Whatever follows is taken to be a time, so that one which cannot be read is an error.
+    r"(\d{4}([-/.年] ?\d\d?[-/.月] ?\d\d?[.日]?|[-/ ][a-z]{3}[-/ ]\d\d?)"
+    r"|\d\d?([-/ ]\d\d?[-/ ]|\.?[-/ ]+[^\W\d]{3,9}[-/,. ]+)(\d\d|\d{4})|\d\d?\. ?\d\d?\. ?\d{4}"
+    rf"|(0?[1-9]|[12]\d|3[01])\.{_MONTH}\.\d\d|{_NAME}[-/ ]+\d\d?[-/, ]+(\d\d)?\d\d|\d\d{_NAME}{_YEAR})([ t,:].*)?"
+    rf"|{_YEAR}[-/](0[1-9]|1[0-2])|{_MONTH}/{_YEAR}|{_NAME}([-/ ]{_YEAR}|-\d\d)"
 )
+_SEASON = re.compile(r"20(\d\d)[-/](\d\d)")
 FIRST_FIELDS = {"dmy": "day", "mdy": "month", "ymd": "year"}
 
 Readings = dict[str, int]  # By the order of the fields, or "" if that is plain.
@@ -48,8 +51,9 @@ def spell_day(days: float) -> str:
 
 
 def resembles_date(label: str) -> bool:
-    day = _ORNAMENTS.sub("", _CLOCK.split(folded(label[:_LONGEST]), 1)[0]).strip(" ,")
-    return bool(_DAY_SHAPE.fullmatch(day))
+    text = _ORNAMENTS.sub("", folded(label[:_LONGEST])).strip(" ,")
+    is_season = (years := _SEASON.fullmatch(text)) is not None and int(years[1]) + 1 == int(years[2])  # 2008/09
+    return not is_season and bool(_DAY_SHAPE.fullmatch(text))
 
 
 def _day(year: str, month: str, day: str = "1") -> int | None:
@@ -68,11 +72,15 @@ def _days(text: str) -> Readings:
     ways: dict[str, list[str]] = {}
     if len(fields) == 2 and 4 in (len(field) for field in fields if field.isdecimal()):
         ways = {"": fields if len(fields[0]) == 4 and fields[0].isdecimal() else fields[::-1]}
+    elif len(fields) == 2 and fields[0] in _MONTHS and "-" in text:  # Excel shows a month as Jan-24.
+        ways = {"": fields[::-1]}
     elif len(fields) == 3:
         first, second, third = fields
         ways = {"dmy": [third, second, first], "mdy": [third, first, second], "ymd": fields}
-        if first in _MONTHS or second in _MONTHS or len(first) == 4:
-            ways = {"": ways["mdy" if first in _MONTHS else "ymd" if len(first) == 4 else "dmy"]}
+        if first in _MONTHS or len(first) == 4:
+            ways = {"": ways["mdy" if first in _MONTHS else "ymd"]}
+        elif second in _MONTHS:  # Which says nothing of the order in dates of digits alone.
+            ways = {"named": ways["dmy"], "ymd": fields}
     return {order: day for order, way in ways.items() if (day := _day(*way)) is not None}
 
 
@@ -165,11 +173,14 @@ def _order(
         if said == "ymd" or all(len(ways) == 1 for ways in unplain):
             return "ymd"
         # Days vary more than years do.
-        years = {order: {ways[order] // 366 for ways in unplain if order in ways} for order in ("dmy", "ymd")}
-        if not said and len(years["dmy"]) > len(years["ymd"]) + 1 and (cell := example("dmy", "ymd")):
+        last = "named" if "named" in unplain[0] else "dmy"
+        years = {order: {ways[order] // 366 for ways in unplain if order in ways} for order in (last, "ymd")}
+        if not said and len(years[last]) > len(years["ymd"]) + 1 and (cell := example(last, "ymd")):
             raise refusal(cell, "may start with the year or end with it", "ymd", "dmy", "mdy")
     if cell := text.first_row([moment is not None and moment[0].keys() == {"ymd"} for moment in moments]):
         raise stray_cell(cell[1], "a date in the order of the others", name, cell[0])
+    if all("named" in ways for ways in unplain):
+        return ""
     n_doubtful = sum("dmy" in ways and ways["dmy"] != ways.get("mdy", ways["dmy"]) for ways in unplain)
     if (order := habits.settle("dates", shown, n_doubtful, trained)) is not None:
         return order

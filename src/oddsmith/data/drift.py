@@ -1,7 +1,6 @@
 """How new rows differ from the training rows: new levels, columns gone blank, and values far outside the range."""
 
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +12,19 @@ from oddsmith.data.column import Column, Kind
 from oddsmith.data.dates import spell_day
 from oddsmith.data.levels import MISSING, UNSEEN, LevelCoder
 from oddsmith.data.schema import Features, Schema
-from oddsmith.data.seen import sample_of, size_quantiles
+from oddsmith.data.seen import SAMPLED_ROWS, sample_of, size_quantiles
 from oddsmith.data.spelling import level_key, parse_boolean
 from oddsmith.data.table import Table, as_table
-from oddsmith.errors import DriftWarning, counted, listed, nearest, quoted
+from oddsmith.errors import DriftWarning, counted, listed, nearest, quoted, warn
 
 _ROWS_FOR_A_SHIFT, _SCREENED_ROWS = 20, 64
 _SHIFT = 10.0
-_MORE_BLANK, _BY_CHANCE = 0.05, 1e-3
+_MORE_BLANK, _MORE_ZERO, _BY_CHANCE = 0.05, 0.8, 1e-3
 _LEVELS_SEARCHED = 2_000
 
 
 class Drift(NamedTuple):
-    """`what` is "new levels", "blank", "far outside" or "other scale". `first_row` counts from 0."""
+    """`what` is "new levels", "blank", "zeros", "far outside" or "other scale". `first_row` counts from 0."""
 
     column: str
     what: str
@@ -52,15 +51,17 @@ def checked_features(model: Any, table: Table) -> Features:
     if _is_suspect(model.schema_, *sample_of(features, _SCREENED_ROWS)):
         for found in find_drift(model, table, features):
             if 2 * found.rows > table.n_rows:
-                warnings.warn(f"{found}. See oddsmith.drift", DriftWarning, stacklevel=5)
+                warn(f"{found}. See oddsmith.drift", DriftWarning)
     return features
 
 
 def _is_suspect(schema: Schema, numbers: Floats, codes: list[Array]) -> bool:
     """Whether a third of some column is new, blank, or of an unusual size."""
-    low, high, small, large = schema.usual_values
+    low, high, small, large, zeros = schema.usual_values
     sizes, most = np.abs(numbers), len(numbers) / 3
-    is_usual = (low <= numbers) & (numbers <= high) & ((sizes == 0) | ((small <= sizes) & (sizes <= large)))
+    is_usual = (
+        (low <= numbers) & (numbers <= high) & np.where(sizes == 0, zeros > 0.5, (small <= sizes) & (sizes <= large))
+    )
     return bool(((~is_usual).sum(axis=0) > most).any()) or any(how_many(each <= MISSING) > most for each in codes)
 
 
@@ -68,7 +69,7 @@ def find_drift(model: Any, table: Table, features: Features) -> list[Drift]:
     schema, found = model.schema_, list[Drift | None]()
     unused, read = set(getattr(model, "unused_columns_", ())), schema.reader(table, type(model).__name__)
     for column, cells in zip(schema.numeric + schema.categorical, features.columns + features.codes, strict=True):
-        if column.name in unused or not len(values := np.asarray(cells)):
+        if not len(values := np.asarray(cells)):
             continue
         blank = values == MISSING if column.kind is Kind.CATEGORY else values != values
         may_be_new = (values == UNSEEN).any() if column.kind is Kind.CATEGORY else column.notation.in_words
@@ -76,9 +77,10 @@ def find_drift(model: Any, table: Table, features: Features) -> list[Drift]:
             is_new, levels = _new_levels(column, as_text(read(column)))
             blank &= ~is_new
             found.append(_drift(column, "new levels", is_new, levels))
-        found.append(_blanks(column, blank))
+        if column.name not in unused:  # It stands in for another that is blank, so only its values matter.
+            found.append(_blanks(column, blank))
         if column.seen is not None and column.seen.fences:
-            found += [_other_scale(column, values), _far_outside(column, values)]
+            found += [_zeros(column, values), _other_scale(column, values), _far_outside(column, values)]
     return sorted(filter(None, found), key=lambda each: schema.names.index(each.column))
 
 
@@ -109,13 +111,26 @@ def _blanks(column: Column, blank: Array) -> Drift | None:
         return _drift(column, "blank", blank, "blank in {}") if count == len(blank) > 1 else None
     if not seen.blank:
         return _drift(column, "blank", blank, "blank in {}, and never in training")
-    share = seen.blank / seen.rows
-    # A small training set pins its share down only so far.
-    most = min(share + 2 * math.sqrt(share * (1 - share) / seen.rows), (1 + share) / 2)
-    is_more = count > (share + _MORE_BLANK * (1 - share)) * len(blank)
-    if not is_more or bdtrc(count - 1, len(blank), most) > _BY_CHANCE:
+    if not _is_more(count, len(blank), share := seen.blank / seen.rows, seen.rows, _MORE_BLANK):
         return None
     return _drift(column, "blank", blank, f"blank in {{}}, against {100 * share:.3g}% in training")
+
+
+def _zeros(column: Column, values: Array) -> Drift | None:
+    """Many programs write a blank as zero."""
+    assert column.seen is not None
+    zero, n_known, share = values == 0, how_many(values == values), column.seen.zeros
+    if column.kind is not Kind.NUMBER or n_known < _ROWS_FOR_A_SHIFT:
+        return None
+    if not _is_more(how_many(zero), n_known, share, min(column.seen.rows, SAMPLED_ROWS), _MORE_ZERO):
+        return None
+    return _drift(column, "zeros", zero, f"zero in {{}}, against {100 * share:.3g}% in training")
+
+
+def _is_more(count: int, n_rows: int, share: float, n_trained: float, by: float) -> bool:
+    """Whether the count has taken `by` of the rows that training's share leaves, and not by chance."""
+    most = min(share + 2 * math.sqrt(share * (1 - share) / n_trained), (1 + share) / 2)
+    return count > (share + by * (1 - share)) * n_rows and bool(bdtrc(count - 1, n_rows, most) <= _BY_CHANCE)
 
 
 def _far_outside(column: Column, values: Array) -> Drift | None:
@@ -123,9 +138,11 @@ def _far_outside(column: Column, values: Array) -> Drift | None:
     low, high = column.seen.fences
     if not (far := (values < low) | (values > high)).any():
         return None
-    furthest = values[far][np.abs(values[far] - (low + high) / 2).argmax()]
+    furthest = values[far][np.abs(values[far].astype(float) - (low + high) / 2).argmax()]
     least, most, worst = (_spelt(column, value) for value in (*column.seen.extent, furthest))
     words = f"far outside the training range of {least} to {most} in {{}}, as far as {worst}"
+    if least == most:
+        words = f"not training's only value, {least}, in {{}}, such as {worst}"
     return _drift(column, "far outside", far, words)
 
 
@@ -149,4 +166,6 @@ def _other_scale(column: Column, values: Array) -> Drift | None:
 
 
 def _spelt(column: Column, value: float) -> str:
+    if column.kind is Kind.BOOLEAN:
+        return "true" if value else "false"
     return spell_day(value) if column.kind is Kind.DATE else f"{float(f'{value:.6g}'):,.15g}"

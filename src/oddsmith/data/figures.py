@@ -11,7 +11,7 @@ from oddsmith.arrays import Array
 from oddsmith.data.column import DECIMAL_MARKS, Column, Notation
 from oddsmith.data.habits import Habits
 from oddsmith.data.spelling import APOSTROPHES, DASHES, INVISIBLE, MISSING_MARKERS
-from oddsmith.data.units import PERCENT, currency_of
+from oddsmith.data.units import PERCENT, currency_of, is_measure, singular
 from oddsmith.errors import AmbiguousColumnError, InputError, quoted, stray_cell
 
 _DIGITS = r"(?s)(?:(?-u:\B)[.,])?[0-9](?:.*[0-9])?"  # The point of Rs.12 is not the number's.
@@ -24,7 +24,9 @@ _KEYBOARD = (
     dict.fromkeys(INVISIBLE, "")
     | dict.fromkeys(DASHES, "-")
     | dict.fromkeys(APOSTROPHES, "'")
+    | dict.fromkeys("\xa0\u2007\u2009\u202f\u3000", " ")
     | {chr(zero + digit): str(digit) for zero in (0x660, 0x6F0) for digit in range(10)}
+    | {chr(0xFEE0 + code): chr(code) for code in b"0123456789.,-+()%$"}  # full-width
     | {"\u066b": ".", "\u066c": "'", "\u066a": "%"}
 )
 _POINT_FOR_THOUSANDS = rf"^\s*[-+]?{_GROUPS % '[.]'}\s*$"
@@ -66,7 +68,7 @@ class Figures(NamedTuple):
 
 def _tidied(strings: pl.Series) -> pl.Series:
     if strings.str.contains(r"[^ -~€£]").any():
-        strings = strings.str.normalize("NFKC").str.replace_many(list(_KEYBOARD), list(_KEYBOARD.values()))
+        strings = strings.str.replace_many(list(_KEYBOARD), list(_KEYBOARD.values()))
     return strings.str.strip_chars(' \t\r\n"')
 
 
@@ -94,7 +96,7 @@ def _meaning(outline: str) -> tuple[bool, str] | None:
     if signs not in ("", "+", "-", "()") or "+" in after or "(" in after or ")" in before or (prefix and suffix):
         return None
     unit = prefix or suffix
-    if unit not in ("", PERCENT) and (unit := currency_of(unit) or suffix) == "":
+    if unit not in ("", PERCENT) and (unit := currency_of(unit) or singular(suffix)) == "":
         return None
     is_legible = len(unit) <= _LONGEST_UNIT and not any(unicodedata.category(mark)[0] in "CZ" for mark in unit)
     return (signs in ("-", "()"), unit) if is_legible else None
@@ -135,9 +137,7 @@ def read_figures(strings: pl.Series, column: Column, habits: Habits, any_unit: b
     plain = digits if by_point.all() else _without(digits, ".").str.replace(",", ".", literal=True)
     if by_point.any():
         plain = _without(digits, ",").zip_with(by_point.fill_null(True), plain)
-    # A column of plain numbers such as 35 was of percentage points.
-    sizes = column.seen.sizes if column.seen and column.notation.unit != PERCENT else ()
-    is_share = unit == PERCENT and not (sizes and sizes[-1] > _LARGEST_SHARE)
+    is_share = unit == PERCENT and not _are_points(plain, figures.is_negative, column)
     whole = plain.cast(pl.Int64, strict=False)
     if not (is_share or whole.has_nulls()):
         values = whole.to_numpy()
@@ -146,6 +146,17 @@ def read_figures(strings: pl.Series, column: Column, habits: Habits, any_unit: b
     else:
         values = plain.cast(pl.Float64).to_numpy() / (100 if is_share else 1)
     return np.where(figures.is_negative.fill_null(False).to_numpy(), -values, values), Notation(mark, unit=unit)
+
+
+def _are_points(plain: pl.Series, is_negative: pl.Series, column: Column) -> bool:
+    """Whether 35% is 35 and not 0.35, as it is if that suits a training column of plain numbers."""
+    if column.seen is None or not column.seen.sizes or column.notation.unit == PERCENT:
+        return False
+    values = plain.cast(pl.Float64) * (1 - 2 * is_negative.cast(pl.Int8))
+    low, high = column.seen.extent
+    as_points, as_shares = (each.is_between(low, high).sum() for each in (values, values / 100))
+    is_clear = min(as_points, as_shares) == 0 < max(as_points, as_shares) and column.seen.sizes[-1] <= _LARGEST_SHARE
+    return as_points > as_shares if is_clear else column.seen.sizes[-1] > _LARGEST_SHARE
 
 
 def _without(digits: pl.Series, mark: str) -> pl.Series:
@@ -164,7 +175,7 @@ def _refuse_strays(flagged: pl.Series, strings: pl.Series, name: str) -> None:
 
 
 def _unit(figures: Figures, strings: pl.Series, column: Column, any_unit: bool) -> str:
-    """The one unit of all the cells. A zero needs none, and neither does money."""
+    """The one unit of all the cells. A zero needs none, and neither does money or a well-known measure."""
     if not (figures.unit != "").any():
         return ""
     units = figures.unit.filter(counts := figures.digits.str.contains("[1-9]").fill_null(False))
@@ -173,8 +184,8 @@ def _unit(figures: Figures, strings: pl.Series, column: Column, any_unit: bool) 
     words = [unit for unit in figures.unit.drop_nulls().unique() if _is_word(unit) and unit != trained]
     is_wanted = (figures.unit == usual) & any_unit
     _refuse_strays(figures.unit.is_in(words) & ~is_wanted, strings, column.name)
-    if not usual or currency_of(usual):
-        usual = next((unit for unit, _ in found if currency_of(unit)), usual)
+    if not usual or currency_of(usual) or is_measure(usual):
+        usual = next((unit for unit, _ in found if currency_of(unit) or is_measure(unit)), usual)
         counts &= figures.unit != ""
     if (odd := counts & (figures.unit != usual)).any():
         row, other = _first(odd), strings[_first(figures.unit == usual)]
@@ -195,7 +206,10 @@ def _mark(figures: Figures, strings: pl.Series, column: Column, habits: Habits) 
     has_commas = figures.digits.str.contains(",", literal=True).any()
     if not (has_commas or any(shown.values()) or habits.given.decimal) and _rules_out_thousands(column, habits):
         return "point"
-    if (mark := habits.settle("decimal", shown, int(doubtful.sum()), column.notation)) is not None:
+    mark = habits.settle("decimal", shown, int(doubtful.sum()), column.notation)
+    # Another column's 1,2 may be a list. Only where commas part no cells is that enough to make thousands of 1.234.
+    is_hearsay = not (has_commas or shown["comma"] or habits.given.decimal or column.notation.decimal)
+    if mark is not None and not (mark == "comma" and is_hearsay and habits.separator in (",", "")):
         return mark
     if all(shown.values()):
         odd, usual = sorted(shown, key=shown.__getitem__)

@@ -17,7 +17,7 @@ class Habits(NamedTuple):
 
     given: Notation = PLAIN
     elsewhere: Callable[[str], set[str]] = _nothing  # how the other columns write a part of a `Notation`
-    has_semicolons: bool = False  # Spreadsheets choose those where the comma is the decimal mark.
+    separator: str = ""  # Spreadsheets choose the semicolon where the comma is the decimal mark.
 
     def settle(self, part: str, shown: Mapping[str, int], n_doubtful: int, trained: Notation) -> str | None:
         """`shown` counts the cells that only one way can read. None if nothing decides, or the evidence conflicts."""
@@ -36,7 +36,7 @@ class Habits(NamedTuple):
         if self.given.decimal:
             return self.given.decimal == "point"
         others = self.elsewhere("decimal")
-        return others == {"point"} or not (others or self.has_semicolons)
+        return others == {"point"} or not (others or self.separator == ";")
 
 
 NO_HABITS = Habits()

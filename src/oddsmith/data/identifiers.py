@@ -33,7 +33,7 @@ def is_numeric_id(name: str, values: Array) -> bool:
     if len(values) < _ROWS_FOR_AN_ID:
         return False
     whole = values.dtype.kind in "iu"
-    if _is_named_like_an_id(name):
+    if is_named_like_an_id(name):
         values = np.asarray(values)
         present = values[values == values]
         # A blank cell makes whole numbers floats.
@@ -44,7 +44,7 @@ def is_numeric_id(name: str, values: Array) -> bool:
     return bool((np.diff(values) == 1).all())
 
 
-def _is_named_like_an_id(name: str) -> bool:
+def is_named_like_an_id(name: str) -> bool:
     words = _NAME_WORDS.findall(name)
     is_pandas_index = not name.strip() or name.startswith("__index_level_")
     return is_pandas_index or (bool(words) and words[-1].lower() in _ID_WORDS)

@@ -13,18 +13,18 @@ from oddsmith.data.cells import Cells, Text, as_text
 from oddsmith.data.column import NUMERIC_KINDS, Column, Kind, Notation
 from oddsmith.data.dates import resembles_date
 from oddsmith.data.habits import NO_HABITS
-from oddsmith.data.identifiers import is_numeric_id, is_text_id
+from oddsmith.data.identifiers import is_named_like_an_id, is_numeric_id, is_text_id
 from oddsmith.data.levels import LevelCoder
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.table import Table, position_name
-from oddsmith.data.units import is_band, resembles_number, unit_beside
+from oddsmith.data.units import is_band, is_measure, resembles_number, unit_beside
 from oddsmith.data.values import read_values
 from oddsmith.errors import AmbiguousColumnError, InputError, StrayCellError, quoted
 
 MAX_LEVELS = 2_000_000
 _NEARLY_ALL = 0.9
 _SCREENED, _EXAMINED = 64, 4_000  # rows or labels
-_FEW_WORDS, _FEW_UNITS, _FEW_LEVELS = 3, 5, 20
+_FEW_WORDS, _FEW_LEVELS = 3, 20
 _ARRAY_KINDS = {"b": Kind.BOOLEAN, "M": Kind.DATE}
 _PADDED, _DIGIT, _DECIMALS = re.compile(spelling.ZERO_PADDED), re.compile(r"\d"), re.compile(r"\d[.,]\d")
 
@@ -110,10 +110,11 @@ def _parse_text(name: str, text: Text, keep_words: bool) -> Parsed | None:
         if not _is_spoilt(text, looks):
             return None
         problem = f"{stray.args[0]}, yet the column looks like {kind}s, not categories"
-        options = [*stray.options, ("categorical", name)]
+        is_rare = _share(_present(text.sample(_EXAMINED)), looks) >= _NEARLY_ALL
+        options = [*stray.options, ("categorical", name)][:: 1 if is_rare else -1]
         raise AmbiguousColumnError(problem, column=name, row=stray.row, options=options) from None
     except AmbiguousColumnError as error:
-        error.options = error.options or [("categorical", name)]
+        error.options.append(("categorical", name))
         raise
 
 
@@ -157,10 +158,10 @@ def _is_spoilt(text: Text, looks: Callable[[str], object]) -> bool:
 def _are_quantities(text: Text) -> bool:
     """A few sizes such as 36 months and 60 months are levels, and 12 Elm and 7 Oak are not quantities at all."""
     labels = _present(_spread(text.labels, _EXAMINED))
-    units = {unit_beside(label) for label in labels} - {None}
-    if len(labels) > _FEW_LEVELS:
-        return len(units) <= _FEW_UNITS
-    return len(units) == 1 and all(map(unit_beside, labels)) and any(map(_DECIMALS.search, labels))
+    units = Counter(filter(None, map(unit_beside, labels)))
+    if not units or len(labels) <= _FEW_LEVELS:
+        return len(units) == 1 and all(map(unit_beside, labels)) and any(map(_DECIMALS.search, labels))
+    return units.most_common(1)[0][1] >= _NEARLY_ALL * units.total() or all(map(is_measure, units))
 
 
 def _are_codes(name: str, text: Text) -> bool:
@@ -172,7 +173,7 @@ def _are_codes(name: str, text: Text) -> bool:
     (row, label), counts = first, text.counts()
     shorter = [len(each.strip()) < len(label.strip()) and each.strip().isdecimal() for each in text.labels]
     is_rare = counts[padded].sum() <= min((1 - _NEARLY_ALL) * counts.sum(), counts[shorter].sum())
-    if is_rare and not is_text_id(text):
+    if is_rare and not is_named_like_an_id(name):
         problem = f"{quoted(label)} is padded like a code, yet most cells look like numbers"
         raise AmbiguousColumnError(problem, column=name, row=row, options=[("numeric", name), ("categorical", name)])
     return True

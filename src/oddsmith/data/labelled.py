@@ -1,6 +1,5 @@
 """A table with a target, as every predictor reads it, and classes as a model file holds them."""
 
-import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from oddsmith.data.schema import Features, Schema
 from oddsmith.data.seen import with_values_seen
 from oddsmith.data.table import Table, as_table, is_scan
 from oddsmith.data.target import read_classes, read_weights
-from oddsmith.errors import InputError, LeftOutWarning, listed
+from oddsmith.errors import InputError, LeftOutWarning, listed, warn
 
 
 class Labelled(NamedTuple):
@@ -44,7 +43,7 @@ def weighted_table(X: Any, sample_weight: Any, sparse: bool = False) -> tuple[Ta
 def training_schema(table: Table, weight: Floats | None) -> tuple[Schema, Features]:
     schema, features = infer_schema(table)
     if schema.left_out:
-        warnings.warn(f"left out of the model: {left_out_in_words(schema)}", LeftOutWarning, stacklevel=4)
+        warn(f"left out of the model: {left_out_in_words(schema)}", LeftOutWarning)
     return schema if table.encoded else with_values_seen(schema, features, weight), features
 
 

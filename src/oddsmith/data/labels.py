@@ -1,7 +1,6 @@
 """A file's target column: whether it is classes or a number, and its labels if it is classes."""
 
 import re
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +16,7 @@ from oddsmith.data.table import Table
 from oddsmith.data.target import MAX_CLASSES, PLAINLY_CLASSES, are_too_many_for_classes, read_weights, why_measurements
 from oddsmith.data.units import resembles_number
 from oddsmith.data.values import read_values
-from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning, counted
+from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning, counted, warn
 
 Reader = Callable[[bool], Cells]  # of the column's cells, given whether they are wanted as labels
 
@@ -44,11 +43,10 @@ def _as_numbers(text: Text, name: str, has_weight: Array) -> Array | None:
     """Labels such as 5% and 10% are classes if they are few, and so are numbers with a word among them."""
     try:
         schema, features = infer_schema(Table((name,), len(has_weight), 1, lambda at, as_labels: text), keep_ids=True)
-    except AmbiguousColumnError as error:
+    except AmbiguousColumnError:
         counts = np.unique(text.codes[has_weight], return_counts=True)[1]
         if not are_too_many_for_classes(counts):
             return None
-        error.options = [*(option for option in error.options if option[0] != "categorical"), ("categorical", name)]
         raise
     column = schema.columns[0]
     if column.kind is not Kind.NUMBER or (column.notation.unit and len(text.labels) <= PLAINLY_CLASSES):
@@ -106,6 +104,6 @@ def target_of(read: Reader, name: str, sample_weight: Any, is_number: bool | Non
     target = pl.Series(name, labels)
     if is_known.all():
         return target, sample_weight
-    warnings.warn(f"left out {counted(how_many(~is_known), 'row')} with no {name!r}", LeftOutWarning, stacklevel=5)
+    warn(f"left out {counted(how_many(~is_known), 'row')} with no {name!r}", LeftOutWarning)
     weight = 1.0 if sample_weight is None else np.where(is_known, sample_weight, 0)
     return target, read_weights(is_known * weight, len(is_known))

@@ -8,7 +8,7 @@ import polars as pl
 from oddsmith.arrays import Array
 from oddsmith.data.cells import Cells, Text, not_scalars
 from oddsmith.data.pieces import Pieces
-from oddsmith.data.spelling import MISSING_MARKERS, ZERO_PADDED, parse_number
+from oddsmith.data.spelling import MISSING_MARKERS, ZERO_PADDED
 from oddsmith.errors import InputError
 
 _HEAD = 64
@@ -105,12 +105,10 @@ class PolarsText(Text):
         return days, PolarsText(parts["time"], False)
 
     def without(self, markers: tuple[str, ...]) -> Text:
-        cells, numbers = self._strings.str.strip_chars(), [parse_number(marker) for marker in markers]
+        cells = self._strings.str.strip_chars()
         marked = cells.str.to_lowercase().is_in([marker.strip().lower() for marker in markers])
-        if numbers := [number for number in numbers if number is not None]:
-            marked |= cells.str.replace(r",(0+)$", "").cast(pl.Float64, strict=False).is_in(numbers).fill_null(False)
         text = PolarsText(self._strings.set(marked.fill_null(False), None), self.declared)
-        text.habits, text.is_boolean = self.habits, self.is_boolean
+        text.habits, text.is_boolean, text.markers = self.habits, self.is_boolean, (*self.markers, *markers)
         return text
 
 

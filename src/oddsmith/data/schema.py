@@ -55,12 +55,13 @@ class Schema:
 
     @cached_property
     def usual_values(self) -> Floats:
-        """For each numeric column: its two fences, and the least and greatest sizes that are not worth a look."""
-        usual = np.tile([-np.inf, np.inf, 0, np.inf], (len(self.numeric), 1))
+        """For each numeric column: its two fences, its least and greatest usual sizes, and its share of zeros."""
+        usual = np.tile([-np.inf, np.inf, 0, np.inf, 1], (len(self.numeric), 1))
         for row, column in zip(usual, self.numeric, strict=True):
             if column.seen is not None:
                 row[: len(column.seen.fences)], sizes = column.seen.fences, column.seen.sizes
-                row[2:] = (min(sizes[0], sizes[1] / 5), max(sizes[2], sizes[1] * 5)) if sizes else row[2:]
+                if sizes:
+                    row[2:] = min(sizes[0], sizes[1] / 5), max(sizes[2], sizes[1] * 5), column.seen.zeros
         return usual.T
 
     def encode(self, table: Table, model_name: str) -> Features:

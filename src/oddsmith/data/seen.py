@@ -1,5 +1,7 @@
 """What a fit records of each column's values, for `drift` to check new rows against."""
 
+from typing import Any
+
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
@@ -9,10 +11,10 @@ from oddsmith.data.levels import MISSING
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.source import MemorySource
 
-_SAMPLED_ROWS = 1_000
+SAMPLED_ROWS = 1_000
 _SHARES = np.array([[0.1], [0.5], [0.9]])
 _LEAST_REACH, _MOST_REACH = 2.0, 5.0
-_DAYS_AHEAD = 366
+_DAYS_AHEAD, _ROUNDING = 366, 1e-6
 
 Totals = tuple[Floats, Floats, Floats]  # least values, greatest values, and blank rows with the codes' after them
 
@@ -24,17 +26,20 @@ def with_values_seen(schema: Schema, features: Features, weight: Floats | None) 
     used = None if weight is None or weight.all() else weight.nonzero()[0]
     source = MemorySource(features, None, None if used is None else weight)
     low, high, blank = source.fold(_add, _merge, 1 + 0.5 * len(schema.numeric))
-    sample, n_rows = sample_of(features, _SAMPLED_ROWS, used)[0], features.n_rows if used is None else len(used)
+    sample, n_rows = sample_of(features, SAMPLED_ROWS, used)[0], features.n_rows if used is None else len(used)
     with np.errstate(all="ignore"):  # An infinite value is for the fit to refuse.
         fences, sizes = _fences(schema, low, high, _quantiles(sample)), size_quantiles(sample)
-    numbers = zip(*(part.T.tolist() for part in (np.array([low, high]), fences, sizes)), strict=True)
-    is_ranged = (np.isfinite(fences).all(axis=0) & (low < high)).tolist()
+        zeros = np.nan_to_num((sample == 0).sum(axis=0) / (sample == sample).sum(axis=0))
+    numbers = zip(*(part.T.tolist() for part in (np.array([low, high]), fences, sizes, zeros)), strict=True)
+    is_ranged: Any = np.isfinite(fences).all(axis=0).tolist()
     columns = schema.numeric + schema.categorical
     seen = {column.name: Seen(float(n_rows), count) for column, count in zip(columns, blank.tolist(), strict=True)}
-    for column, has_range, (extent, ends, usual) in zip(schema.numeric, is_ranged, numbers, strict=True):
-        if has_range and column.kind is not Kind.BOOLEAN:
+    for column, has_range, (extent, ends, usual, share) in zip(schema.numeric, is_ranged, numbers, strict=True):
+        if has_range:
             has_sizes = column.kind is Kind.NUMBER and usual[0] > 0
-            seen[column.name] = Seen(*seen[column.name][:2], tuple(extent), tuple(ends), tuple(usual) * has_sizes)
+            seen[column.name] = Seen(
+                *seen[column.name][:2], tuple(extent), tuple(ends), tuple(usual) * has_sizes, share
+            )
     return Schema([column._replace(seen=seen.get(column.name)) for column in schema.columns], named=True)
 
 
@@ -81,6 +86,10 @@ def _fences(schema: Schema, low: Floats, high: Floats, quantiles: Floats) -> Flo
     times = np.fmin(np.fmax(np.abs(reach / (quantiles[::2] - middle)), _LEAST_REACH), _MOST_REACH)
     is_date = np.array([column.kind is Kind.DATE for column in schema.numeric], bool)
     bulk = np.where(quantiles[2] > quantiles[0], quantiles[2] - quantiles[0], high - low)
-    least = np.where(is_date, np.maximum(2 * (high - low), _DAYS_AHEAD), bulk / 2)
+    least = np.where(
+        is_date,
+        np.maximum(2 * (high - low), _DAYS_AHEAD),
+        np.maximum(bulk / 2, _ROUNDING * np.abs(middle) * (low == high)),
+    )
     margins = np.maximum(np.abs(reach) * (times - 1), least)
     return np.array([low - margins[0], high + margins[1]])

@@ -27,7 +27,8 @@ _AS_ON_A_KEYBOARD = str.maketrans(
     | dict.fromkeys(APOSTROPHES, "'")
     | dict.fromkeys("\u201c\u201d\u201e\u05f4", '"')
 )
-_WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
+_WHOLE_WITH_POINT = re.compile(r"(-?\d+)(?:\.0+|,00?)")
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d\d?$)")
 
 
 def bare(label: str) -> str:
@@ -60,7 +61,7 @@ def level_key(label: str) -> str | None:
 def level_value(key: str) -> Decimal | None:
     """The number that a level spells, which another reader may have made of it: 2134 of 02134, true of yes."""
     try:
-        value = Decimal(_PLAIN_BOOLEANS.get(key, key))
+        value = Decimal(_PLAIN_BOOLEANS.get(key, _DECIMAL_COMMA.sub(".", key)))
     except InvalidOperation:
         return None
     return value if value.is_finite() and "_" not in key else None

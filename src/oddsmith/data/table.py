@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Array, is_sparse
-from oddsmith.data.cells import Cells, Text, from_array, label_of, not_scalars
+from oddsmith.data.cells import Cells, Text, from_array, not_scalars
 from oddsmith.data.column import Kind
 from oddsmith.errors import InputError
 
@@ -162,8 +162,7 @@ def _from_pandas(frame: Any, fitting: bool) -> Table:
 def _pandas_cells(series: Any, name: str) -> Cells:
     dtype = series.dtype
     if dtype.name == "category":
-        labels = [label_of(value) for value in dtype.categories.to_numpy()]
-        return Text(series.array.codes, labels, declared=True)
+        return Text.of_values(series.array.codes, list(dtype.categories.to_numpy()), declared=True)
     if dtype.name.startswith("period"):
         return series.dt.to_timestamp().to_numpy()
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
@@ -178,4 +177,4 @@ def _pandas_cells(series: Any, name: str) -> Cells:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
         raise not_scalars(name) from None
-    return Text(codes, [label_of(value) for value in distinct.tolist()])
+    return Text.of_values(codes, distinct.tolist())

@@ -23,7 +23,10 @@ def read_values(cells: Cells, column: Column, any_unit: bool = False) -> tuple[A
         if kind is Kind.DATE:
             stamps = cells.timestamps()
             return read_dates(cells, column.name, column.notation) if stamps is None else read_values(stamps, column)
-        return _read_numbers(cells, column, any_unit) if kind is Kind.NUMBER else _read_booleans(cells, column)
+        if kind is Kind.BOOLEAN or (_was_zero_or_one(column) and None not in map(spelling.parse_boolean, cells.labels)):
+            return _read_booleans(cells, column)
+        values, notation = _read_numbers(cells, column, any_unit)
+        return _without_numbers(values, cells.markers), notation
     if kind is Kind.DATE and cells.dtype.kind == "M":
         return (cells.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D"), PLAIN
     if kind is Kind.NUMBER and cells.dtype.kind == "m":
@@ -31,6 +34,10 @@ def read_values(cells: Cells, column: Column, any_unit: bool = False) -> tuple[A
     if (kind is Kind.NUMBER and cells.dtype.kind != "M") or (kind is Kind.BOOLEAN and cells.dtype == bool):
         return cells, PLAIN
     return read_values(as_text(cells), column)
+
+
+def _was_zero_or_one(column: Column) -> bool:
+    return column.seen is not None and column.seen.extent == (0, 1) and column.seen.sizes[:1] in ((), (1,))
 
 
 def _read_numbers(text: Text, column: Column, any_unit: bool) -> tuple[Array, Notation]:
@@ -55,9 +62,11 @@ def without(cells: Cells, markers: tuple[str, ...]) -> Cells:
     """With the user's own markers as missing values. One that is a number matches that number however written."""
     if not markers:
         return cells
-    if isinstance(cells, Text):
-        return cells.without(markers)
-    if cells.dtype.kind not in "fiu":
-        return cells
-    marked = np.isin(cells, [number for marker in markers if (number := spelling.parse_number(marker)) is not None])
-    return np.where(marked, np.nan, cells) if marked.any() else cells
+    return cells.without(markers) if isinstance(cells, Text) else _without_numbers(cells, markers)
+
+
+def _without_numbers(values: Array, markers: tuple[str, ...]) -> Array:
+    if not markers or values.dtype.kind not in "fiu":
+        return values
+    marked = np.isin(values, [number for marker in markers if (number := spelling.parse_number(marker)) is not None])
+    return np.where(marked, np.nan, values) if marked.any() else values

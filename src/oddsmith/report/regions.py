@@ -1,5 +1,6 @@
 """A classifier's decision regions over two columns."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from oddsmith.density.grids import grid_points
 from oddsmith.density.plots import label_axes, note_outliers
 from oddsmith.density.view import View, within_fences
 from oddsmith.drawing import class_colours, new_axis_unless, shortened, with_fonts
-from oddsmith.errors import InputError, listed
+from oddsmith.errors import DriftWarning, InputError, listed
 from oddsmith.tabulate import printable
 
 if TYPE_CHECKING:
@@ -32,6 +33,11 @@ def plot_decision_regions(model: Any, X: Any, y: Any, ax: "Axes | None" = None) 
     Any classifier with `predict` will do. Where it has probabilities, a region pales as they near a tie. A generative
     model also gets each class's density, as the contours that hold 50% and 90% of the class's rows.
     """
+    with warnings.catch_warnings(action="ignore", category=DriftWarning):  # The plane is not meant to be like the rows.
+        return _plot(model, X, y, ax)
+
+
+def _plot(model: Any, X: Any, y: Any, ax: "Axes | None") -> "Axes":
     columns, points = _two_columns(model, X)
     classes, labels = model.classes_.tolist(), np.asarray(y).ravel()
     if len(labels) != len(points):

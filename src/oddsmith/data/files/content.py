@@ -6,15 +6,19 @@ import mmap
 import re
 import sys
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
+import numpy as np
+
+from oddsmith.arrays import Array, how_many
 from oddsmith.data.files.options import MAX_CELL_BYTES, STANDARD_STREAM
 from oddsmith.errors import InputError
 
 MAX_LINE_BYTES = 1 << 26
 _ALWAYS_UNPACKED, _MOST_PACKING = 1 << 28, 200
-_SAMPLED_BYTES, _SAMPLED_WORDS = 1 << 24, 5_000
+_SAMPLED_BYTES, _SAMPLED_WORDS, _PART_BYTES = 1 << 24, 5_000, 1 << 19
 # Unicode, and the code pages of Windows.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp932", "gb18030", "cp949", "big5"),
@@ -54,6 +58,14 @@ class Content(NamedTuple):
     def open(self) -> BinaryIO:
         return io.BytesIO(self.data) if self.path is None else self.path.open("rb")
 
+    def parts(self, start: int, overlap: int = 0) -> Iterator[Array]:
+        """The bytes in runs that fit a cache."""
+        data = np.frombuffer(self.data, np.uint8)
+        return (data[at : at + _PART_BYTES + overlap] for at in range(start, len(data), _PART_BYTES))
+
+    def count(self, mark: str, start: int = 0) -> int:
+        return sum(how_many(part == ord(mark)) for part in self.parts(start))
+
     def in_utf8(self, encoding: str | None) -> tuple["Content", list[str]]:
         """With a note if a code page had to be guessed."""
         name = encoding or _encoding_of(self.data)
@@ -64,7 +76,9 @@ class Content(NamedTuple):
             problem = f"line {line:,} is not {name} text, so the file is damaged or in another encoding"
             raise InputError(problem, options=[("encoding", "cp1252" if encoding is None else "another")]) from None
         is_guess = encoding is None and not name.lower().startswith("utf")
-        notes = [f"it is not Unicode, and was read as {name}; if its letters look wrong, name the encoding"] * is_guess
+        notes = [
+            f"it is not Unicode, and was read as {name}; if its letters look wrong, set the encoding option"
+        ] * is_guess
         return Content(text.removeprefix("\ufeff").encode(errors="replace")), notes
 
 
@@ -95,7 +109,7 @@ def _all_of(stream: BinaryIO | gzip.GzipFile, packed: int | None = None) -> byte
 
 def has_wide_characters(data: bytes | mmap.mmap) -> bool:
     """In UTF-16 every separator and line end has a zero byte, which text otherwise holds only as padding."""
-    return b"\0" in data[:4] or data[:2] in (b"\xff\xfe", b"\xfe\xff")
+    return b"\0" in data[:4] or b"\n\0" in data[:4096] or data[:2] in (b"\xff\xfe", b"\xfe\xff")
 
 
 def _encoding_of(data: bytes | mmap.mmap) -> str:
@@ -107,7 +121,9 @@ def _encoding_of(data: bytes | mmap.mmap) -> str:
         words = list(dict.fromkeys(_FOREIGN_WORD.findall(data[start : start + _SAMPLED_BYTES])))[:_SAMPLED_WORDS]
         if 2 * sum("\ufffd" in word.decode(errors="replace") for word in words) < len(words):
             return "utf-8"  # A damaged byte must be named, and not turn every other letter into two.
-        sample = b" ".join(words)
-    if (name := chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding=None)["encoding"]) is None:
+        sample = b" ".join(word for word in words if len(word) > 1)  # A lone sign such as £ tells nothing.
+    if (
+        name := chardet.detect(sample, include_encodings=_ENCODINGS, empty_input_encoding="cp1252")["encoding"]
+    ) is None:
         raise InputError("it is not text, nor a Parquet, Arrow or xlsx file")
     return name

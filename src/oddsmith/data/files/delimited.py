@@ -3,27 +3,23 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from typing import TextIO
 
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import how_many
+from oddsmith.arrays import Array
 from oddsmith.data.files.content import MAX_LINE_BYTES, Content, too_long_a_line
+from oddsmith.data.files.dialect import Records, check_for_swallowed_rows, has_inner_quotes, separator_of
 from oddsmith.data.files.header import TOP_ROWS, Rows, clean_name, header_position
-from oddsmith.data.files.options import Reading, check_width
+from oddsmith.data.files.options import Reading, check_size
 from oddsmith.data.files.sheet import Sheet
 from oddsmith.data.spelling import folded
-from oddsmith.errors import InputError
 
-_SEPARATORS = ",;\t|"
-_ANY_SEPARATOR, _QUOTED = re.compile(f"[{_SEPARATORS}]"), re.compile(r'"[^"]*"')
-_PROSE = re.compile(r'"[^"]*"|\([^()]*\)|, ')  # A name such as "weight (kg, net)" separates nothing.
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
-_SNIFFED_CHARACTERS, _TOP_CHARACTERS, _BATCH_CELLS, _COUNTED_BYTES = 2_000, 1 << 22, 1 << 12, 1 << 20
+_TOP_CHARACTERS, _BATCH_CELLS, _NARROW = 1 << 22, 1 << 12, 20
 _BLANK_LINE = re.compile(rb"\n(?=\r?\n)")
 _ZLIB_STARTS = (b"x^", b"x\x01", b"x\xda")  # Polars would try to unpack a file that starts with the name x^2.
 _DECISIVE_POINT = re.compile(r"-?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))")
@@ -33,20 +29,21 @@ def read_delimited(content: Content, reading: Reading, text_columns: Collection[
     """The sheet and its separator. Raises `UnicodeDecodeError` if it is not UTF-8."""
     csv.field_size_limit(2**31 - 1)
     with io.TextIOWrapper(content.open(), "utf-8-sig", newline="") as file:
-        lines = _first_lines(file, TOP_ROWS + (reading.header or 0))
-        separator = reading.delimiter or _separator(lines, reading)
-        if lines and _EXCEL_HINT.fullmatch(lines[0]):
-            lines[0] = " " * (len(lines[0].rstrip("\r\n"))) + lines[0][len(lines[0].rstrip("\r\n")) :]
-        records = _Records(chain(lines, file), separator, is_spaced=any(f'{separator} "' in line for line in lines))
+        separator, lines = separator_of(_first_lines(file, TOP_ROWS + (reading.header or 0)), reading)
+        has_quotes = reading.quotes != "text" and content.data.find(b'"') >= 0
+        is_spaced = has_quotes and any(f'{separator} "' in line for line in lines)
+        records = Records(chain(lines, file), separator, has_quotes, is_spaced)
         top, ends = records.first(len(lines))
-        header = header_position(top, reading)
-        check_width(len(top[header]))
-        is_regular = not records.is_spaced and _is_regular(lines, top[header:])
-        if is_regular and content.data[:2] not in _ZLIB_STARTS:
-            body = _read_regular(content, lines[: ends[header]], top[header:], separator, text_columns)
-            if body is not None:
-                return Sheet(top, header, body), separator
-        return _read_irregular(top, header, records), separator
+        header, body, sizes = header_position(top, reading), None, None
+        n_lines = content.count(lines[0][-1] if lines[0][-1] == "\r" else "\n") if len(top[header]) > _NARROW else 1
+        check_size(len(top[header]), n_lines, len(content.data))
+        if not is_spaced and _is_regular(lines, top[header:]) and content.data[:2] not in _ZLIB_STARTS:
+            body = _read_regular(content, lines[: ends[header]], top[header:], separator, has_quotes, text_columns)
+        if body is None:
+            body, sizes = _read_irregular(top[header:], records)
+    if has_quotes and reading.quotes is None:
+        check_for_swallowed_rows(body, separator, header + 1)
+    return Sheet(top, header, body, sizes), separator
 
 
 def _first_lines(file: TextIO, count: int) -> list[str]:
@@ -61,62 +58,18 @@ def _first_lines(file: TextIO, count: int) -> list[str]:
     return lines
 
 
-def _separator(lines: list[str], reading: Reading) -> str:
-    """Sniffed from the header alone, since decimal commas and titles mislead."""
-    if lines and (hint := _EXCEL_HINT.fullmatch(lines[0])):
-        return hint[1]
-    starts = [line[:_SNIFFED_CHARACTERS] for line in lines]
-    header = header_position([_ANY_SEPARATOR.split(_QUOTED.sub(_unquoted, start)) for start in starts], reading)
-    try:
-        return csv.Sniffer().sniff(_PROSE.sub("_", starts[header]).replace("'", ""), _SEPARATORS).delimiter
-    except csv.Error:  # One column, whose cells may have decimal commas, or else a header with a line break in it.
-        return next(
-            (mark for mark in _SEPARATORS if header + 1 < len(starts) and f'"{mark}' in starts[header + 1]), ","
-        )
-
-
-def _unquoted(cell: re.Match[str]) -> str:
-    return _ANY_SEPARATOR.sub("", cell[0][1:-1])
-
-
-class _Records:
-    """Rows of cells. A quote that never closes would swallow the rows after it, so it is an error."""
-
-    def __init__(self, lines: Iterator[str], separator: str, is_spaced: bool) -> None:
-        mark = re.escape(separator)
-        padded = re.compile(rf'((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|\r|\n|$)')
-        unpadded = (padded.sub(r"\1", line) if '" ' in line else line for line in lines) if separator != " " else lines
-        self._reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=is_spaced, strict=True)
-        self.is_spaced = is_spaced
-
-    def first(self, n_lines: int) -> tuple[list[list[str]], list[int]]:
-        """The rows that start within so many lines, and the line on which each ends."""
-        rows, ends = [], [0]
-        while ends[-1] < n_lines and (batch := self.take(1)):
-            rows += batch
-            ends.append(self._reader.line_num)
-        return rows, ends[1:]
-
-    def take(self, count: int) -> list[list[str]]:
-        rows: list[list[str]] = []
-        start = self._reader.line_num
-        try:
-            rows.extend(islice(self._reader, count))
-        except csv.Error:
-            breaks = sum(len(re.findall(r"\r\n?|\n", cell)) for row in rows for cell in row)
-            line = start + len(rows) + breaks + 1
-            problem = f'line {line:,} has an unpaired quote; write a cell such as "A" road as """A"" road"'
-            raise InputError(problem) from None
-        return rows
-
-
 def _is_regular(lines: list[str], rows: Rows) -> bool:
     sizes, bare_returns = {len(row) for row in rows[1:] if row}, {line[-1] == "\r" for line in lines[:-1]}
     return len(sizes) == len(bare_returns) == 1 and min(sizes) >= len(rows[0]) and bool(rows[1])
 
 
 def _read_regular(
-    content: Content, above: list[str], rows: Rows, separator: str, text_columns: Collection[str] | None
+    content: Content,
+    above: list[str],
+    rows: Rows,
+    separator: str,
+    has_quotes: bool,
+    text_columns: Collection[str] | None,
 ) -> pl.DataFrame | None:
     """None unless every row proves to be as wide as the first. `above` are the lines up to the header's end."""
 
@@ -130,10 +83,14 @@ def _read_regular(
                 skip_lines=len(above),
                 schema=schema,
                 eol_char=above[-1][-1],
+                quote_char='"' if has_quotes else None,
                 glob=False,
             ).collect()
         return None
 
+    start = len("".join(above).encode()) + 3 * (content.data[:3] == b"\xef\xbb\xbf")
+    if has_quotes and has_inner_quotes(content, start, separator):
+        return None
     # If a later cell is not a plain number, the column is read as text and the schema names the cell.
     decimals = set() if text_columns is None else _decimal_columns(rows, text_columns)
     body = read(decimals)
@@ -141,7 +98,6 @@ def _read_regular(
         return None
     if any(body.to_series(at).count() for at in range(len(rows[0]), body.width)):
         return None
-    start = len("".join(above).encode()) + 3 * (content.data[:3] == b"\xef\xbb\xbf")
     other_end = "\n" if above[-1][-1] == "\r" else "\r"  # A line that ends otherwise may have joined the next.
     if (
         (body.width == 1 or other_end == "\n")
@@ -170,17 +126,17 @@ def _holds(body: pl.DataFrame, mark: str) -> int:
 
 def _is_complete(body: pl.DataFrame, content: Content, start: int, separator: str) -> bool:
     """Polars fills a short row with nulls, and refuses a long one. So the count of separators tells."""
-    data, mark = np.frombuffer(content.data, np.uint8), ord(separator)
-    count = sum(how_many(data[at : at + _COUNTED_BYTES] == mark) for at in range(start, len(data), _COUNTED_BYTES))
+    count = content.count(separator, start)
     if content.data.find(b'"', start) >= 0:
         count -= _holds(body, separator)
     lacking = len(body) * (body.width - 1) - count
     return not lacking or lacking == len(_BLANK_LINE.findall(content.data, start)) * (body.width - 1)
 
 
-def _read_irregular(top: list[list[str]], header: int, records: _Records) -> Sheet:
-    width, parts, sizes = len(top[header]), [pl.Series(dtype=pl.String)], [np.empty(0, np.int64)]
-    batch = top[header + 1 :] or records.take(1)
+def _read_irregular(rows: list[list[str]], records: Records) -> tuple[pl.DataFrame, Array]:
+    """From the header and the rows already taken. Gives the cells, and how many each row had."""
+    width, parts, sizes = len(rows[0]), [pl.Series(dtype=pl.String)], [np.empty(0, np.int64)]
+    batch = rows[1:] or records.take(1)
     while batch:
         counts = np.fromiter(map(len, batch), np.int64, len(batch))
         for at in np.flatnonzero(counts != width).tolist():
@@ -196,4 +152,4 @@ def _read_irregular(top: list[list[str]], header: int, records: _Records) -> She
     cells = pl.concat(parts, rechunk=True)
     cells = cells.set(cells == "", None)
     body = pl.DataFrame({str(at): cells.gather_every(width, at) for at in range(width)})
-    return Sheet(top, header, body, np.concatenate(sizes))
+    return body, np.concatenate(sizes)

@@ -41,7 +41,7 @@ _OTHER_FORMATS = {
     ),
 }
 _OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\[?\s*\{\s*"')
-_TEXT_OPTIONS, _SHEET_OPTIONS = ("encoding", "separator"), ("header", "skip_lines")
+_TEXT_OPTIONS, _SHEET_OPTIONS = ("encoding", "separator", "quotes"), ("header", "skip_lines")
 _OPTIONS = {XLSX: ("sheet", *_SHEET_OPTIONS), JSON_LINES: ("encoding",), CSV: (*_TEXT_OPTIONS, *_SHEET_OPTIONS)}
 
 

@@ -1,5 +1,6 @@
 """Which of a sheet's first rows is the header, and the names that it gives."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -11,7 +12,8 @@ from oddsmith.data.units import resembles_number
 from oddsmith.errors import InputError, quoted
 
 TOP_ROWS = 50
-_EXAMINED_CELLS = 200
+_EXAMINED_CELLS, _DETAIL_ROWS = 200, 12
+_YEAR = re.compile(r"(19|20)\d\d")
 
 Rows = Sequence[Sequence[str]]
 
@@ -26,25 +28,39 @@ def header_position(top: Rows, reading: Reading) -> int:
     places = [at for at, row in enumerate(top) if _filled(row) and not any(a <= at + 1 <= b for a, b in spans)]
     if not places:
         raise InputError("the file is empty")
-    header, widest = places[0], 0
-    for before, place, after in zip(places, places[1:], [*places[2:], None], strict=False):
-        widest, width = max(widest, _filled(top[before])), _filled(top[place])
-        if width < widest or (width == widest and place == before + 1):
-            continue
-        is_apart, are_names = place > before + 1, _are_names(top[place])
-        heads_values = are_names and after is not None and any(map(_is_value, top[after][:_EXAMINED_CELLS]))
-        if width == widest:  # As wide as the table, only a blank line and the lack of values tell a title apart.
-            is_header = heads_values and top[place] != top[header] and not _is_value(top[before][0])
+    rows = [[cell.strip() for cell in top[at][:_EXAMINED_CELLS]] for at in places]
+    widths, header, widest = list(map(_filled, rows)), 0, 0
+    for at in range(1, len(rows)):
+        widest, is_apart = max(widest, widths[at - 1]), places[at] > places[at - 1] + 1
+        above, width, below = rows[header], widths[at], rows[at + 1 :]
+        is_plain = width > widest and (is_apart or widest == 1 or width > widest + 1)
+        if width > widest:
+            # pandas leaves its index unnamed, so that its header is one short of the rows.
+            has_index = not above[0] and widths[header] + 1 == width == len(above)
+            n_wider = sum(each > widest for each in widths[at + 1 :])
+            is_narrow = is_apart or widest <= max(2, width / 2) or ("" in above[1:width] and 2 * n_wider > len(below))
+            is_title = is_narrow and not has_index and (n_wider > 0 or not below)
+        elif widths[header] > max(map(len, rows[at:])):  # A sentence with commas in it.
+            is_title = bool(below)
         else:
-            is_header = heads_values or (are_names and (is_apart or _is_title(top[before], widest)))
-            is_header |= widest == 1 and width > 2 and not _is_value(top[place][0])
-        header = place if is_header else header
-    return header
+            is_title = is_apart and width == widest and at <= (_DETAIL_ROWS if widest <= 2 else 1)
+        if is_title and _heads(rows[at], below, is_plain):
+            header, widest = at, width
+    return places[header]
 
 
-def _is_title(row: Sequence[str], widest: int) -> bool:
-    """A lone name in the second cell is how pandas heads one column and its index."""
-    return widest == 1 and not (len(row) == 2 and row[1].strip())
+def _heads(row: list[str], below: Rows, is_plain: bool) -> bool:
+    """Whether its cells are names: none is a value or comes again. Unless the layout `is_plain`, values must follow."""
+    words = [(at, cell) for at, cell in enumerate(row) if cell and not _is_value(cell)]
+    values = [cell for cell in row if _is_value(cell)]
+    # Years and months can head columns.
+    are_periods = is_plain and all(_YEAR.fullmatch(cell) or resembles_date(cell) for cell in values)
+    if any(is_missing(cell) for _, cell in words) or _is_value(row[0]) or (values and not are_periods):
+        return False
+    others = [other for other in below if other != row]
+    if any(other[at : at + 1] == [cell] for other in others for at, cell in words):
+        return False
+    return is_plain or 2 * sum(any(map(_is_value, other)) for other in others[:5]) > len(others[:5])
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -53,10 +69,6 @@ def _filled(row: Sequence[str]) -> int:
 
 def _is_value(cell: str) -> bool:
     return not is_missing(cell) and (resembles_number(cell) or resembles_date(cell))
-
-
-def _are_names(row: Sequence[str]) -> bool:
-    return not any(is_missing(cell) or _is_value(cell) for cell in row[:_EXAMINED_CELLS] if cell.strip())
 
 
 def clean_name(cell: str) -> str:
@@ -72,7 +84,7 @@ def column_names(cells: Sequence[str], reading: Reading, line: int | None) -> li
         name = Counter(names).most_common(1)[0][0]
         first, second = [at + 1 for at, each in enumerate(names) if each == name][:2]
         what = f"are both named {quoted(name)}" if name else "have no name"
-        options = [("allow_repeats", True), *([("header", line + 1)] if line and not name else [])]
+        options = [("allow_repeats", True), *([("header", "LINE")] if line and not name else [])]
         raise InputError(f"columns {first:,} and {second:,} {what} in the header{where}", options=options)
     taken, seen, copies = set(names), set[str](), Counter[str]()
     for at, name in enumerate(names):

@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from oddsmith.data.files.content import MAX_LINE_BYTES, Content, too_long_a_line
-from oddsmith.data.files.options import check_width
+from oddsmith.data.files.options import check_size
 from oddsmith.data.files.typed import EXACT, typed_column, whole_if_possible
 from oddsmith.data.polars_cells import frame_of
 from oddsmith.errors import InputError, quoted
 
-_FIRST_ROWS, _FREE_CELLS = 200, 1 << 24
+_FIRST_ROWS = 200
 
 
 def read_json_lines(content: Content) -> pl.DataFrame:
@@ -28,7 +28,7 @@ def read_json_lines(content: Content) -> pl.DataFrame:
 def _all_at_once(content: Content, head: pl.DataFrame) -> pl.DataFrame | None:
     """None unless the first rows' keys and types prove to be those of every row."""
     data = content.data[:]
-    _check_size(head.width, data.count(b"\n"), len(data))
+    check_size(head.width, data.count(b"\n"), len(data))
     try:
         schema = {each.name: pl.Float64 if each.dtype.is_numeric() else each.dtype for each in head}
         frame = pl.read_ndjson(data, schema=schema)
@@ -49,14 +49,14 @@ def _line_by_line(content: Content, most: int | None = None) -> pl.DataFrame:
                 continue
             for key, value in _record(line, number).items():
                 if len(cells := columns.setdefault(key, [])) < n_rows:
-                    _check_size(len(columns), n_rows, len(content.data))
+                    check_size(len(columns), n_rows, len(content.data))
                     cells += [None] * (n_rows - len(cells))
                 cells.append(json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value)
             if (n_rows := n_rows + 1) == most:
                 break
     if not columns:
         raise InputError("the file is empty")
-    _check_size(len(columns), n_rows, len(content.data))
+    check_size(len(columns), n_rows, len(content.data))
     try:
         return frame_of([typed_column(key, cells + [None] * (n_rows - len(cells))) for key, cells in columns.items()])
     except UnicodeEncodeError:
@@ -83,9 +83,3 @@ def _with_keys_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_with_keys_once)
-
-
-def _check_size(n_columns: int, n_rows: int, n_bytes: int) -> None:
-    check_width(n_columns)
-    if n_columns * n_rows > max(_FREE_CELLS, 8 * n_bytes):
-        raise InputError(f"its lines share too few keys to be a table: {n_rows:,} of them have {n_columns:,} in all")

@@ -20,7 +20,14 @@ SUFFIXES = {
     **dict.fromkeys((".xlsx", ".xlsm"), XLSX),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), JSON_LINES),
 }
-CHOICES = {"decimal": DECIMAL_MARKS, "dates": DATE_ORDERS, "totals": ("skip", "keep"), "ragged": ("pad", "skip")}
+CHOICES = {
+    "decimal": DECIMAL_MARKS,
+    "dates": DATE_ORDERS,
+    "totals": ("skip", "keep"),
+    "ragged": ("pad", "skip"),
+    "quotes": ("csv", "text"),
+}
+_FREE_CELLS = 1 << 25
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " "}
 _LINES = re.compile(r"(-[1-9]\d{0,17})|([1-9]\d{0,17})(?:-([1-9]\d{0,17}))?")
 
@@ -32,6 +39,7 @@ class Reading:
     sheet: str | int | None = None
     encoding: str | None = None
     separator: str | None = None
+    quotes: str | None = None
     header: int | None = None
     skip_lines: Sequence[int | str] | int | str = ()
     decimal: str | None = None
@@ -92,6 +100,15 @@ def name_of_file(path: Path) -> str:
 def check_width(n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
         raise InputError(f"its {n_columns:,} columns are past the limit of {MAX_COLUMNS:,}")
+
+
+def check_size(n_columns: int, n_lines: int, n_bytes: int) -> None:
+    """A cell that the file leaves out takes no byte there, but it takes memory."""
+    check_width(n_columns)
+    if n_columns * n_lines > max(_FREE_CELLS, 8 * n_bytes):
+        raise InputError(
+            f"its {n_columns:,} columns and {n_lines:,} lines are nearly all gaps, which is past the limit"
+        )
 
 
 AS_IT_COMES = Reading()

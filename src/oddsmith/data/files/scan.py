@@ -2,8 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ from oddsmith.data.polars_cells import PolarsText, series_cells, unnamed
 from oddsmith.data.spelling import find_name, folded
 from oddsmith.data.table import Table
 from oddsmith.data.values import to_numbers, without
-from oddsmith.errors import InputError, LeftOutWarning, NoSuchColumnError, counted
+from oddsmith.errors import InputError, LeftOutWarning, NoSuchColumnError, counted, listed
 
 _CONSULTED_COLUMNS, _CONSULTED_ROWS = 100, 1_000
 
@@ -40,7 +41,7 @@ class Scan:
         self.kinds: dict[str, Kind] = {}
         self.ignored: set[str] = set()
         self._positions = {name: position for position, name in enumerate(self.columns)}
-        self._shown = cache(self._ways_shown)
+        self._shown: dict[str, dict[str, set[str]]] = {}
 
     @classmethod
     def of_file(cls, path: Path, reading: Reading = AS_IT_COMES, text_columns: Collection[str] | None = None) -> Self:
@@ -85,13 +86,13 @@ class Scan:
         column = like if like is not None and like.kind is Kind.NUMBER else Column(self.find(name), Kind.NUMBER)
         return np.asarray(to_numbers(self.cells(name, column.notation.decimal == "comma"), column), np.float64)
 
-    def table(self, names: Sequence[str] | None = None, kinds: Mapping[str, Kind] | None = None) -> Table:
+    def table(self, names: Sequence[str] | None = None) -> Table:
         chosen = tuple(name for name in self.columns if name not in self.ignored) if names is None else tuple(names)
 
         def cells(position: int, as_labels: bool) -> Cells:
             return self.cells(chosen[position], as_labels)
 
-        return Table(chosen, len(self), len(chosen), cells, kinds=kinds or self.kinds, missing=self.markers)
+        return Table(chosen, len(self), len(chosen), cells, kinds=self.kinds, missing=self.markers)
 
     def with_target(self, y: Any, sample_weight: Any, is_number: bool | None) -> tuple[Table, Any, Any]:
         """What a model fits, where the target or the weights are given by a column's name."""
@@ -109,16 +110,19 @@ class Scan:
             error.options = [("header", heads[0])] if len(heads) == 1 else []
         if row is not None and laid.lines is not None and row < len(self):
             line = int(laid.lines[row])
-            if row in (0, len(self) - 1) and any(option == "missing" for option, _ in error.options):
+            if row in (0, len(self) - 1) and error.options and error.options[0][0] == "missing":
                 error.options = [("skip_lines", line), *error.options]
         return f"{self}: {error.describe(None if row is None or line == row + 2 else line)}"
 
     def habits(self, name: str) -> Habits:
         def elsewhere(part: str) -> set[str]:
-            return {way for other, ways in self._shown(part).items() if other != name for way in ways}
+            if part not in self._shown:
+                self._shown[part] = self._ways_shown(part)
+            silent = {name, *self.ignored, *(other for other, kind in self.kinds.items() if kind is Kind.CATEGORY)}
+            return {way for other, ways in self._shown[part].items() if other not in silent for way in ways}
 
         given = Notation(self._reading.decimal or "", self._reading.dates or "")
-        return Habits(given if any(given) else PLAIN, elsewhere, self._read.separator == ";")
+        return Habits(given if any(given) else PLAIN, elsewhere, self._read.separator)
 
     def _ways_shown(self, part: str) -> dict[str, set[str]]:
         """How each column writes its decimals or its dates, by a sample, which can only add evidence."""
@@ -148,9 +152,13 @@ def scan(
         CSV or TSV, perhaps gzipped; Parquet; Arrow; xlsx; or JSON Lines. "-" is standard input.
     categorical, numeric, ignore
         Columns to read as categories or as numbers whatever they look like, and columns to leave out.
-    sheet, encoding, separator, header, skip_lines, decimal, dates, missing, totals, ragged, allow_repeats
+    sheet, encoding, separator, quotes, header, skip_lines, decimal, dates, missing, totals, ragged, allow_repeats
         They settle what a file leaves open, and an error names the one that is needed.
     """
+    if unknown := options.keys() - (known := [field.name for field in fields(Reading)]):
+        raise TypeError(
+            f"scan has no option {listed(unknown)}; it has categorical, numeric, ignore, {', '.join(known)}"
+        )
     reading = Reading(**options)
     try:
         table = Scan.of_file(Path(path), reading)

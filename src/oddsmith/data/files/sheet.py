@@ -10,10 +10,13 @@ from oddsmith.arrays import Array, Indices, how_many
 from oddsmith.data.files.header import Rows, clean_name, column_names
 from oddsmith.data.files.options import Reading
 from oddsmith.data.files.totals import totals_rows
-from oddsmith.data.spelling import INVISIBLE
+from oddsmith.data.spelling import INVISIBLE, parse_number
 from oddsmith.errors import InputError, Option, counted, some
 
 _PADDING = " \t\r\n\xa0\x1a" + INVISIBLE  # DOS ends a file with \x1a.
+_COMPARED_NAMES, _FEW_REPEATS = 50, 0.05
+
+Test = Callable[[pl.Series], pl.Series]
 
 
 class Sheet(NamedTuple):
@@ -44,9 +47,7 @@ def lay_out(sheet: Sheet, reading: Reading) -> Laid:
     for first, last in reading.spans(int(rows.lines[-1]) if len(rows.lines) else 0):
         skipped |= (first <= rows.lines) & (rows.lines <= last)
     rows.drop(skipped.nonzero()[0], "as asked")
-    if len(repeats := _repeats(rows.frame, cells)):
-        problem = f"{_lines(rows.lines[repeats])} the header again, as when files are joined"
-        rows.drop_if(reading.allow_repeats, repeats, "for repeating the header", problem, [("allow_repeats", True)])
+    rows.settle_repeats(cells, reading)
     if sheet.sizes is not None and reading.totals != "skip":
         rows.settle_ragged(sheet, reading)
     if reading.totals != "keep" and len(totals := totals_rows(rows.frame)):
@@ -87,6 +88,25 @@ class _Rows:
             self.notes.append(f"{counted(how_many(~is_trailing), 'empty row')} left out")
         self.drop(empty if self.frame.width > 1 else empty[is_trailing], None)
 
+    def settle_repeats(self, names: list[str], reading: Reading) -> None:
+        named = [at for at, name in enumerate(names) if name][:_COMPARED_NAMES]
+        # pandas heads an array 0, 1, 2, which a row can be too.
+        if len(named) < 2 or all(names[at].isdecimal() for at in named):
+            return
+        is_a_name = _is_among(filter(None, names))
+        if not len(alike := _where_all(self.frame, ((at, is_a_name) for at in named))):
+            return
+        same = alike[_where_all(self.frame[alike], ((at, _is_among([names[at]])) for at in named))]
+        if 0 < len(others := np.setdiff1d(alike, same)) < _FEW_REPEATS * len(self.lines):
+            cells = self.frame[others[:1], named].row(0)
+            if len({str(cell).lower() for cell in cells}) == len(cells) > 2:
+                raise InputError(
+                    f"{_lines(self.lines[others[:1]])} the header again, with its columns in another order"
+                )
+        if len(same):
+            problem = f"{_lines(self.lines[same])} the header again, as when files are joined"
+            self.drop_if(reading.allow_repeats, same, "for repeating the header", problem, [("allow_repeats", True)])
+
     def settle_ragged(self, sheet: Sheet, reading: Reading) -> None:
         assert sheet.sizes is not None
         header, sizes = sheet.top[sheet.header], sheet.sizes[self.lines - sheet.header - 2]
@@ -99,8 +119,10 @@ class _Rows:
             line, others = self.lines[ragged[0]], f", and {counted(len(ragged) - 1, 'more line')} like it"
             problem = f"line {line:,} does not have the header's {counted(n_named, 'cell')}, but {sizes[ragged[0]]:,}"
             options: list[Option] = [("ragged", way) for way in (("skip",) if long.any() else ("pad", "skip"))]
-            if len(ragged) > len(sizes) / 2:  # Then the rows are more likely right than the header or the separator.
-                options = [("header", sheet.header + 2), ("separator", ";"), *options[:-1]]
+            if len(ragged) > len(sizes) / 2:  # Then the header is more likely wrong than the rows.
+                is_short = np.median(sizes) == n_named + 1
+                others += "; its header may lack a name" * bool(is_short and n_named > 1)
+                options = [("separator", ";" if n_named == 1 else "CHARACTER"), ("header", "LINE"), *options[:-1]]
             problem += others * (len(ragged) > 1)
             self.drop_if(reading.ragged == "skip", ragged, "as ragged", problem, options)
 
@@ -116,19 +138,7 @@ def _is_blank(cells: pl.Series) -> pl.Series:
     return (cells.str.strip_chars(_PADDING) == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
 
 
-def _repeats(frame: pl.DataFrame, names: list[str]) -> Indices:
-    def equals(name: str) -> Callable[[pl.Series], pl.Series]:
-        return lambda cells: (cells.str.strip_chars(_PADDING + '"') == name).fill_null(False)
-
-    named = [at for at, name in enumerate(names) if name]
-    if len(named) < 2 or any(dtype != pl.String for dtype, name in zip(frame.dtypes, names, strict=True) if name):
-        return np.empty(0, np.intp)
-    if all(names[at].isdecimal() for at in named):  # pandas heads an array 0, 1, 2, which a row can be too.
-        return np.empty(0, np.intp)
-    return _where_all(frame, ((at, equals(names[at])) for at in named))
-
-
-def _where_all(frame: pl.DataFrame, tests: Iterable[tuple[int, Callable[[pl.Series], pl.Series]]]) -> Indices:
+def _where_all(frame: pl.DataFrame, tests: Iterable[tuple[int, Test]]) -> Indices:
     """The rows that pass each column's test. The first column usually leaves none."""
     rows = None
     for position, test in tests:
@@ -137,3 +147,19 @@ def _where_all(frame: pl.DataFrame, tests: Iterable[tuple[int, Callable[[pl.Seri
         if not len(rows := passed if rows is None else rows[passed]):
             break
     return np.empty(0, np.intp) if rows is None else rows.astype(np.intp)
+
+
+def _is_among(names: Iterable[str]) -> Test:
+    keys = [name.lower() for name in names]
+
+    def test(cells: pl.Series) -> pl.Series:
+        if cells.dtype != pl.String:  # A workbook may hold a name such as 2024 as a number.
+            numbers = [number for key in keys if key.isdecimal() and (number := parse_number(key)) is not None]
+            return (
+                cells.cast(pl.Float64).is_in(numbers)
+                if numbers and cells.dtype.is_numeric()
+                else cells.clear().is_null()
+            )
+        return cells.str.strip_chars(_PADDING + '"').str.to_lowercase().is_in(keys)
+
+    return test

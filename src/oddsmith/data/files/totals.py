@@ -15,41 +15,54 @@ from oddsmith.errors import InputError
 
 _TOTAL = r"(sub ?-?)?totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|somme|suma|итого|всего|合计|合計|總計|总计"
 _TOTAL += "|\u05e1\u05d4.?\u05db|\u05e1\u05da \u05d4\u05db\u05dc"  # Hebrew
-_LABEL = re.compile(
-    rf"(?i)\s*(grand |overall )?({_TOTAL}|(?P<mean>average|mean))( general| général)?\s*(:.*|\(.*\))?\s*"
-)
+_LABEL = re.compile(rf"(?i)\s*(grand |overall )?({_TOTAL})( general| général)?\s*(:.*|\(.*\))?\s*")
+_STATISTIC = re.compile(r"(?i)\s*(average|avg|mean|median|min(imum)?|max(imum)?|count|std|stdev)\s*:?\s*")
 _SUBTOTAL = rf"(?i)(^|\s)({_TOTAL})(\s|:|$)"
-_LAST_ROWS, _SAMPLED, _EXAMINED_COLUMNS = 3, 200, 50
-_TERMS, _TERMS_FOR_CERTAIN, _LARGEST = 3, 10, 1e200
+_LAST_ROWS, _SAMPLED, _EXAMINED_COLUMNS = 8, 200, 50
+_FEW_TERMS, _MANY_TERMS, _LARGEST = 3, 10, 1e200
 
 
 def totals_rows(frame: pl.DataFrame) -> Indices:
     """A level named Total is no total: the row must also hold a sum, or have gaps that other rows lack."""
     n_rows, found = len(frame), set[int]()
-    if n_rows < 3:
+    if n_rows < _FEW_TERMS:
         return np.empty(0, np.intp)
-    columns = [frame.to_series(at) for at in range(min(frame.width, _EXAMINED_COLUMNS))]
-    ends = sorted({0, *range(n_rows - _LAST_ROWS, n_rows)})
-    sample = frame[1 : n_rows - 1 : 1 + n_rows // _SAMPLED, : len(columns)]
-    for row, cells in zip(ends, frame[ends, : len(columns)].rows(), strict=True):
-        numbers = {at: cell for at, cell in enumerate(cells) if _is_number(cell)}
-        gaps = [at for at, cell in enumerate(cells) if cell is None and sample[:, at].count() > 0.7 * len(sample)]
-        labels = [
-            (at, word) for at, cell in enumerate(cells) if isinstance(cell, str) and (word := _LABEL.fullmatch(cell))
-        ]
-        if not numbers or not (labels or row == n_rows - 1):
-            continue
-        largest = [columns[at] for at, cell in numbers.items() if _stands_out(sample[:, at], cell)]
-        terms = 2 if labels else _TERMS if gaps else _TERMS_FOR_CERTAIN
-        if any(_is_sum(column, row, terms) for column in largest):
+    frame = frame[:, :_EXAMINED_COLUMNS]
+    ends = sorted({0, *range(max(n_rows - _LAST_ROWS, 2), n_rows)})
+    last = n_rows - (_LAST_ROWS if n_rows > 2 * _LAST_ROWS else 1)
+    sample = frame[1 : last : 1 + n_rows // _SAMPLED]
+    is_full = [column.count() > 0.7 * len(sample) for column in sample]
+    for row, cells in zip(ends, frame[ends].rows(), strict=True):
+        gaps = [at for at, cell in enumerate(cells) if cell is None and is_full[at]]
+        is_summary = any(isinstance(cell, str) and _STATISTIC.fullmatch(cell) for cell in cells)
+        if (row - 1 in found and row > 1 and is_summary) or _is_total(frame, sample, row, cells, gaps):
             found.add(row)
-        for at, word in labels[:1]:
-            is_alone = row > 0 and (columns[at] == cells[at]).sum() == 1
-            is_large = bool(largest) and not word["mean"] and n_rows > _TERMS_FOR_CERTAIN
-            if row in found or (is_alone and (gaps or is_large)) or len(gaps) > max(1, len(columns) / 4):
-                is_unlike_data = columns[gaps[0]].is_null() if gaps else columns[at].is_unique()
-                found |= {row, *(columns[at].str.contains(_SUBTOTAL) & is_unlike_data).arg_true()}
+            # Subtotals have the same gap, which a product named Total Gym has not.
+            for at, cell in enumerate(cells if gaps else ()):
+                if isinstance(cell, str) and re.search(_SUBTOTAL, cell):
+                    found |= set((frame[:, at].str.contains(_SUBTOTAL) & frame[:, gaps[0]].is_null()).arg_true())
     return np.array(sorted(found), np.intp)
+
+
+def _is_total(frame: pl.DataFrame, sample: pl.DataFrame, row: int, cells: tuple[object, ...], gaps: list[int]) -> bool:
+    texts = {at: cell for at, cell in enumerate(cells) if isinstance(cell, str) and len(cell) < 60}
+    at = next((at for at, text in texts.items() if re.search(_SUBTOTAL, text) or _STATISTIC.fullmatch(text)), None)
+    at = next((at for at, text in texts.items() if _LABEL.fullmatch(text)), at)
+    is_last, is_long = row == len(frame) - 1, len(frame) > _MANY_TERMS
+    if at is None and not (is_last or (row > 0 and 2 * len(gaps) >= len(cells))):
+        return False
+    largest = [place for place, cell in enumerate(cells) if _is_number(cell) and _stands_out(sample[:, place], cell)]
+    terms = 2 if at is not None else _FEW_TERMS if gaps else _MANY_TERMS
+    if any(_is_sum(frame[:, place], row, terms, is_rough=bool(gaps) and is_long) for place in largest):
+        return True
+    if at is None or row == 0 or not is_long:
+        return at is not None and bool(_LABEL.fullmatch(texts[at]) and gaps and largest)
+    is_alone = (frame[:, at] == texts[at]).sum() == 1
+    if _STATISTIC.fullmatch(texts[at]):
+        return is_alone and 3 * len(gaps) >= len(cells)
+    if _LABEL.fullmatch(texts[at]):
+        return bool(gaps and largest) or (is_alone and bool(gaps or largest))
+    return is_alone and bool(gaps and largest)
 
 
 def _is_number(cell: object) -> bool:
@@ -59,17 +72,17 @@ def _is_number(cell: object) -> bool:
 
 
 def _stands_out(sample: pl.Series, cell: object) -> bool:
-    """A sum is larger than its terms, which spares reading whole columns for the usual last row."""
+    """A sum is larger than nearly all its terms, which spares reading whole columns for the usual last row."""
     values = np.abs(_numbers(pl.concat([sample, pl.Series([cell], dtype=sample.dtype)])))
-    return bool(values[-1] > 0 and (values[:-1] >= values[-1]).sum() <= len(values) // 100)
+    return bool(values[-1] > 0 and (values[:-1] >= values[-1]).sum() <= len(values) // 20)
 
 
-def _is_sum(column: pl.Series, row: int, terms: int) -> bool:
-    """Whether the row's cell is the sum of the others, of which at least `terms` are not zero."""
-    values = np.clip(_numbers(column), -_LARGEST, _LARGEST)
+def _is_sum(column: pl.Series, row: int, terms: int, is_rough: bool) -> bool:
+    """Whether the row's cell is the sum of those above, or of all if it is the first. `terms` of them are not zero."""
+    values = np.clip(_numbers(column[: row + 1] if row else column), -_LARGEST, _LARGEST)
     others, total = np.nan_to_num(np.delete(values, row)), values[row]
-    is_sum = abs(others.sum() - total) <= max(1e-7 * abs(total), 0.005 * (abs(total) > 100))
-    return bool(is_sum and np.count_nonzero(others) >= terms)
+    slack = max((1e-3 if is_rough else 1e-7) * abs(total), 0.005 * (abs(total) > 100))  # The terms may be rounded.
+    return bool(abs(others.sum() - total) <= slack and np.count_nonzero(others) >= terms)
 
 
 def _numbers(column: pl.Series) -> Floats:

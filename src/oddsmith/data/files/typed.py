@@ -1,16 +1,14 @@
 """Columns of Python values, as a workbook or JSON holds them. Any cell may be of any type."""
 
 import datetime as dt
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from oddsmith.data.cells import label_of
+from oddsmith.data.cells import beyond_doubt
 
-_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _TYPES: dict[type, Any] = {
     bool: pl.Boolean,
     str: pl.String,
@@ -32,7 +30,7 @@ def typed_column(name: str, values: Sequence[Any]) -> pl.Series:
     if types <= {dt.date, dt.datetime}:
         moments = [dt.datetime.combine(value, dt.time()) if type(value) is dt.date else value for value in values]
         return pl.Series(name, moments, pl.Datetime("us"))
-    return pl.Series(name, [None if value is None else _as_typed(value) for value in values], pl.String)
+    return pl.Series(name, [None if value is None else beyond_doubt(value) for value in values], pl.String)
 
 
 def whole_if_possible(numbers: pl.Series) -> pl.Series:
@@ -40,9 +38,3 @@ def whole_if_possible(numbers: pl.Series) -> pl.Series:
     values = np.nan_to_num(numbers.to_numpy(), posinf=0.5, neginf=0.5)
     is_whole = (values.round() == values).all() and np.abs(values).max(initial=0) < EXACT
     return numbers.cast(pl.Int64, strict=False) if is_whole else numbers
-
-
-def _as_typed(value: Any) -> str:
-    """A number that the file held as a number must not come to look like 1.234 for a thousand and more."""
-    label = label_of(value)
-    return f"{label}0" if type(value) is float and _LIKE_THOUSANDS.fullmatch(label) else label

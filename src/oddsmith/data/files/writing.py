@@ -1,6 +1,7 @@
 """Write a table, whole or not at all."""
 
 import gzip
+from collections.abc import Collection
 from pathlib import Path
 from typing import IO, cast
 
@@ -13,6 +14,8 @@ from oddsmith.data.files.scan import Scan
 from oddsmith.data.polars_cells import frame_of, plain_numbers, unnamed
 from oddsmith.errors import InputError
 
+_MAY_BE_A_CODE = r"^\s*(\+|[0-9]+[eE][0-9])|[1-9][0-9.]{18}"
+_ADDRESS = r"^\W*[A-Za-z]+\$?[0-9]"
 _FURTHEST_DAY = 10_000_000
 _FORMULA = r"(?s)^\s*[=+\-@\uff1d\uff0b\uff0d\uff20].|^[\t\r]"
 
@@ -28,6 +31,11 @@ def output_format(path: Path) -> str:
 
 def write_table(frame: pl.DataFrame, path: Path) -> None:
     kind, separator = output_format(path), "\t" if suffix_of(path) == ".tsv" else ","
+    if (
+        kind == JSON_LINES
+        and (name := next((each.name for each in frame if each.dtype == pl.Binary), None)) is not None
+    ):
+        raise InputError("JSON cannot hold its cells; write .parquet instead", column=name)
     with replacing(path) as file:
         try:
             if kind != CSV:
@@ -71,18 +79,35 @@ def _for_csv(column: pl.Series, name: str) -> pl.Series:
         return cells
     suspects = (not_numbers & cells.str.contains(_FORMULA)).arg_true()
     if len(suspects):
-        suspects = suspects.filter(~Figures.of(cells.gather(suspects)).are_amounts)
+        some = cells.gather(suspects)  # To a spreadsheet, -USD100 is a cell's address.
+        suspects = suspects.filter(~Figures.of(some).are_amounts | some.str.contains(_ADDRESS))
     return cells.clone().scatter(suspects, "'" + cells.gather(suspects)) if len(suspects) else cells
 
 
-def with_numbers_parsed(table: Scan) -> pl.DataFrame:
-    """A CSV's columns as a typed format should hold them: plain numbers as numbers, unless a digit would be lost."""
+def with_numbers_parsed(table: Scan, known: Collection[str]) -> pl.DataFrame:
+    """A CSV's columns as a typed format should hold them: plain numbers as numbers, unless something would be lost.
+
+    The `known` columns are numbers to a model. Any other may be of phone numbers, versions or codes such as 12E3.
+    """
 
     def parsed(column: pl.Series) -> pl.Series:
-        numbers = plain_numbers(unnamed(column))
-        if numbers is None or (numbers.dtype.is_float() and table.has_doubtful_points(column)):
+        numbers = plain_numbers(cells := unnamed(column))
+        if numbers is None or (column.name not in known and cells.str.contains(_MAY_BE_A_CODE).any()):
             return column
-        rounded = numbers.dtype.is_float() and (numbers.fill_nan(0).abs() >= 2**53).any()
-        return column if rounded else numbers.alias(column.name)
+        if numbers.dtype.is_float():
+            is_rounded = (numbers.fill_nan(0).abs() >= 2**53).any()
+            if (
+                is_rounded
+                or table.has_doubtful_points(column)
+                or (column.name not in known and _merges(cells, numbers))
+            ):
+                return column
+        return numbers.alias(column.name)
 
     return frame_of([parsed(column) for column in table.frame])
+
+
+def _merges(cells: pl.Series, numbers: pl.Series) -> bool:
+    """As 1.1 and 1.10 would."""
+    is_decimal = cells.str.contains(r"\.[0-9]*[1-9]")
+    return cells.filter(is_decimal).str.strip_chars().n_unique() > numbers.filter(is_decimal).n_unique()
