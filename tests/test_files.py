@@ -49,7 +49,9 @@ def test_every_way_of_saving_gives_the_same_model_and_scores(tmp_path, reference
     assert od.drift(reference, table) == []
 
 
-@pytest.mark.parametrize("way", ["dotted dates", "month first", "euros", "late blank line", "compact.jsonl"])
+@pytest.mark.parametrize(
+    "way", ["dotted dates", "month first", "euros", "thousands points", "dollars", "late blank line", "compact.jsonl"]
+)
 def test_a_long_file_reads_as_a_short_one(tmp_path, reference, way):
     """Long columns take quicker routes."""
     rows = saving.table(2_500, seed=1)

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +49,14 @@ class Text:
 
         labels = [label and beyond_doubt(value) for label, value in zip(self.labels, self._values, strict=True)]
         return pl.Series("cells", [*labels, None], pl.String).gather(self.codes.astype(np.int64))
+
+    @cached_property
+    def never_repeats(self) -> bool:
+        """Hashes show this of an ID column far sooner than its labels could be listed."""
+        return len(self.labels) == len(self) and bool((self.counts() == 1).all())
+
+    def __len__(self) -> int:
+        return len(self.codes)
 
     def sample(self, count: int) -> list[str]:
         """The labels of about so many rows, evenly spread."""

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,8 @@ _KEYBOARD = (
     | {"\u066b": ".", "\u066c": "'", "\u066a": "%"}
 )
 _POINT_FOR_THOUSANDS = rf"^\s*[-+]?{_GROUPS % '[.]'}\s*$"
-_HEAD, _NEARLY_ALL = 16, 0.9
+_SIMPLE = re.compile(r"-?([^\d.,()+-]{0,4})[\d.,]*\d([.,])(?:\d\d?|\d{4,})([^\d.,()+-]{0,4})")
+_HEAD, _SAMPLED, _NEARLY_ALL = 16, 200, 0.9
 _MOST_OUTLINES, _LONGEST_UNIT, _LARGEST_SHARE = 1_000, 10, 1.5
 _EXPECTED = "a number such as 1234.5"
 
@@ -127,6 +129,8 @@ def may_be_thousands(strings: pl.Series) -> bool:
 
 def read_figures(strings: pl.Series, column: Column, habits: Habits, any_unit: bool) -> tuple[Array, Notation]:
     """Unless `any_unit`, a word beside the numbers must be the one that training had."""
+    if len(strings) > _SAMPLED and (uniform := _all_alike(strings, column.notation.unit)) is not None:
+        return uniform
     figures = Figures.of(strings)
     _refuse_strays(~(figures.fits_point | figures.fits_comma), strings, column.name)
     unit = _unit(figures, strings, column, any_unit)
@@ -146,6 +150,23 @@ def read_figures(strings: pl.Series, column: Column, habits: Habits, any_unit: b
     else:
         values = plain.cast(pl.Float64).to_numpy() / (100 if is_share else 1)
     return np.where(figures.is_negative.fill_null(False).to_numpy(), -values, values), Notation(mark, unit=unit)
+
+
+def _all_alike(strings: pl.Series, trained_unit: str) -> tuple[Array, Notation] | None:
+    """The commonest case, read quickly: a decimal mark beyond doubt, and every cell in the form of most."""
+    sample = strings.gather_every(len(strings) // _SAMPLED).drop_nulls().to_list()
+    forms = Counter(parts.groups() for cell in sample if (parts := _SIMPLE.fullmatch(cell)))
+    (prefix, sign, suffix), count = forms.most_common(1)[0] if forms else (("", "", ""), 0)
+    unit = currency_of(prefix + suffix) if prefix or suffix else ""
+    if 2 * count <= len(sample) or unit is None or (unit and trained_unit not in ("", unit)):
+        return None
+    mark, thousands, digits = ("point", ",", _WITH_POINT) if sign == "." else ("comma", ".", _WITH_COMMA)
+    if not strings.str.contains(f"^-?{pl.escape_regex(prefix)}{digits[1:-1]}{pl.escape_regex(suffix)}$").all():
+        return None
+    for text in filter(None, (prefix, suffix, thousands)):
+        strings = _without(strings, text)
+    numbers = (strings if sign == "." else strings.str.replace(",", ".", literal=True)).cast(pl.Float64, strict=False)
+    return (numbers.to_numpy(), Notation(mark, unit=unit)) if numbers.null_count() == strings.null_count() else None
 
 
 def _are_points(plain: pl.Series, is_negative: pl.Series, column: Column) -> bool:

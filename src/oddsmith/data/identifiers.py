@@ -17,6 +17,8 @@ _ID_WORDS = {"id", "idx", "index", "key", "no", "nr", "number", "row", "rowid", 
 
 def is_text_id(text: Text) -> bool:
     """Nearly every value stands once, so new rows will not share it."""
+    if len(text) >= _ROWS_FOR_AN_ID and text.never_repeats:
+        return True
     if len(text.labels) < _NEARLY_ALL * _ROWS_FOR_AN_ID:
         return False
     if len(text.codes) > 100 * len(text.labels):

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from oddsmith.arrays import Array
+from oddsmith.arrays import NOTHING, Array
 from oddsmith.data import spelling
 from oddsmith.data.cells import Cells, Text, as_text
 from oddsmith.data.column import NUMERIC_KINDS, Column, Kind, Notation
@@ -43,8 +43,7 @@ def infer_schema(table: Table, keep_ids: bool = False) -> tuple[Schema, Features
     if table.matrix is not None and table.names is None:
         return _all_numbers(table.n_columns), Features(table.n_rows, table.matrix, [])
     columns, numbers, codes = [], [], []
-    for position in range(table.n_columns):
-        column, values = _read_column(table, position, keep_ids)
+    for column, values in table.each(lambda position: _read_column(table, position, keep_ids), table.n_columns):
         if table.missing:
             column = column._replace(notation=column.notation._replace(missing=table.missing))
         columns.append(column)
@@ -98,7 +97,13 @@ def _parse_text(name: str, text: Text, keep_words: bool) -> Parsed | None:
         parsed = _read_as(Kind.BOOLEAN, name, text)
         # In a file, the program that saved it chose the words. In a frame, text is the user's own choice.
         return None if parsed[2].in_words and (keep_words or text.habits is NO_HABITS) else parsed
-    looks = _looks(sample) or _looks(_present(_spread(text.labels, _SCREENED)))
+    looks = _looks(sample)
+    if (
+        looks is None
+        and not text.never_repeats
+        and (labels := _present(_spread(text.labels, _SCREENED))).keys() != sample.keys()
+    ):
+        looks = _looks(labels)  # One word may fill most rows, and numbers the rest.
     if looks is None or (looks is resembles_number and _are_codes(name, text)):
         return None
     kind = Kind.DATE if looks is resembles_date else Kind.NUMBER
@@ -181,7 +186,7 @@ def _are_codes(name: str, text: Text) -> bool:
 
 def _read_category(name: str, text: Text, keep_ids: bool, is_declared: bool) -> tuple[Column, Array]:
     if not (keep_ids or is_declared) and is_text_id(text):
-        return Column(name, Kind.ID), text.codes
+        return Column(name, Kind.ID), NOTHING
     if not keep_ids and len(text.labels) > MAX_LEVELS:
         problem = f"its {len(text.labels):,} levels are past the limit of {MAX_LEVELS:,}"
         raise InputError(problem, column=name, options=[("ignore", name)])

@@ -1,5 +1,6 @@
 """Cells of Polars columns, which is also how Arrow tables and files arrive."""
 
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -8,10 +9,10 @@ import polars as pl
 from oddsmith.arrays import Array
 from oddsmith.data.cells import Cells, Text, not_scalars
 from oddsmith.data.pieces import Pieces
-from oddsmith.data.spelling import MISSING_MARKERS, ZERO_PADDED
+from oddsmith.data.spelling import MISSING_MARKERS, ZERO_PADDED, parse_number
 from oddsmith.errors import InputError
 
-_HEAD = 64
+_HEAD, _SAMPLED = 32, 500
 _LONG_PIECE = 2_000
 _STAMP = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?Z?$"
 _TIME_START = "[T ][0-9][0-9]?:"
@@ -27,6 +28,10 @@ def as_frame(data: Any) -> pl.DataFrame:
 
 def holds_only_floats(frame: pl.DataFrame) -> bool:
     return all(isinstance(dtype, pl.Float64) for dtype in frame.dtypes)
+
+
+def holds_text(frame: pl.DataFrame) -> bool:
+    return any(dtype in (pl.String, pl.Categorical, pl.Enum) for dtype in frame.dtypes)
 
 
 def unnamed(series: pl.Series) -> pl.Series:
@@ -69,15 +74,30 @@ class PolarsText(Text):
     def __getattr__(self, name: str) -> Any:
         if name not in ("codes", "labels"):
             raise AttributeError(name)
-        self.codes, self.labels = _divided(self._strings)
+        self.codes, self.labels = _divided(self)
         return getattr(self, name)
 
     @property
     def strings(self) -> pl.Series:
         return self._strings
 
+    @cached_property
+    def never_repeats(self) -> bool:
+        strings, sample = self._strings, self.sample(_HEAD)
+        if strings.has_nulls() or len(set(sample)) < len(sample):
+            return False
+        return len(sample) == len(strings) or strings.hash().n_unique() == len(strings)
+
+    def __len__(self) -> int:
+        return len(self._strings)
+
     def sample(self, count: int) -> list[str]:
-        return self._strings.gather_every(1 + len(self._strings) // count).drop_nulls().to_list()
+        step = 1 + len(self._strings) // count
+        return [
+            cell
+            for cell in (self._strings.gather_every(step) if step > 1 else self._strings).to_list()
+            if cell is not None
+        ]
 
     def timestamps(self) -> Array | None:
         strings = self._strings
@@ -112,31 +132,42 @@ class PolarsText(Text):
         return text
 
 
-def _divided(strings: pl.Series) -> tuple[Array, list[str]]:
-    # For an ID column, hashes show that nothing repeats far sooner than a dictionary would.
-    if not strings.has_nulls() and all(part.hash().n_unique() == len(part) for part in (strings.head(_HEAD), strings)):
+def _divided(text: PolarsText) -> tuple[Array, list[str]]:
+    strings, sample = text.strings, text.sample(_SAMPLED)
+    if text.never_repeats:
         return np.arange(len(strings), dtype=np.int32), strings.to_list()
-    labels = strings.unique().drop_nulls()
-    codes = strings.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1)
-    return codes.to_numpy(), labels.to_list()
+
+    def codes_among(labels: pl.Series) -> pl.Series:
+        return strings.cast(pl.Enum(labels), strict=False).to_physical().cast(pl.Int32)
+
+    # A sample often holds every label, which saves a pass.
+    labels = pl.Series(list(dict.fromkeys(sample)), dtype=pl.String)
+    is_promising = len(strings) < _SAMPLED or 0 < len(labels) < len(sample) / 4
+    if not is_promising or (codes := codes_among(labels)).null_count() > strings.null_count():
+        codes = codes_among(labels := strings.unique().drop_nulls())
+    return (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy(), labels.to_list()
 
 
 def plain_numbers(strings: pl.Series) -> pl.Series | None:
     """The column as numbers, if it holds only those and missing values. Other text takes the slow path."""
-    if len(strings) > _HEAD and plain_numbers(strings.head(_HEAD)) is None:
+    cells = [cell for cell in strings.head(_HEAD).to_list() if cell]
+    if None in (head := list(map(parse_number, cells))):
         return None
-    numbers = strings.cast(pl.Float64, strict=False)
+    is_whole = not any("." in cell for cell in cells)
+    numbers = strings.cast(pl.Int64 if is_whole else pl.Float64, strict=False)
     if numbers.null_count() > strings.null_count():
         strings = strings.str.strip_chars()
         numbers = strings.cast(pl.Float64, strict=False)
         unparsed = strings.filter(numbers.is_null()).drop_nulls().unique()
         if not unparsed.str.to_lowercase().is_in(MISSING_MARKERS).all():
             return None
-    if (numbers.floor() != numbers).any():
+    if numbers.dtype.is_float() and (
+        any(value and value % 1 > 0 for value in head) or (numbers.floor() != numbers).any()
+    ):
         return numbers
-    if strings.str.contains(ZERO_PADDED).any():
+    if strings.filter((strings > "0") & (strings < "1")).str.contains(ZERO_PADDED).any():
         return None
-    integers = strings.cast(pl.Int64, strict=False)
+    integers = strings.cast(pl.Int64, strict=False) if numbers.dtype.is_float() else numbers
     return integers if integers.null_count() == numbers.null_count() else numbers
 
 

@@ -70,10 +70,18 @@ class Schema:
             return self._recoded(*table.encoded)
         if self._all_numbers and table.matrix is not None and self._names_in(table, model_name) == self.names:
             return Features(table.n_rows, table.matrix, [])
-        read = self.reader(table, model_name)
-        numbers = [to_numbers(read(column), column) for column in self.numeric]
-        codes = [self._coders[column.name].encode(as_text(read(column))) for column in self.categorical]
-        return Features(table.n_rows, numbers, codes)
+        read, used = self.reader(table, model_name), self.numeric + self.categorical
+
+        def encoded(at: int) -> Array:
+            cells, column = read(used[at]), used[at]
+            return (
+                to_numbers(cells, column)
+                if at < len(self.numeric)
+                else self._coders[column.name].encode(as_text(cells))
+            )
+
+        arrays = table.each(encoded, len(used))
+        return Features(table.n_rows, arrays[: len(self.numeric)], arrays[len(self.numeric) :])
 
     def _names_in(self, table: Table, model_name: str) -> tuple[str, ...]:
         names = table.names if self.named and table.names is not None else self.names

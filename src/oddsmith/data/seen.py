@@ -11,7 +11,7 @@ from oddsmith.data.levels import MISSING
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.source import MemorySource
 
-SAMPLED_ROWS = 1_000
+SAMPLED_ROWS = 250
 _SHARES = np.array([[0.1], [0.5], [0.9]])
 _LEAST_REACH, _MOST_REACH = 2.0, 5.0
 _DAYS_AHEAD, _ROUNDING = 366, 1e-6
@@ -71,8 +71,9 @@ def sample_of(features: Features, count: int, among: Array | None = None) -> tup
 
 def _quantiles(sample: Floats) -> Floats:
     """At `_SHARES` of each column's values, without its NaNs."""
-    counts = (sample == sample).sum(axis=0)
-    return np.take_along_axis(np.sort(sample, axis=0), (_SHARES * counts).astype(np.intp), axis=0)
+    ordered = np.array(sample.T, order="C")
+    ordered.sort()
+    return ordered[np.arange(len(ordered)), (_SHARES * (ordered == ordered).sum(axis=1)).astype(np.intp)]
 
 
 def size_quantiles(sample: Floats) -> Floats:

@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,8 +12,12 @@ from oddsmith.arrays import Array, is_sparse
 from oddsmith.data.cells import Cells, Text, from_array, not_scalars
 from oddsmith.data.column import Kind
 from oddsmith.errors import InputError
+from oddsmith.kernels.threads import map_in_order
 
 _FEW_ROWS = 16  # Up to here, converting a whole frame beats taking its columns one by one.
+_ROWS_FOR_THREADS = 20_000
+
+Result = TypeVar("Result")
 
 
 class Table(NamedTuple):
@@ -27,6 +31,11 @@ class Table(NamedTuple):
     encoded: Any = None  # An `Encoded`, if that is what the table is. It then has no cells.
     kinds: Mapping[str, Kind] = {}  # what the user said that columns are
     missing: tuple[str, ...] = ()  # The user's own markers, which the cells have already lost.
+    is_text: bool = False  # Whether Polars holds text that needs parsing.
+
+    def each(self, read: Callable[[int], Result], count: int) -> list[Result]:
+        """Work for each of so many columns. Polars parses a column on one thread, and without the GIL."""
+        return map_in_order(read, count, parallel=self.is_text and self.n_rows >= _ROWS_FOR_THREADS)
 
     def with_columns(self, positions: list[int]) -> "Table":
         names = None if self.names is None else tuple(self.names[at] for at in positions)
@@ -34,7 +43,7 @@ class Table(NamedTuple):
         def cells(at: int, as_labels: bool) -> Cells:
             return self.cells(positions[at], as_labels)
 
-        return Table(names, self.n_rows, len(positions), cells, kinds=self.kinds, missing=self.missing)
+        return self._replace(names=names, n_columns=len(positions), cells=cells, matrix=None, encoded=None)
 
 
 def position_name(position: int) -> str:
@@ -130,13 +139,14 @@ def _from_columns(data: Mapping[Any, Any]) -> Table:
 
 
 def _from_arrow(data: Any) -> Table:
-    from oddsmith.data.polars_cells import as_frame, holds_only_floats, series_cells
+    from oddsmith.data.polars_cells import as_frame, holds_only_floats, holds_text, series_cells
 
     frame = as_frame(data)
     names, n_rows = tuple(frame.columns), frame.height
     if n_rows <= _FEW_ROWS and holds_only_floats(frame):
         return _from_array(frame.to_numpy(), names)
-    return Table(names, n_rows, len(names), lambda at, as_labels: series_cells(frame.to_series(at), as_labels))
+    table = Table(names, n_rows, len(names), lambda at, as_labels: series_cells(frame.to_series(at), as_labels))
+    return table._replace(is_text=True) if n_rows >= _ROWS_FOR_THREADS and holds_text(frame) else table
 
 
 def _from_pandas(frame: Any, fitting: bool) -> Table:

@@ -28,7 +28,9 @@ def with_long_codes_as_labels(table: Table, schema: Schema, features: Features) 
                 labels[position] = Text(text.codes, text.labels, declared=True)
     if not labels:
         return None
-    return table._replace(matrix=None, cells=lambda at, as_labels: labels.get(at) or table.cells(at, as_labels))
+    return table._replace(
+        matrix=None, cells=lambda at, as_labels: labels[at] if at in labels else table.cells(at, as_labels)
+    )
 
 
 def as_single(values: Floats) -> Floats:

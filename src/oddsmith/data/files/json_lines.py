@@ -5,8 +5,10 @@ import json
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from oddsmith.arrays import Array, how_many
 from oddsmith.data.files.content import MAX_LINE_BYTES, Content, too_long_a_line
 from oddsmith.data.files.options import check_size
 from oddsmith.data.files.typed import EXACT, typed_column, whole_if_possible
@@ -27,18 +29,25 @@ def read_json_lines(content: Content) -> pl.DataFrame:
 
 def _all_at_once(content: Content, head: pl.DataFrame) -> pl.DataFrame | None:
     """None unless the first rows' keys and types prove to be those of every row."""
-    data = content.data[:]
-    check_size(head.width, data.count(b"\n"), len(data))
+    check_size(head.width, content.count("\n"), len(content.data))
     try:
         schema = {each.name: pl.Float64 if each.dtype.is_numeric() else each.dtype for each in head}
-        frame = pl.read_ndjson(data, schema=schema)
+        with content.open() as file:
+            frame = pl.read_ndjson(file, schema=schema)
     except pl.exceptions.PolarsError:
         return None
-    n_values = data.count(b'":') - data.count(b'":null') - data.count(b'": null')
+    n_values = sum(map(_count_values, content.parts(0, overlap=3)))
     numbers = [column for column in frame if column.dtype == pl.Float64]
     if n_values != sum(column.count() for column in frame) or any((each.abs() >= EXACT).any() for each in numbers):
         return None
     return frame_of([whole_if_possible(column) if column.dtype == pl.Float64 else column for column in frame])
+
+
+def _count_values(part: Array) -> int:
+    """The keys that end in these bytes, but for those whose value is null."""
+    ends = np.flatnonzero((part[:-3] == ord('"')) & (part[1:-2] == ord(":")))
+    first = part[ends + 2]
+    return how_many(np.where(first == ord(" "), part[ends + 3], first) != ord("n"))
 
 
 def _line_by_line(content: Content, most: int | None = None) -> pl.DataFrame:

@@ -92,7 +92,7 @@ class Scan:
         def cells(position: int, as_labels: bool) -> Cells:
             return self.cells(chosen[position], as_labels)
 
-        return Table(chosen, len(self), len(chosen), cells, kinds=self.kinds, missing=self.markers)
+        return Table(chosen, len(self), len(chosen), cells, kinds=self.kinds, missing=self.markers, is_text=True)
 
     def with_target(self, y: Any, sample_weight: Any, is_number: bool | None) -> tuple[Table, Any, Any]:
         """What a model fits, where the target or the weights are given by a column's name."""

@@ -42,7 +42,7 @@ def lay_out(sheet: Sheet, reading: Reading) -> Laid:
     rows = _Rows(body, header_line)
     if titles := [at + 1 for at, row in enumerate(sheet.top[: sheet.header]) if "".join(row).strip()]:
         rows.notes += [f"the header is line {header_line}, so {_lines(titles)} left out"] * (reading.header is None)
-    rows.drop_empty()
+    rows.drop_empty(cells)
     skipped = np.zeros(len(rows.lines), bool)
     for first, last in reading.spans(int(rows.lines[-1]) if len(rows.lines) else 0):
         skipped |= (first <= rows.lines) & (rows.lines <= last)
@@ -80,9 +80,10 @@ class _Rows:
             raise InputError(problem, options=options)
         self.drop(positions, why)
 
-    def drop_empty(self) -> None:
+    def drop_empty(self, names: list[str]) -> None:
         """In a table of one column, an empty row above the last is a missing value."""
-        empty = _where_all(self.frame, ((at, _is_blank) for at in range(self.frame.width)))
+        suspects = _odd_rows(self.frame, names)
+        empty = _where_all(self.frame, ((at, _is_blank) for at in range(self.frame.width)), suspects)
         is_trailing = empty >= len(self.lines) - np.arange(len(empty), 0, -1)
         if self.frame.width > 1 and not is_trailing.all():
             self.notes.append(f"{counted(how_many(~is_trailing), 'empty row')} left out")
@@ -93,10 +94,10 @@ class _Rows:
         # pandas heads an array 0, 1, 2, which a row can be too.
         if len(named) < 2 or all(names[at].isdecimal() for at in named):
             return
-        is_a_name = _is_among(filter(None, names))
-        if not len(alike := _where_all(self.frame, ((at, is_a_name) for at in named))):
+        is_a_name, suspects = _is_among(filter(None, names)), _odd_rows(self.frame, names)
+        if not len(alike := _where_all(self.frame, ((at, is_a_name) for at in named), suspects)):
             return
-        same = alike[_where_all(self.frame[alike], ((at, _is_among([names[at]])) for at in named))]
+        same = _where_all(self.frame, ((at, _is_among([names[at]])) for at in named), alike)
         if 0 < len(others := np.setdiff1d(alike, same)) < _FEW_REPEATS * len(self.lines):
             cells = self.frame[others[:1], named].row(0)
             if len({str(cell).lower() for cell in cells}) == len(cells) > 2:
@@ -138,15 +139,24 @@ def _is_blank(cells: pl.Series) -> pl.Series:
     return (cells.str.strip_chars(_PADDING) == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
 
 
-def _where_all(frame: pl.DataFrame, tests: Iterable[tuple[int, Test]]) -> Indices:
-    """The rows that pass each column's test. The first column usually leaves none."""
-    rows = None
+def _odd_rows(frame: pl.DataFrame, names: list[str]) -> Indices:
+    """The only rows that can be empty or a header: those with no number, in a column that has numbers."""
+    for cells in (frame.to_series(at) for at, name in enumerate(names[:_COMPARED_NAMES]) if name[:1].isalpha()):
+        if cells.dtype == pl.Float64:
+            return cells.is_null().arg_true().to_numpy()
+        if cells.dtype == pl.String and len(cells) and (cells[0] or "").lstrip("-")[:1].isdecimal():
+            return ((cells < "-") | (cells > ":")).fill_null(True).arg_true().to_numpy()
+    return np.arange(len(frame))
+
+
+def _where_all(frame: pl.DataFrame, tests: Iterable[tuple[int, Test]], rows: Indices) -> Indices:
+    """Those of the rows that pass each column's test. The first column usually leaves none."""
     for position, test in tests:
-        cells = frame.to_series(position)
-        passed = test(cells if rows is None else cells.gather(rows)).arg_true().to_numpy()
-        if not len(rows := passed if rows is None else rows[passed]):
+        if not len(rows):
             break
-    return np.empty(0, np.intp) if rows is None else rows.astype(np.intp)
+        cells = frame.to_series(position)
+        rows = rows[test(cells if len(rows) == len(cells) else cells.gather(rows)).arg_true().to_numpy()]
+    return rows.astype(np.intp)
 
 
 def _is_among(names: Iterable[str]) -> Test:

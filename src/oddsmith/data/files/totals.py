@@ -9,6 +9,7 @@ from oddsmith.arrays import Floats, Indices
 from oddsmith.data.column import Column, Kind, Notation
 from oddsmith.data.habits import Habits
 from oddsmith.data.polars_cells import PolarsText, series_cells
+from oddsmith.data.spelling import parse_number
 from oddsmith.data.units import resembles_number
 from oddsmith.data.values import to_numbers
 from oddsmith.errors import InputError
@@ -51,7 +52,9 @@ def _is_total(frame: pl.DataFrame, sample: pl.DataFrame, row: int, cells: tuple[
     is_last, is_long = row == len(frame) - 1, len(frame) > _MANY_TERMS
     if at is None and not (is_last or (row > 0 and 2 * len(gaps) >= len(cells))):
         return False
-    largest = [place for place, cell in enumerate(cells) if _is_number(cell) and _stands_out(sample[:, place], cell)]
+    largest = [
+        place for place, cell in enumerate(cells) if _is_number(cell) and _stands_out(sample.to_series(place), cell)
+    ]
     terms = 2 if at is not None else _FEW_TERMS if gaps else _MANY_TERMS
     if any(_is_sum(frame[:, place], row, terms, is_rough=bool(gaps) and is_long) for place in largest):
         return True
@@ -73,8 +76,12 @@ def _is_number(cell: object) -> bool:
 
 def _stands_out(sample: pl.Series, cell: object) -> bool:
     """A sum is larger than nearly all its terms, which spares reading whole columns for the usual last row."""
-    values = np.abs(_numbers(pl.concat([sample, pl.Series([cell], dtype=sample.dtype)])))
-    return bool(values[-1] > 0 and (values[:-1] >= values[-1]).sum() <= len(values) // 20)
+    plain = [parse_number(each) if isinstance(each, str) else each for each in (*sample.to_list(), cell) if each]
+    are_plain = all(isinstance(each, int | float) for each in plain) and bool(cell)
+    values = np.abs(
+        np.array(plain, float) if are_plain else _numbers(pl.concat([sample, pl.Series([cell], dtype=sample.dtype)]))
+    )
+    return bool(values[-1] > 0 and (values[:-1] >= values[-1]).sum() <= len(sample) // 20)
 
 
 def _is_sum(column: pl.Series, row: int, terms: int, is_rough: bool) -> bool:
