@@ -8,7 +8,7 @@ demo: $(VENV)/has-core $(VENV)/fresh-kernels
 	$(BIN)/oddsmith demo
 
 test: $(VENV)/has-test $(VENV)/fresh-kernels
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

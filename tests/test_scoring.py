@@ -71,11 +71,15 @@ def changed(name, rows, value):
             "date",
             "far outside .* in 1 of 600 rows, as far as 1970-01-01",
         ),
-        (changed("amount", True, pl.col("amount") * 100), "amount", r"high in 5\d\d of 600 rows.*about (90|100) times"),
+        (
+            changed("amount", True, pl.col("amount") * 100),
+            "amount",
+            r"high in [56]\d\d of 600 rows.*about (80|90|100) times",
+        ),
         (
             changed("amount", True, pl.col("amount") / 100),
             "amount",
-            r"low in \d+ of 600 rows.*about (90|100) times lower",
+            r"low in \d+ of 600 rows.*about (80|90|100) times lower",
         ),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -112,6 +116,14 @@ def test_rows_like_the_training_rows_seldom_raise_an_alarm(shape):
         assert od.drift(model, {"x": x[:1_000]}) == []
         alarms += bool(od.drift(model, {"x": x[1_000:]}))
     assert alarms <= 1
+
+
+def test_a_mostly_zero_or_periodic_column_has_its_true_usual_size():
+    random, rows = np.random.default_rng(0), np.arange(7_000)
+    X = {"rare": (rows % 100 == 1) * random.lognormal(0, 2, 7_000), "weekly": np.where(rows % 7, 1_000.0, 1.0)}
+    model = od.LDA(calibrate=False).fit(X, rows % 2)
+    assert od.drift(model, X) == []
+    assert [found.column for found in od.drift(model, X | {"rare": X["rare"] / 100})] == ["rare"]
 
 
 def test_a_column_that_was_constant_or_dropped_is_checked_too():

@@ -11,7 +11,8 @@ from oddsmith.data.levels import MISSING
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.source import MemorySource
 
-SAMPLED_ROWS = 250
+SAMPLED_ROWS, _MORE_ROWS, _ENOUGH_SIZES, _FEWEST_SIZES = 500, 20_000, 100, 10
+_GOLDEN = (5**0.5 - 1) / 2
 _SHARES = np.array([[0.1], [0.5], [0.9]])
 _LEAST_REACH, _MOST_REACH = 2.0, 5.0
 _DAYS_AHEAD, _ROUNDING = 366, 1e-6
@@ -28,7 +29,7 @@ def with_values_seen(schema: Schema, features: Features, weight: Floats | None) 
     low, high, blank = source.fold(_add, _merge, 1 + 0.5 * len(schema.numeric))
     sample, n_rows = sample_of(features, SAMPLED_ROWS, used)[0], features.n_rows if used is None else len(used)
     with np.errstate(all="ignore"):  # An infinite value is for the fit to refuse.
-        fences, sizes = _fences(schema, low, high, _quantiles(sample)), size_quantiles(sample)
+        fences, sizes = _fences(schema, low, high, _quantiles(sample)), _sizes(features, sample, used)
         zeros = np.nan_to_num((sample == 0).sum(axis=0) / (sample == sample).sum(axis=0))
     numbers = zip(*(part.T.tolist() for part in (np.array([low, high]), fences, sizes, zeros)), strict=True)
     is_ranged: Any = np.isfinite(fences).all(axis=0).tolist()
@@ -61,12 +62,31 @@ def _merge(left: Totals, right: Totals) -> Totals:
 
 def sample_of(features: Features, count: int, among: Array | None = None) -> tuple[Floats, list[Array]]:
     """The numbers and the codes of at most so many rows, evenly spread."""
-    n_rows = features.n_rows if among is None else len(among)
-    rows = np.arange(0, n_rows, -(-n_rows // count))
-    rows = rows if among is None else among[rows]
+    rows = _spread(features.n_rows, count, among)
     numbers = features.numbers
     matrix = np.array([column[rows] for column in numbers], float).T if isinstance(numbers, list) else numbers[rows]
     return np.asarray(matrix, np.float64).reshape(len(rows), -1), [codes[rows] for codes in features.codes]
+
+
+def _spread(n_rows: int, count: int, among: Array | None) -> Array:
+    """Even steps could fall in with a pattern in the rows, such as the days of the week."""
+    n_rows = n_rows if among is None else len(among)
+    rows = np.arange(min(count, n_rows))
+    if n_rows > count:
+        rows = ((rows + rows * _GOLDEN % 1) * (n_rows / count)).astype(np.intp)
+    return rows if among is None else among[rows]
+
+
+def _sizes(features: Features, sample: Floats, used: Array | None) -> Floats:
+    """A column that is mostly zero or blank needs more rows, and one with only a few other values has no usual size."""
+    sizes, counts = size_quantiles(sample), (np.abs(sample) > 0).sum(axis=0)
+    if len(sample) == SAMPLED_ROWS and len(sparse := np.flatnonzero(counts < _ENOUGH_SIZES)):
+        rows, columns = _spread(features.n_rows, _MORE_ROWS, used), features.columns
+        for at in sparse:
+            values = np.abs(columns[at][rows].astype(np.float64))
+            values = values[values > 0]
+            sizes[:, at], counts[at] = size_quantiles(values[:, None])[:, 0] if len(values) else np.nan, len(values)
+    return np.where(counts >= min(_FEWEST_SIZES, len(sample) / 2), sizes, np.nan)
 
 
 def _quantiles(sample: Floats) -> Floats:
