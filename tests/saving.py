@@ -161,7 +161,9 @@ WAYS = {
     "compact.jsonl": lambda f: written(f.write_ndjson),
     "escaped.ndjson.gz": lambda f: gzip.compress(_json_lines(f).encode()),
     "with NaN.jsonl": lambda f: "\ufeff" + _json_lines(f).replace("null", "NaN").replace("\n", "\r\n\n"),
-    "plain.xlsx": lambda f: as_xlsx({"Notes": [], "Payments": rows_of(f)}),
+    "plain.xlsx": lambda f: as_xlsx(
+        {"Read me": [["Exported"], ["by the ledger"]], "Spare": [], "Payments": rows_of(f)}
+    ),
     "laid out.xlsx": lambda f: as_xlsx(
         {"A": [["Payments"], [], *([None, *("n/a" if x is None else x for x in row)] for row in rows_of(f))]}
     ),

@@ -192,7 +192,7 @@ def spliced(at, *lines):
         (spliced(200, ",\n", "7.5\n"), "line 202 .* but 1", "--ragged skip", PLAIN),
         ("z,x\n" + PLAIN, "no column 'y'", "--header 2", PLAIN),
         (
-            as_xlsx({"May": rows_of(pl.read_csv(PLAIN.encode())), "June": [["a"]]}),
+            as_xlsx({"May": rows_of(pl.read_csv(PLAIN.encode())), "June": [["x", "y"], [1, 0]]}),
             "sheets: 'May', 'June'",
             "--sheet May",
             PLAIN,

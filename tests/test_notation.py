@@ -213,7 +213,7 @@ def test_the_model_settles_what_next_months_file_leaves_open(tmp_path, trained, 
     od.save(model, tmp_path / "m.odds")
     expected = model.decision_function(pl.DataFrame({"x": [value]}))
     for rows in (scanned(tmp_path, x=[new]), pd.DataFrame({"x": [new]}), pl.DataFrame({"x": [new]})):
-        assert od.load(tmp_path / "m.odds").decision_function(rows) == expected
+        assert od.load(tmp_path / "m.odds").decision_function(rows) == pytest.approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize(

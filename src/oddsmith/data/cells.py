@@ -134,7 +134,7 @@ def label_of(value: Any) -> str:
     if isinstance(value, dt.date):
         return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, dt.timedelta | np.timedelta64):
-        value = float(value / np.timedelta64(1, "s"))
+        value = float(np.timedelta64(value) / np.timedelta64(1, "s"))
     if isinstance(value, dt.time):
         value = 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
     if isinstance(value, Real | Decimal) and math.isfinite(value) and value % 1 == 0:

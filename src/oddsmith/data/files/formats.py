@@ -64,7 +64,8 @@ def read_file(path: Path, reading: Reading, text_columns: Collection[str] | None
         (sheet, separator), notes = _as_text(content, reading, lambda text: read_delimited(text, reading, text_columns))
         laid = lay_out(sheet, reading)
     elif kind == XLSX:
-        laid = lay_out(read_workbook(content, reading), reading)
+        sheet, notes = read_workbook(content, reading)
+        laid = lay_out(sheet, reading)
     else:
         frame, notes = (
             _as_text(content, reading, read_json_lines) if kind == JSON_LINES else (_typed(content, kind), [])

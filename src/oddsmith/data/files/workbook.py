@@ -18,7 +18,7 @@ from oddsmith.errors import InputError, listed
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError, RuntimeError, ValueError)
 
 
-def read_workbook(content: Content, reading: Reading) -> Sheet:
+def read_workbook(content: Content, reading: Reading) -> tuple[Sheet, list[str]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -30,7 +30,8 @@ def read_workbook(content: Content, reading: Reading) -> Sheet:
                 if (damaged := archive.testzip()) is not None:
                     raise zipfile.BadZipFile(f"{damaged} is damaged")
             file.seek(0)
-            rows = _rows_of(_chosen(CalamineWorkbook.from_filelike(file), reading.sheet))
+            sheet, notes = _chosen(CalamineWorkbook.from_filelike(file), reading.sheet)
+            rows = _rows_of(sheet)
     except InputError:
         raise
     except (CalamineError, *_DAMAGE) as error:
@@ -40,7 +41,7 @@ def read_workbook(content: Content, reading: Reading) -> Sheet:
     check_width(len(top[header]))
     columns = zip(*rows[header + 1 :], strict=True) if len(rows) > header + 1 else [()] * len(top[header])
     body = [typed_column(str(at), [None if cell == "" else cell for cell in cells]) for at, cells in enumerate(columns)]
-    return Sheet(top, header, pl.DataFrame(body))
+    return Sheet(top, header, pl.DataFrame(body)), notes
 
 
 def _rows_of(sheet: Any) -> list[list[Any]]:
@@ -52,8 +53,8 @@ def _rows_of(sheet: Any) -> list[list[Any]]:
     return rows
 
 
-def _chosen(workbook: Any, wanted: str | int | None) -> Any:
-    """By its name or its number. With neither, the only visible sheet that has cells."""
+def _chosen(workbook: Any, wanted: str | int | None) -> tuple[Any, list[str]]:
+    """By its name or its number. With neither, the only visible sheet that holds a table, and a note of any others."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     names = workbook.sheet_names
@@ -63,13 +64,15 @@ def _chosen(workbook: Any, wanted: str | int | None) -> Any:
             position = int(wanted) - 1
         if position is None:
             raise InputError(f"there is no sheet {wanted!r}; the sheets are {listed(names, 30)}")
-        return workbook.get_sheet_by_index(position, load_merged_cells=True)
+        return workbook.get_sheet_by_index(position, load_merged_cells=True), []
     is_shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
     shown = [each.name for each in workbook.sheets_metadata if (each.typ, each.visible) == is_shown]
     sheets = (workbook.get_sheet_by_name(name, load_merged_cells=True) for name in shown)
-    filled = (sheet for sheet in sheets if sheet.height)
-    if (first := next(filled, None)) is None:
+    if not (filled := [sheet for sheet in sheets if sheet.height]):
         raise InputError("the file is empty")
-    if next(filled, None) is not None:
-        raise InputError(f"it has several sheets: {listed(shown, 30)}", options=[("sheet", first.name)])
-    return first
+    tables = [sheet for sheet in filled if sheet.width > 1 and sheet.height > 1] or filled
+    if len(tables) > 1:
+        largest = max(tables, key=lambda sheet: sheet.height * sheet.width)
+        raise InputError(f"it has several sheets: {listed(shown, 30)}", options=[("sheet", largest.name)])
+    others = [sheet.name for sheet in filled if sheet is not tables[0]]
+    return tables[0], [f"the table is on the sheet {tables[0].name!r}, so {listed(others)} went unread"] * bool(others)
