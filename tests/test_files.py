@@ -3,6 +3,7 @@
 import datetime as dt
 import gzip
 import io
+import pickle
 import re
 import shlex
 import sys
@@ -332,6 +333,13 @@ def test_a_scan_names_the_target_and_the_weights(tmp_path, model):
     assert fitted.target_name_ == target and fitted.schema_.names == expected.schema_.names
     method = "predict_proba" if model is od.QDA else "predict"
     np.testing.assert_allclose(getattr(fitted, method)(known), getattr(expected, method)(known), rtol=1e-6)
+
+
+def test_compare_takes_a_scan_which_can_be_pickled(tmp_path):
+    table = pickle.loads(pickle.dumps(od.scan(save(tmp_path, "t", saving.WAYS["euros"](CLEAN)))))
+    found = od.compare(table, "fraud", ["lda"], time="day").to_dict()["models"]
+    expected = od.compare(CLEAN.drop("fraud"), CLEAN["fraud"], ["lda"], time="day").to_dict()["models"]
+    assert [each["log_loss"] for each in found] == [pytest.approx(each["log_loss"]) for each in expected]
 
 
 def test_other_scripts_reach_the_pictures_and_the_report(oddsmith):

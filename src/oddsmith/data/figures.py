@@ -16,7 +16,7 @@ from oddsmith.data.units import PERCENT, currency_of, is_measure, singular
 from oddsmith.errors import AmbiguousColumnError, InputError, quoted, stray_cell
 
 _DIGITS = r"(?s)(?:(?-u:\B)[.,])?[0-9](?:.*[0-9])?"  # The point of Rs.12 is not the number's.
-_PLACE = "\x01"
+_PLACE = "\U0010fffd"  # It stands for the digits, and no text uses it.
 _GROUPS, _EXPONENT = r"[1-9][0-9]{0,2}(?:%s[0-9]{3})+", r"(?:[eE][-+]?[0-9]+)?$"
 _SPACED, _LAKHS = _GROUPS % "[ ']", r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 _WITH_POINT = rf"^(?:[0-9]*|{_GROUPS % ','}|{_SPACED}|{_LAKHS})(?:\.[0-9]+)?{_EXPONENT}"

@@ -74,7 +74,7 @@ class Content(NamedTuple):
         except UnicodeError as error:
             line = self.data[: getattr(error, "start", 0)].count(b"\n") + 1
             problem = f"line {line:,} is not {name} text, so the file is damaged or in another encoding"
-            raise InputError(problem, options=[("encoding", "cp1252" if encoding is None else "another")]) from None
+            raise InputError(problem, options=[("encoding", "cp1252" if encoding is None else "NAME")]) from None
         is_guess = encoding is None and not name.lower().startswith("utf")
         notes = [
             f"it is not Unicode, and was read as {name}; if its letters look wrong, set the encoding option"
