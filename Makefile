@@ -8,7 +8,9 @@ demo: $(VENV)/has-core $(VENV)/fresh-kernels
 	$(BIN)/oddsmith demo
 
 test: $(VENV)/has-test $(VENV)/fresh-kernels
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	@# Otherwise each of the two processes would compile every kernel.
+	$(BIN)/python -c "from oddsmith.cli.console import load_kernels; load_kernels()"
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
