@@ -1,7 +1,37 @@
+from contextlib import nullcontext
+
 import pytest
+from stand_in import installed
 
 from benchmarks.datasets import TABLES
+from oddsmith import devices
 from oddsmith.cli.app import run
+
+
+def pytest_addoption(parser):
+    description = "Where every model runs. With cpu, the tests of the GPU's code use a stand-in for CuPy."
+    parser.addoption("--device", choices=["cpu", "cuda", "stand-in"], default="cpu", help=description)
+
+
+def _cupy(request, simulated=False):
+    return nullcontext(devices.cupy()) if request.config.getoption("device") == "cuda" else installed(simulated)
+
+
+@pytest.fixture
+def xp(request):
+    """CuPy, or its stand-in."""
+    with _cupy(request, request.node.get_closest_marker("fused") is not None) as module:
+        yield module
+        module.get_default_memory_pool().set_limit(0)
+
+
+@pytest.fixture(autouse=True)
+def _on_the_device(request):
+    if request.config.getoption("device") == "cpu" or request.module.__name__.startswith("test_gpu"):
+        yield
+        return
+    with _cupy(request), devices.running_on("cuda"):
+        yield
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ def how_many(mask: Array) -> int:
 
 def is_sparse(numbers: object) -> bool:
     """Whether a block's numbers are `kernels.sparse.SparseRows`, which this need not import."""
-    return not isinstance(numbers, np.ndarray | list)
+    return type(numbers) is not np.ndarray and hasattr(numbers, "n_stored")
 
 
 def as_dense(numbers: Any) -> Floats:

@@ -11,6 +11,7 @@ from oddsmith.cli.compare import compare
 from oddsmith.cli.decide import decide
 from oddsmith.cli.demo import demo
 from oddsmith.cli.density.command import density
+from oddsmith.cli.device import runs_on_a_device
 from oddsmith.cli.explain import explain
 from oddsmith.cli.fit import fit
 from oddsmith.cli.predict import predict
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (fit, predict, decide, compare, explain, report, density, demo):
-    app.command()(command if command in (explain, demo) else reads_a_table(command))
+    app.command()(command if command in (explain, demo) else runs_on_a_device(reads_a_table(command)))
 
 
 @app.callback(invoke_without_command=True)

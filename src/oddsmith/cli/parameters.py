@@ -14,7 +14,7 @@ _PARTS = {
     "density": ("KDE", "Histogram", "Gaussian", "GaussianMixture", "Independent"),
 }
 _WORDS = {"true": True, "false": False, "none": None, "inf": math.inf, "-inf": -math.inf}
-_HAVE_OPTIONS = {"positive": "--positive", "base_rate": "--base-rate"}
+_HAVE_OPTIONS = {"positive": "--positive", "base_rate": "--base-rate", "device": "--device"}
 
 
 def set_parameters(estimator: Any, assignments: list[str], option: str = "--set") -> None:

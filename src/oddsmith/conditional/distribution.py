@@ -1,7 +1,7 @@
 """A distribution for each of many rows."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from oddsmith.conditional.batch import Batch
 from oddsmith.conditional.forecaster import Forecaster
 from oddsmith.conditional.support import Support
 from oddsmith.density.base import check_shares, sample_size
+from oddsmith.devices import as_answer_to, running_on, to_host
 from oddsmith.errors import InputError
 from oddsmith.kernels.threads import map_in_order
 from oddsmith.settings import generator_of, number_in
@@ -23,9 +24,16 @@ _WORTH_THREADS = 50_000  # curves
 
 def _as_floats(values: Any, name: str) -> Floats:
     try:
-        return np.asarray(values, np.float64)
+        return np.asarray(to_host(values), np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be a number or an array of numbers, but is {values!r:.80}") from None
+
+
+class Placing(NamedTuple):
+    """Where a distribution's sums run, and an empty array like the user's if answers belong on the GPU."""
+
+    device: str = "cpu"
+    like: Any = None
 
 
 class Distribution:
@@ -37,8 +45,8 @@ class Distribution:
     It holds the rows' cells. Their distributions are kept only if they are few, so memory stays bounded.
     """
 
-    def __init__(self, forecaster: Forecaster, queries: Floats, name: str) -> None:
-        self._forecaster, self._queries, self.name = forecaster, queries, name
+    def __init__(self, forecaster: Forecaster, queries: Floats, name: str, placing: Placing) -> None:
+        self._forecaster, self._queries, self.name, self._placing = forecaster, queries, name, placing
         self._batches: list[tuple[Indices, Batch]] | None = None
 
     def __len__(self) -> int:
@@ -49,7 +57,7 @@ class Distribution:
         chosen = self._queries[:, rows]
         if chosen.ndim > 2:
             raise IndexError("a distribution has one axis, its rows")
-        return Distribution(self._forecaster, chosen if chosen.ndim == 2 else chosen[:, None], self.name)
+        return Distribution(self._forecaster, chosen if chosen.ndim == 2 else chosen[:, None], self.name, self._placing)
 
     def __repr__(self) -> str:
         return f"Distribution({self.name!r}, rows={len(self)})"
@@ -79,7 +87,8 @@ class Distribution:
                 kept.append((rows, batch))
 
         if (batches := self._batches) is None or width > 16:
-            self._forecaster.visit(self._queries, use, width)
+            with running_on(self._placing.device):
+                self._forecaster.visit(self._queries, use, width)
             self._batches = kept or None
         else:
             work = out.size * self._forecaster.model.row_size
@@ -99,40 +108,53 @@ class Distribution:
             )
         return self._ask(question, values)
 
+    def _given(self, answer: Floats) -> Floats:
+        return as_answer_to(self._placing.like, answer)
+
+    def _on_host(self) -> "Distribution":
+        """The same, with NumPy's arrays for answers."""
+        if self._placing.like is None:
+            return self
+        return Distribution(self._forecaster, self._queries, self.name, Placing(self._placing.device))
+
     def logpdf(self, y: Any) -> Floats:
         """The log of `pdf`, with its digits where that underflows."""
+        return self._given(self._logpdf(y))
+
+    def _logpdf(self, y: Any) -> Floats:
         values, ratio = _as_floats(y, "y"), self._forecaster.ratio
         if ratio is None or values.shape not in ((), (len(self),)):
             return self._at(Batch.log_density, values)
         values = np.broadcast_to(values, len(self))
-        logs = ratio.log_densities(self._queries, values)
+        with running_on(self._placing.device):
+            logs = ratio.log_densities(self._queries, values)
         if (left := np.isnan(logs)).any():
             logs[left] = (self if left.all() else self[left])._at(Batch.log_density, values[left])
         return logs
 
     def pdf(self, y: Any) -> Floats:
         """The density. At a point mass it is the probability, and so it is at the nearest value of a whole target."""
-        return np.exp(self.logpdf(y))
+        return self._given(np.exp(self._logpdf(y)))
 
     def pmf(self, y: Any) -> Floats:
         """The probability of exactly `y`."""
-        return self._at(Batch.chance_of, y)
+        return self._given(self._at(Batch.chance_of, y))
 
     def cdf(self, y: Any) -> Floats:
         """The probability of at most `y`."""
-        return self._at(Batch.at_most, y)
+        return self._given(self._at(Batch.at_most, y))
 
     def below(self, y: Any) -> Floats:
         """The probability of less than `y`."""
-        return self._at(Batch.below, y)
+        return self._given(self._at(Batch.below, y))
 
     def sf(self, y: Any) -> Floats:
         """The probability of more than `y`. It keeps its digits where 1 - cdf cannot."""
-        return self._at(Batch.above, y)
+        return self._given(self._at(Batch.above, y))
 
     def excess(self, y: Any) -> Floats:
         """The mean of `y` less the outcome, where an outcome above `y` counts as nothing."""
-        return self._at(Batch.excess, y)
+        return self._given(self._at(Batch.excess, y))
 
     def quantile(self, p: Any) -> Floats:
         """The least value at which the cdf reaches `p`.
@@ -144,7 +166,7 @@ class Distribution:
         if shares.ndim > 2 or (shares.ndim == 2 and len(shares) not in (1, len(self))):
             raise InputError(f"p has shape {shares.shape}, but there are {len(self):,} rows")
         found = self._ask(_ordered_quantiles, np.atleast_2d(shares))
-        return found if shares.ndim else found[:, 0]
+        return self._given(found if shares.ndim else found[:, 0])
 
     def interval(self, level: float = 0.9) -> Interval:
         """The quantiles that leave equal chances out on both sides."""
@@ -155,27 +177,27 @@ class Distribution:
         return self.quantile(0.5)
 
     def mean(self) -> Floats:
-        return self._ask(Batch.mean)[:, 0]
+        return self._given(self._ask(Batch.mean)[:, 0])
 
     def var(self) -> Floats:
-        return self._ask(Batch.variance)[:, 0]
+        return self._given(self._ask(Batch.variance)[:, 0])
 
     def std(self) -> Floats:
-        return np.sqrt(self.var())
+        return self._given(np.sqrt(self._on_host().var()))
 
     def mode(self) -> Floats:
-        return self._ask(Batch.mode)[:, 0]
+        return self._given(self._ask(Batch.mode)[:, 0])
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         """Random values, as (rows, n_samples)."""
         size = len(self), sample_size(n_samples, max(len(self), 1))
-        return self._ask(Batch.quantile, np.maximum(generator_of(random_state).random(size), 2.0**-54))
+        return self._given(self._ask(Batch.quantile, np.maximum(generator_of(random_state).random(size), 2.0**-54)))
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw a few rows' densities, or many rows' medians and intervals. `style` goes to Matplotlib."""
         from oddsmith.conditional.plots import plot_distribution
 
-        return plot_distribution(self, ax, style)
+        return plot_distribution(self._on_host(), ax, style)
 
 
 def _ordered_quantiles(batch: Batch, shares: Floats) -> Floats:

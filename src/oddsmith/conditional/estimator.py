@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 
 from oddsmith.arrays import Floats
 from oddsmith.conditional.cells import as_columns, levels_of, order_levels
-from oddsmith.conditional.distribution import Distribution
+from oddsmith.conditional.distribution import Distribution, Placing
 from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.forecaster import Forecaster
 from oddsmith.conditional.kernel_model import KernelModel
@@ -21,6 +21,7 @@ from oddsmith.data.schema import Schema
 from oddsmith.data.table import as_table
 from oddsmith.decision.amounts import best_answer_for
 from oddsmith.density.saved import parameters_from, plain_parameters
+from oddsmith.devices import is_on_gpu, is_using_gpu, to_host
 from oddsmith.errors import InputError
 from oddsmith.kernels.threads import serial_blas
 
@@ -43,6 +44,8 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
         For a KDE: whether a neighbour's value is carried along the trend to the query. "auto" does so where it helps.
     whole_numbers : "auto" or bool
         Whether only whole numbers are possible.
+    device : "cpu" or "cuda"
+        Where the sums over rows run.
 
     Attributes
     ----------
@@ -62,27 +65,29 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
         bounds: Any = "auto",
         trend: bool | Literal["auto"] = "auto",
         whole_numbers: bool | Literal["auto"] = "auto",
+        device: str = "cpu",
     ) -> None:
         self.density = density
         self.loss = loss
         self.bounds = bounds
         self.trend = trend
         self.whole_numbers = whole_numbers
+        self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Whole-number weights equal repeated rows."""
         best_answer_for(self.loss)
         recipe = Recipe.of(self.density, self.trend)
         X, y, sample_weight = named_columns(X, y, sample_weight, is_number=True)
-        table, weight = weighted_table(X, sample_weight)
-        name, values = read_target(y, table.n_rows, weight)
+        table, weight = weighted_table(to_host(X), sample_weight)
+        name, values = read_target(to_host(y), table.n_rows, weight)
         schema, features = training_schema(table, weight)
         n_levels = levels_of(schema)
         if len(n_levels) > MOST_COLUMNS:
             raise InputError(
                 f"{len(n_levels):,} columns are past the limit of {MOST_COLUMNS:,} for a conditional density"
             )
-        with serial_blas:
+        with serial_blas, self._running(X):
             bounds = recipe.bounds_of_target(self.bounds, len(schema.columns))
             outcome = Outcome.of(name, values, weight, bounds, self.whole_numbers, recipe.is_learned)
             columns = as_columns(features, schema, True if weight is None else weight > 0)
@@ -104,8 +109,10 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
     def predict_distribution(self, X: Any) -> Distribution:
         """One distribution for each row. A missing value or a new level is integrated out."""
         forecaster = self._fitted()
-        features = checked_features(self, as_table(X))
-        return Distribution(forecaster, as_columns(features, self.schema_), self.target_name_)
+        features = checked_features(self, as_table(to_host(X)))
+        with self._running(X):
+            placing = Placing("cuda" if is_using_gpu() else "cpu", X[:0] * 0 if is_on_gpu(X) else None)
+        return Distribution(forecaster, as_columns(features, self.schema_), self.target_name_, placing)
 
     def predict(self, X: Any) -> Floats:
         """The answer of least expected `loss`."""

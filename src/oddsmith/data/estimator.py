@@ -3,15 +3,20 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from oddsmith.arrays import Array
 from oddsmith.data.schema import Schema
+from oddsmith.devices import running_on, to_host
 
 
 class TableEstimator(BaseEstimator):
     schema_: Schema
+    device = "cpu"  # It is a parameter of those that can run on a GPU.
+
+    def _running(self, X: Any = None) -> running_on:
+        return running_on(self.device, X if "device" in vars(self) else None, getattr(self, "density", None))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -28,3 +33,11 @@ class TableEstimator(BaseEstimator):
         if not self.schema_.named:
             raise AttributeError("the model was fitted without column names")
         return np.array(self.schema_.names, object)
+
+
+class TableClassifier(ClassifierMixin, TableEstimator):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose likeliest class is right."""
+        from sklearn.metrics import accuracy_score
+
+        return accuracy_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight))

@@ -7,17 +7,13 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.data.block import Block
+from oddsmith.data.gpu_source import GpuSource
 from oddsmith.data.schema import Features
 from oddsmith.data.source import MemorySource, Source, Total
+from oddsmith.devices import is_on_gpu
 
-_TILE_CELLS, _MOST_TILE_CELLS = 1 << 17, 1 << 21
 _KEPT_CELLS = 1 << 19
 GATHERED_CELLS = 3_000_000  # The most that are worth holding, to derive them only once.
-
-
-def tile_rows(width: int) -> int:
-    """Few enough to stay in cache and, where memory allows, enough for a matrix product to run at full speed."""
-    return max(_TILE_CELLS // max(width, 1), min(512, _MOST_TILE_CELLS // max(width, 1)), 1)
 
 
 class MappedSource:
@@ -27,7 +23,6 @@ class MappedSource:
 
     def __init__(self, source: Source, apply: Callable[[Block], Block], width: int) -> None:
         self._source, self._apply, self._width, self.n_rows = source.widened(width), apply, width, source.n_rows
-        self._tile_rows = tile_rows(width)
         self._kept: dict[int, Block] | None = {} if self.n_rows * width <= _KEPT_CELLS else None
 
     def _of(self, source: Source) -> "MappedSource":
@@ -48,7 +43,7 @@ class MappedSource:
         total_bytes: int = 0,
     ) -> Total:
         def add_tiles(total: Any, block: Block) -> Total:
-            for run in block.runs(self._tile_rows):
+            for run in block.tiles(self._width):
                 total = add(total, self._tile(run))
             return total
 
@@ -56,7 +51,7 @@ class MappedSource:
 
     def map(self, fill: Callable[[Block, Floats], object], width: int, row_cost: float) -> Floats:
         def fill_tiles(block: Block, out: Floats) -> None:
-            for run in block.runs(self._tile_rows) if len(out) else ():
+            for run in block.tiles(self._width) if len(out) else ():
                 fill(self._apply(run), out[run.first_row - block.first_row :][: len(run.numbers)])
 
         return self._source.map(fill_tiles, width, row_cost)
@@ -64,9 +59,10 @@ class MappedSource:
     def gathered(self) -> MemorySource:
         """The same rows, derived once and held in memory."""
         tiles: list[Block] = self.fold(lambda tiles, tile: [*(tiles or ()), tile], list.__iadd__, self._width)
-        _, numbers, codes, target, weight = zip(*tiles, strict=True)
+        _, numbers, codes, target, weight = zip(*map(Block.on_host, tiles), strict=True)
         features = Features(self.n_rows, np.concatenate(numbers), list(np.hstack(codes)))
-        return MemorySource(features, np.concatenate(target), np.concatenate(weight))
+        kind = GpuSource if is_on_gpu(tiles[0].numbers) else MemorySource
+        return kind(features, np.concatenate(target), np.concatenate(weight))
 
     def sample(self, class_rates: Floats) -> "MappedSource":
         return self._of(self._source.sample(class_rates))
@@ -76,7 +72,7 @@ class MappedSource:
 
     def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Block]:
         for block in self._source.shuffled(batch_size, random):
-            yield from map(self._apply, block.runs(batch_size * max(self._tile_rows // batch_size, 1)))
+            yield from map(self._apply, block.runs(batch_size * max(block.tile_rows(self._width) // batch_size, 1)))
 
     def split(self, share: float, most: int, random: np.random.Generator) -> tuple["MappedSource", "MappedSource"]:
         rest, held = self._source.split(share, most, random)

@@ -1,7 +1,7 @@
 """Where blocks come from. A model sees only `Source`, never the rows themselves."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from oddsmith.arrays import NOTHING, Array, Codes, Floats, Indices, is_sparse
 from oddsmith.data.block import Block
 from oddsmith.data.holdout import held_out_weights
 from oddsmith.data.schema import Features
+from oddsmith.devices import beside, is_on_gpu, namespace, to_host
 from oddsmith.kernels.sampling import choose_rows, spread_rows
 from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
 
@@ -49,7 +50,7 @@ class Source(Protocol):
         """Rows chosen with the chance of their class's rate times their weight, reweighted to stand for all."""
 
     def take(self, rows: Indices) -> Block:
-        """The rows listed in rising order, as one block with no weights."""
+        """The rows listed in rising order, as one block in host memory with no weights."""
 
     def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Block]:
         """Every row that has weight, in a random order, in blocks of a whole number of batches."""
@@ -78,24 +79,27 @@ class MemorySource:
         self.fill = min(numbers.n_stored / max(self.n_rows * n_numbers, 1), 0.99) if is_sparse(numbers) else 1.0
         self._bytes = int(self.n_rows * (8 * n_numbers * self.fill + 4 * len(self._codes) + 8))
         self._work_bytes, self._n_blocks = max(self._bytes, 8 * width * self.n_rows), 1
+        self._kept: dict[int, Block] = {}
+        self._cut(numbers, n_numbers)
+
+    def _cut(self, numbers: Any, n_numbers: int) -> None:
         # A sparse block costs a pass over the coefficients, however few numbers it stores.
         smallest = max(_SMALLEST_BLOCK_BYTES, 400 * n_numbers * (self.fill < 1))
         if self._work_bytes > min(smallest, _LARGEST_BLOCK_BYTES // 2):
             block_bytes = max(min(self._work_bytes // 16, _LARGEST_BLOCK_BYTES), smallest)
             self._n_blocks = min(-(-self._work_bytes // (2 * block_bytes)) * 2, -(-self.n_rows // 32))
         in_place = not isinstance(numbers, list) and _is_ready(numbers) and not self._codes
-        self._keeps_blocks = target is not None and (in_place or self._bytes <= _KEPT_BYTES)
-        self._kept: dict[int, Block] = {}
+        self._keeps_blocks = self._target.size > 0 and (in_place or self._bytes <= _KEPT_BYTES)
 
     def _rows(self, index: int) -> slice:
         return slice(self.n_rows * index // self._n_blocks, self.n_rows * (index + 1) // self._n_blocks)
 
     def _encoded(self, rows: slice) -> Block:
         if isinstance(self._numbers, list):
-            numbers = _stack(self._numbers, rows, np.float64).T
+            numbers = stacked(self._numbers, rows, np.float64).T
         elif not _is_ready(numbers := self._numbers[rows]):
             numbers = numbers.astype(np.float64)
-        return Block(rows.start, numbers, _stack(self._codes, rows, np.uint32), self._target[rows], self._weight[rows])
+        return Block(rows.start, numbers, stacked(self._codes, rows, np.uint32), self._target[rows], self._weight[rows])
 
     def _block(self, index: int) -> Block:
         if (block := self._kept.get(index)) is None:
@@ -138,45 +142,47 @@ class MemorySource:
             map_in_order(lambda index: fill(self._block(index), out[self._rows(index)]), self._n_blocks, parallel)
         return out
 
-    def sample(self, class_rates: Floats) -> "MemorySource":
+    def sample(self, class_rates: Floats) -> Self:
         def choose(index: int) -> Array:
             rows = self._rows(index)
-            chosen = np.empty(rows.stop - rows.start, np.int64)
+            chosen = namespace(self._target).empty(rows.stop - rows.start, np.int64)
             count = choose_rows(self._target[rows], self._weight[rows], rows.start, class_rates, chosen)
             return rows.start + chosen[:count]
 
         chosen = np.concatenate([choose(index) for index in range(self._n_blocks)])
         target = self._target[chosen]
-        weight = np.maximum(self._weight[chosen] if self._weight.size else 1.0, (1 / class_rates)[target])
-        return MemorySource(self.features_at(chosen), target, weight)
+        weight = np.maximum(self._weight[chosen] if self._weight.size else 1.0, beside(1 / class_rates, target)[target])
+        return type(self)(self.features_at(chosen), target, weight)
 
     def take(self, rows: Indices) -> Block:
-        return MemorySource(self.features_at(rows), self._target[rows] if self._target.size else None).whole()
+        return type(self)(self.features_at(rows), self._target[rows] if self._target.size else None).whole()
 
-    def _at(self, rows: Array, weight: Floats) -> "MemorySource":
-        return MemorySource(self.features_at(rows), self._target[rows], weight[rows] if weight.size else None)
+    def _at(self, rows: Array, weight: Floats) -> Self:
+        return type(self)(self.features_at(rows), self._target[rows], weight[rows] if weight.size else None)
 
     def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Block]:
-        order = random.permutation(self._weight.nonzero()[0] if self._weight.size else np.arange(self.n_rows))
+        weight = to_host(self._weight)
+        order = random.permutation(weight.nonzero()[0] if weight.size else np.arange(self.n_rows))
         step = batch_size * max(_SMALLEST_BLOCK_BYTES * self.n_rows // (self._bytes * batch_size), 1)
         for start in range(0, len(order), step):
-            yield self._at(order[start : start + step], self._weight).whole()
+            part = self._at(order[start : start + step], weight)
+            yield part._encoded(slice(0, part.n_rows))
 
-    def split(self, share: float, most: int, random: np.random.Generator) -> tuple["MemorySource", "MemorySource"]:
-        weight = self._weight if self._weight.size else np.ones(self.n_rows)
-        held = held_out_weights(self._target, weight, min(share, most / self.n_rows), random)
-        rest = MemorySource(self._features, self._target, weight - held)
+    def split(self, share: float, most: int, random: np.random.Generator) -> tuple[Self, Self]:
+        weight = to_host(self._weight) if self._weight.size else np.ones(self.n_rows)
+        held = held_out_weights(to_host(self._target), weight, min(share, most / self.n_rows), random)
+        rest = type(self)(self._features, self._target, weight - held)
         return rest, self._at(held.nonzero()[0], held)
 
-    def detached(self) -> "MemorySource":
+    def detached(self) -> Self:
         if self._bytes > _COPIED_BYTES:
-            return MemorySource(self._features, self._target, self._weight)
+            return type(self)(self._features, self._target, self._weight)
         numbers = self._numbers
         numbers = [np.array(column) for column in numbers] if isinstance(numbers, list) else numbers.copy()
-        return MemorySource(Features(self.n_rows, numbers, self._codes), self._target.copy(), self._weight.copy())
+        return type(self)(Features(self.n_rows, numbers, self._codes), self._target.copy(), self._weight.copy())
 
-    def widened(self, width: int) -> "MemorySource":
-        return MemorySource(self._features, self._target if self._target.size else None, self._weight, width)
+    def widened(self, width: int) -> Self:
+        return type(self)(self._features, self._target if self._target.size else None, self._weight, width)
 
     def whole(self) -> Block:
         """All the rows as one block."""
@@ -186,7 +192,7 @@ class MemorySource:
         numbers: Array | list[Array]
         if isinstance(self._numbers, list):
             numbers = _take(self._numbers, chosen).T
-        elif is_sparse(self._numbers):
+        elif is_sparse(self._numbers) or is_on_gpu(self._numbers):
             numbers = self._numbers[chosen]
         elif self._numbers.flags.c_contiguous:
             numbers = _take_rows(self._numbers, chosen)
@@ -211,7 +217,7 @@ def _is_ready(numbers: Array) -> bool:
     return contiguous and numbers.dtype == np.float64 and numbers.flags.aligned
 
 
-def _stack(columns: list[Array], rows: slice, dtype: type) -> Array:
+def stacked(columns: list[Array], rows: slice, dtype: type) -> Array:
     out: Array = np.empty((len(columns), rows.stop - rows.start), dtype)
     for position, column in enumerate(columns):
         out[position] = column[rows]

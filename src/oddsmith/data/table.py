@@ -11,6 +11,7 @@ import numpy as np
 from oddsmith.arrays import Array, is_sparse
 from oddsmith.data.cells import Cells, Text, from_array, not_scalars
 from oddsmith.data.column import Kind
+from oddsmith.devices import is_on_gpu, to_host, where_work_runs
 from oddsmith.errors import InputError
 from oddsmith.kernels.threads import map_in_order
 
@@ -54,6 +55,8 @@ def as_table(data: Any, fitting: bool = False, sparse: bool = False) -> Table:
     """A view of `data`. Only when `fitting` does it matter which types a frame declares."""
     if isinstance(data, np.ndarray):
         return _from_array(data)
+    if is_on_gpu(data):
+        return _from_array(where_work_runs(data))
     if isinstance(data, Table):
         _refuse_sparse(not sparse and data.encoded is not None and is_sparse(data.encoded.features.numbers))
         return data
@@ -82,7 +85,7 @@ def _refuse_sparse(is_unwanted: bool) -> None:
 
 
 def as_array(data: Any) -> Array:
-    array = np.asarray(data)
+    array = np.asarray(to_host(data))
     # NumPy would turn numbers that stand beside text into text.
     return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
 
@@ -104,7 +107,7 @@ def _from_array(array: Array, names: tuple[str, ...] | None = None) -> Table:
         return _from_columns({name: array[name] for name in array.dtype.names})
     if isinstance(array, np.ma.MaskedArray):
         array = np.ma.filled(array.astype(float if array.dtype.kind in "fiub" else object), np.nan)
-    matrix = np.asarray(array)
+    matrix = array if is_on_gpu(array) else np.asarray(array)
     if matrix.ndim < 2 and matrix.dtype == object and matrix.size and not np.isscalar(first := matrix.flat[0]):
         raise InputError(f"X must be a frame, a dict of columns or an array; it is or holds a {type(first).__name__}")
     if matrix.ndim != 2:
@@ -114,7 +117,9 @@ def _from_array(array: Array, names: tuple[str, ...] | None = None) -> Table:
         )
 
     def cells(position: int, as_labels: bool) -> Cells:
-        return from_array(matrix[:, position], names[position] if names else position_name(position), as_labels)
+        return from_array(
+            to_host(matrix[:, position]), names[position] if names else position_name(position), as_labels
+        )
 
     return Table(names, len(matrix), matrix.shape[1], cells, matrix if matrix.dtype.kind in "fiub" else None)
 

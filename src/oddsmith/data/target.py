@@ -9,6 +9,7 @@ from sklearn.exceptions import DataConversionWarning
 from oddsmith.arrays import Array, Codes, Floats
 from oddsmith.data.cells import factorize, is_null, label_of
 from oddsmith.data.spelling import level_key, parse_boolean
+from oddsmith.devices import beside, is_on_gpu, to_host, where_work_runs
 from oddsmith.errors import InputError, listed
 
 MAX_CLASSES, PLAINLY_CLASSES = 1_000, 20
@@ -19,7 +20,7 @@ def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -
         return None
     if isinstance(sample_weight, str):
         raise InputError(f"{name} must have a number for each row, but is {sample_weight!r}")
-    weight = np.asarray(sample_weight, np.float64)
+    weight = np.asarray(to_host(sample_weight), np.float64)
     if weight.shape not in ((), (n_rows,)):
         raise InputError(f"{name} has shape {weight.shape}, but there are {n_rows:,} rows")
     weight = np.ascontiguousarray(np.broadcast_to(weight, n_rows))
@@ -55,7 +56,9 @@ def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") ->
     """The sorted classes, and each row's position among them. Rows of zero weight bring no class."""
     name, labels = as_target(y, n_rows, name)
     codes, distinct = _factorize_labels(labels)
-    present = list(range(len(distinct))) if weight is None else np.flatnonzero(np.bincount(codes, weight)).tolist()
+    present = list(range(len(distinct)))
+    if weight is not None:
+        present = np.flatnonzero(np.bincount(to_host(codes), weight)).tolist()
     classes = [distinct[code] for code in present]
     for code, label in zip(present, classes, strict=True):
         if problem := _problem_with(label):
@@ -71,7 +74,7 @@ def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") ->
     if order != list(range(len(distinct))):
         ranks = np.zeros(len(distinct), np.uint32)
         ranks[order] = np.arange(len(order))
-        codes = ranks[codes]
+        codes = beside(ranks, codes)[codes]
     classes = [distinct[code] for code in order]
     dtype = None if labels.dtype == object and not isinstance(classes[0], str) else labels.dtype
     return np.array(classes, dtype), codes.astype(np.uint32, copy=False)
@@ -99,7 +102,7 @@ def as_target(y: Any, n_rows: int, name: str = "y") -> tuple[str, Array]:
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
     name = name_of(y) or name
-    labels = np.asarray(y)
+    labels = where_work_runs(y) if is_on_gpu(y) else np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple) and not all(isinstance(label, str) for label in y):
         labels = np.asarray(y, object)  # NumPy would spell a NaN as text.
     if labels.shape == (n_rows, 1):
@@ -137,6 +140,13 @@ def _problem_with(label: Any) -> str | None:
     if isinstance(label, float) and not label.is_integer():
         return f"{label} is not a class. Unknown label type: continuous"
     return None
+
+
+def classes_at(classes: Array, positions: Array) -> Array:
+    """They lie where the positions do, unless they are text."""
+    if is_on_gpu(positions) and classes.dtype.kind in "fiub":
+        return beside(classes, positions)[positions.astype(np.int64, copy=False)]
+    return classes.take(to_host(positions), mode="clip")
 
 
 def find_class(classes: Array, label: Any) -> int:

@@ -89,7 +89,7 @@ def choose_amounts(
     amounts, expected, action_costs = np.empty(len(rows)), np.empty(len(rows)), np.empty((len(rows), len(choices)))
     at_once = min(rows.rows_at_once, Outcomes.ROWS_AT_ONCE) if callable(loss) else rows.rows_at_once
     for start in range(0, len(rows), at_once):
-        some = rows[(part := slice(start, start + at_once))]
+        some = rows[(part := slice(start, start + at_once))]._on_host()
         stakes = _linear(some, over[part], under[part]) if loss is None else _of_loss(some, loss)
         if actions is None:
             amounts[part] = stakes.best()

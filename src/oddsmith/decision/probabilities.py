@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.devices import to_host
 from oddsmith.errors import InputError
 
 _SUM_TOLERANCE = 2e-3  # Room for probabilities that were rounded for a file.
@@ -12,7 +13,11 @@ _SUM_TOLERANCE = 2e-3  # Room for probabilities that were rounded for a file.
 
 def as_floats(values: Any) -> Floats:
     """An array in which a masked value is NaN."""
-    return np.ma.filled(values.astype(np.float64), np.nan) if np.ma.isMA(values) else np.asarray(values, np.float64)
+    return (
+        np.ma.filled(values.astype(np.float64), np.nan)
+        if np.ma.isMA(values)
+        else np.asarray(to_host(values), np.float64)
+    )
 
 
 def read_probabilities(probabilities: Any) -> Floats:

@@ -17,6 +17,7 @@ from oddsmith.data.schema import Features, Schema
 from oddsmith.data.target import read_weights
 from oddsmith.density.columns import Columns
 from oddsmith.density.saved import parameters_from, plain_parameters
+from oddsmith.devices import as_answer_to, to_host
 from oddsmith.errors import InputError, LeftOutWarning
 from oddsmith.settings import generator_of
 
@@ -51,8 +52,9 @@ class Density(DensityMixin, TableEstimator, ABC):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Whole-number weights equal repeated rows. `y` is for scikit-learn's sake, and is not used."""
-        columns, features = Columns.of(X, exact=self._is_discrete)
-        self._fit_encoded(self._widened(columns), features, read_weights(sample_weight, features.n_rows))
+        with self._running(X):
+            columns, features = Columns.of(X, exact=self._is_discrete)
+            self._fit_encoded(self._widened(columns), features, read_weights(sample_weight, features.n_rows))
         if y is not None:
             warnings.warn("a density has no y, so it was not used; give weights as sample_weight=", stacklevel=2)
         warn_of_missing(self.n_missing_, features.n_rows)
@@ -73,16 +75,22 @@ class Density(DensityMixin, TableEstimator, ABC):
         return self._columns
 
     def _answer(self, X: Any, answer: Callable[[Floats], Floats], at_infinity: float | None = None) -> Any:
-        queries, shape = self._fitted().queries(X, type(self).__name__)
-        queries = self._as_compared(queries)
+        with self._running(X):
+            queries, shape = self._fitted().queries(X, type(self).__name__)
+            values = self._answers(self._as_compared(queries), answer, at_infinity)
+        return as_answer_to(X, values.reshape(shape)[()])
+
+    @staticmethod
+    def _answers(queries: Floats, answer: Callable[[Floats], Floats], at_infinity: float | None) -> Floats:
         if len(queries) and np.isfinite(queries).all():
-            return answer(queries).reshape(shape)[()]
+            return answer(queries)
+        queries = to_host(queries)
         missing = np.isnan(queries).any(axis=1)
         asked = ~missing if at_infinity is None else np.isfinite(queries).all(axis=1)
         values = np.where(missing, np.nan, at_infinity or 0.0)
         if asked.any():
             values[asked] = answer(queries[asked])
-        return values.reshape(shape)[()]
+        return values
 
     def logpdf(self, X: Any) -> Any:
         return self._answer(X, self._logpdf, -np.inf)
@@ -92,11 +100,11 @@ class Density(DensityMixin, TableEstimator, ABC):
 
     def score_samples(self, X: Any) -> Floats:
         """`logpdf`, always as a vector."""
-        return np.ravel(self.logpdf(X))
+        return self.logpdf(X).reshape(-1)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean of `logpdf` over the rows that have no missing value."""
-        logs = self.score_samples(X)
+        logs = to_host(self.score_samples(X))
         weight = read_weights(sample_weight, len(logs)) if len(logs) else None
         counted = ~np.isnan(logs) if weight is None else ~np.isnan(logs) & (weight > 0)
         if not counted.any():
@@ -106,12 +114,12 @@ class Density(DensityMixin, TableEstimator, ABC):
     def cdf(self, X: Any) -> Any:
         """The probability of being at most the query, in every column."""
         self._fitted().require_numbers("a cdf")
-        return self._answer(X, self._cdf)
+        return self._answer(X, lambda queries: self._cdf(to_host(queries)))
 
     def sf(self, X: Any) -> Any:
         """The probability of being above the query, in every column. It keeps its digits where 1 - cdf cannot."""
         self._fitted().require_numbers("a survival function")
-        return self._answer(X, self._sf)
+        return self._answer(X, lambda queries: self._sf(to_host(queries)))
 
     def box_probability(self, lower: Any = None, upper: Any = None) -> Any:
         """The probability that lower < x <= upper in every column. Give one box or many; None is no limit."""
@@ -132,7 +140,7 @@ class Density(DensityMixin, TableEstimator, ABC):
         columns.require_numbers("a quantile")
         if columns.size > 1:
             raise InputError(f"a quantile needs one column, not {columns.size}; take a marginal first")
-        shares = np.asarray(p, np.float64)
+        shares = np.asarray(to_host(p), np.float64)
         check_shares(shares)
         values, asked = np.full(shares.shape, np.nan), ~np.isnan(shares)
         if asked.any():

@@ -16,6 +16,7 @@ from oddsmith.data.schema import Features, Schema
 from oddsmith.data.spelling import match_names
 from oddsmith.data.table import Table, as_array, as_table
 from oddsmith.density.exact import as_single, typed_levels, with_long_codes_as_labels
+from oddsmith.devices import is_on_gpu, namespace, where_work_runs
 from oddsmith.errors import InputError, no_such_column
 
 
@@ -30,7 +31,7 @@ def _is_table(data: Any) -> bool:
 
 
 def _as_cells(data: Any) -> Array:
-    return data if isinstance(data, np.ndarray) else as_array(data)
+    return where_work_runs(data) if isinstance(data, np.ndarray) or is_on_gpu(data) else as_array(data)
 
 
 class Columns(NamedTuple):
@@ -105,7 +106,7 @@ class Columns(NamedTuple):
             table = as_table(cells)
         numbers = self._as_numbers(self._schema_for(table).encode(table, model_name)).numbers
         matrix = np.stack([np.asarray(column) for column in numbers], axis=1) if isinstance(numbers, list) else numbers
-        return np.ascontiguousarray(matrix, np.float64), (table.n_rows,) if shape is None else shape
+        return namespace(matrix).ascontiguousarray(matrix, np.float64), (table.n_rows,) if shape is None else shape
 
     def _schema_for(self, table: Table) -> Schema:
         """A plain number may stand for a date, as days since 1970, or lie between false and true."""

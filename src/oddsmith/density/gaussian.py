@@ -25,6 +25,8 @@ class Gaussian(NormalFamily):
     ----------
     covariance_type : "full", "diag" or "spherical"
         With one Gaussian, "tied" is "full".
+    device : "cpu" or "cuda"
+        Where the work runs. An array that is already on the GPU is used there, whichever this is.
 
     Attributes
     ----------
@@ -32,8 +34,9 @@ class Gaussian(NormalFamily):
         A vector, and a matrix whatever the type.
     """
 
-    def __init__(self, covariance_type: str = "full") -> None:
+    def __init__(self, covariance_type: str = "full", *, device: str = "cpu") -> None:
         self.covariance_type = covariance_type
+        self.device = device
 
     def _estimate(self, training: Training, form: Form) -> Gaussians:
         n_columns = len(training.mean)

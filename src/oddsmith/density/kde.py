@@ -20,6 +20,7 @@ from oddsmith.density.smoothing.shapes import SHAPES, Ball, Shape
 from oddsmith.density.smoothing.smoother import Smoother
 from oddsmith.density.smoothing.tails import quantiles, tail
 from oddsmith.density.widths.rules import ADAPTIVE, choose_factor, factor_of
+from oddsmith.devices import to_host
 from oddsmith.errors import InputError, listed
 
 _GRID_SIZES = {1: 1024, 2: 256, 3: 64}
@@ -42,6 +43,8 @@ class KDE(Density):
         Limits that the data cannot pass. None is no limit. Mass beyond one is reflected back.
     rtol : float
         The relative error allowed. 0 is exact to rounding.
+    device : "cpu" or "cuda"
+        Where the work runs. An array that is already on the GPU is used there, whichever this is.
 
     Attributes
     ----------
@@ -60,11 +63,14 @@ class KDE(Density):
         kernel: str | Callable[[Floats], Floats] = "gaussian",
         bounds: Any = None,
         rtol: float = 1e-6,
+        *,
+        device: str = "cpu",
     ) -> None:
         self.bandwidth = bandwidth
         self.kernel = kernel
         self.bounds = bounds
         self.rtol = rtol
+        self.device = device
 
     def _fit(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[int, int]:
         columns.require_numbers("a KDE")
@@ -72,7 +78,7 @@ class KDE(Density):
         adaptive = isinstance(self.bandwidth, str) and self.bandwidth == ADAPTIVE
         if adaptive and self.kernel != "box":
             raise InputError('bandwidth="adaptive" is a box of varying size, so it needs kernel="box"')
-        rows = Rows.of(features, weight, columns.schema.names)
+        rows = Rows.of(features._replace(numbers=to_host(features.numbers)), weight, columns.schema.names)
         if self.bounds is not None:
             low, high = columns.limits(self.bounds, "bounds")
             bounds = np.minimum(low, columns.as_stored(low)), np.maximum(high, columns.as_stored(high))
@@ -127,10 +133,12 @@ class KDE(Density):
         rows = self._rows
         if (rows.total if rows.are_counts else len(rows.points)) < 2:
             raise InputError("leaving one row out needs two rows or more")
+        with self._running():
+            logs = self._estimate.leave_one_out()
         if rows.kept is None:
-            return self._estimate.leave_one_out()
+            return logs
         scores = np.full(len(rows.kept), np.nan)
-        scores[rows.kept] = self._estimate.leave_one_out()
+        scores[rows.kept] = logs
         return scores
 
     def grid(self, size: Any = None, range: Any = None) -> Grid:
@@ -140,7 +148,8 @@ class KDE(Density):
         """
         axes = self._grid_axes(size, range)
         smoother = self._estimate if isinstance(self._estimate, Smoother) else None
-        heights = smoother.density_on(axes) if smoother else self._pdf(grid_points(axes))
+        with self._running():
+            heights = smoother.density_on(axes) if smoother else self._pdf(grid_points(axes))
         return Grid(axes, heights.reshape([len(axis) for axis in axes]))
 
     def _grid_axes(self, size: Any, limits: Any) -> tuple[Floats, ...]:

@@ -17,6 +17,7 @@ from oddsmith.density.normal.family import NormalFamily
 from oddsmith.density.normal.gaussians import Gaussians
 from oddsmith.density.normal.search import Problem
 from oddsmith.density.normal.training import Training
+from oddsmith.devices import as_answer_to, is_on_gpu, to_host
 from oddsmith.errors import InputError
 from oddsmith.kernels.posterior import LIKELIEST, PROBABILITIES
 from oddsmith.optimize.fixed_point import Limits
@@ -41,6 +42,8 @@ class GaussianMixture(NormalFamily):
         The most passes over the rows in that run.
     random_state : a seed, a NumPy generator or None
         For the starts.
+    device : "cpu" or "cuda"
+        Where the work runs. An array that is already on the GPU is used there, whichever this is.
 
     Attributes
     ----------
@@ -67,6 +70,7 @@ class GaussianMixture(NormalFamily):
         tol: float = 1e-10,
         max_iter: int = 10_000,
         random_state: Any = 0,
+        device: str = "cpu",
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -75,6 +79,7 @@ class GaussianMixture(NormalFamily):
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
+        self.device = device
 
     def _count(self, name: str, most: float = math.inf) -> int:
         value = getattr(self, name)
@@ -132,31 +137,33 @@ class GaussianMixture(NormalFamily):
         return float(self.history_[-1])
 
     def _posterior(self, X: Any, output: int) -> Floats:
-        queries, shape = self._fitted().queries(X, type(self).__name__)
-        if shape == () and self.n_features_in_ > 1 and isinstance(X, np.ndarray):
-            as_table(X)  # As for any classifier, it says how to reshape one row.
-        return self._by_bayes_rule(queries, output)
+        with self._running(X):
+            queries, shape = self._fitted().queries(X, type(self).__name__)
+            if shape == () and self.n_features_in_ > 1 and (isinstance(X, np.ndarray) or is_on_gpu(X)):
+                as_table(X)  # As for any classifier, it says how to reshape one row.
+            return self._by_bayes_rule(queries, output)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each component's responsibility for each row, from the values that the row has."""
-        return self._posterior(X, PROBABILITIES)
+        return as_answer_to(X, self._posterior(X, PROBABILITIES))
 
     def predict(self, X: Any) -> Array:
         """Each row's likeliest component."""
-        return self._posterior(X, LIKELIEST)[:, 0].view(np.int64)
+        return as_answer_to(X, self._posterior(X, LIKELIEST)[:, 0].view(np.int64))
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         return self.fit(X, y, sample_weight).predict(X)
 
     def _criterion(self, X: Any, sample_weight: Any, is_bayesian: bool) -> float:
-        queries = self._fitted().queries(X, type(self).__name__)[0]
-        known = ~np.isnan(queries).all(axis=1)
-        if not known.any():
-            raise InputError("there are no rows to score")
+        with self._running(X):
+            queries = self._fitted().queries(X, type(self).__name__)[0]
+            if not (known := ~np.isnan(queries).all(axis=1)).any():
+                raise InputError("there are no rows to score")
+            logs, known = to_host(self._logpdf(queries[known])), to_host(known)
         weight = read_weights(1.0 if sample_weight is None else sample_weight, len(queries))
         assert weight is not None
         weight = weight[known] * rows_per_weight(weight[known])
-        likelihood = np.einsum("i,i", self._logpdf(queries[known]), weight)
+        likelihood = np.einsum("i,i", logs, weight)
         price = math.log(weight.sum()) if is_bayesian else 2.0
         return float(price * self._form.n_parameters(self.n_components_, self.n_features_in_) - 2 * likelihood)
 

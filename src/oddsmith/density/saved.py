@@ -49,8 +49,13 @@ def density_from_state(state: dict[str, Any], n_columns: int) -> Any:
     return density
 
 
+def saved_parameters(model: BaseEstimator) -> dict[str, Any]:
+    """The device is the machine's business, so a file holds none."""
+    return {name: value for name, value in model.get_params(deep=False).items() if name != "device"}
+
+
 def plain_parameters(model: BaseEstimator) -> dict[str, Any]:
-    return {name: plain_value(value) for name, value in model.get_params(deep=False).items()}
+    return {name: plain_value(value) for name, value in saved_parameters(model).items()}
 
 
 def parameters_from(state: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from oddsmith.arrays import Floats
-from oddsmith.density.saved import plain_value
+from oddsmith.density.saved import plain_value, saved_parameters
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.fitting import loss_of
 from oddsmith.discriminative.functions.linear import Linear
@@ -81,7 +81,7 @@ def state_of_parameters(model: BaseEstimator) -> dict[str, Any]:
         settings = {key: item for key, item in value.get_params().items() if not callable(item)}
         return {"kind": name, "parameters": {key: plain_value(item) for key, item in settings.items()}}
 
-    return {name: plain(value) for name, value in model.get_params(deep=False).items()}
+    return {name: plain(value) for name, value in saved_parameters(model).items()}
 
 
 def parameters_from_state(state: dict[str, Any]) -> dict[str, Any]:

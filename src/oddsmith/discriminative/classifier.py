@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.drift import checked_features
-from oddsmith.data.estimator import TableEstimator
-from oddsmith.data.schema import Schema
+from oddsmith.data.estimator import TableClassifier
+from oddsmith.data.gpu_source import source_for
+from oddsmith.data.schema import Features, Schema
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
+from oddsmith.data.target import classes_at
 from oddsmith.decision.base_rate import log_odds_shift
 from oddsmith.decision.event import find_event
+from oddsmith.devices import as_answer_to, to_host
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.inference.effects import Effect, effects_of
 from oddsmith.discriminative.models import Scoring
@@ -22,7 +24,7 @@ from oddsmith.kernels.linear import LOG_PROBABILITIES, PROBABILITIES, SCORES
 from oddsmith.kernels.threads import serial_blas
 
 
-class ScoreClassifier(ClassifierMixin, TableEstimator, ABC):
+class ScoreClassifier(TableClassifier, ABC):
     positive: Any
     base_rate: float | None
     _takes_sparse = False
@@ -49,31 +51,37 @@ class ScoreClassifier(ClassifierMixin, TableEstimator, ABC):
         self.positive, self.base_rate = positive, base_rate
         return self._adopt_scores(model, self.schema_, self.classes_, event, base_rate)
 
-    def _source(self, X: Any) -> MemorySource:
+    def _features(self, X: Any) -> Features:
         self._require_fit()
-        return MemorySource(checked_features(self, as_table(X, sparse=self._takes_sparse)))
+        return checked_features(self, as_table(X, sparse=self._takes_sparse))
+
+    def _source(self, X: Any) -> MemorySource:
+        """In host memory, for explanations."""
+        return MemorySource(self._features(to_host(X)))
 
     def _output(self, X: Any, output: int) -> Floats:
-        source = self._source(X)
-        return self._scorer(output, source)
+        with self._running(X):
+            source = source_for(self._features(X))
+            return self._scorer(output, source)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`. Columns are matched by name."""
-        return self._output(X, PROBABILITIES)
+        return as_answer_to(X, self._output(X, PROBABILITIES))
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Log-probabilities, finite even where a probability is too small to hold."""
-        return self._output(X, LOG_PROBABILITIES)
+        return as_answer_to(X, self._output(X, LOG_PROBABILITIES))
 
     def decision_function(self, X: Any) -> Floats:
         """One score a class or, as in scikit-learn, the log-odds of the second of two."""
         scores = self._output(X, SCORES)
-        return scores[:, 1].copy() if scores.shape[1] == 2 else scores
+        return as_answer_to(X, scores[:, 1].copy() if scores.shape[1] == 2 else scores)
 
     def predict(self, X: Any) -> Array:
         """The likeliest class. Where mistakes differ in cost, use `oddsmith.decide` instead."""
         scores = self._output(X, SCORES)
-        return self.classes_.take(scores[:, 1] > 0 if scores.shape[1] == 2 else scores.argmax(axis=1))
+        likeliest = scores[:, 1] > 0 if scores.shape[1] == 2 else scores.argmax(axis=1)
+        return as_answer_to(X, classes_at(self.classes_, likeliest))
 
     def effects(self, columns: Sequence[str] | None = None, level: float = 0.95) -> list[Effect]:
         """How the log-odds change along each column, with the others at their medians or commonest levels."""

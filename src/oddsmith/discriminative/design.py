@@ -12,6 +12,7 @@ from oddsmith.data.column import NUMERIC_KINDS, Column, Kind
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import Profile
 from oddsmith.data.schema import Schema
+from oddsmith.devices import beside, namespace
 from oddsmith.kernels.gram import tiles_of
 
 
@@ -109,12 +110,12 @@ class Design:
 
     def rows(self, block: Block) -> Floats:
         """A few rows of the design matrix. A code that training never saw is the average of the others."""
-        rows = np.zeros((len(block.numbers), self.n_features))
+        rows = namespace(block.numbers).zeros((len(block.numbers), self.n_features))
         rows[:, : self.width] = self.dense_rows(block)
         for codes, slots in zip(block.codes, self.categories, strict=True):
-            known = self.active[slots][codes]
-            rows[known, slots.start + codes[known]] = 1.0
-            rows[~known, slots] = self.means[slots]
+            known = beside(self.active[slots], codes)[codes]
+            rows[np.flatnonzero(known), slots.start + codes[known]] = 1.0
+            rows[np.flatnonzero(~known), slots] = beside(self.means[slots], rows)
         return rows
 
     def dense_rows(self, block: Block) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
 from oddsmith.data.source import Source, add_in_place
+from oddsmith.devices import is_on_gpu
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.kernels.gram import add_dense_gram, add_level_gram, dense_gram_cost
@@ -21,9 +22,8 @@ def row_weighted(values: Floats, block: Block) -> Floats:
 
 def own_curvatures(chances: Floats) -> Floats:
     """p (1 - p) for each score and row, from probabilities shaped (classes, rows)."""
-    if len(chances) == 2:
-        return np.multiply(chances[1:], chances[:1], order="C")
-    return np.multiply(chances, np.maximum(1 - chances, 1e-16), order="C")
+    own, rest = (chances[1:], chances[:1]) if len(chances) == 2 else (chances, np.maximum(1 - chances, 1e-16))
+    return own * rest if is_on_gpu(own) else np.multiply(own, rest, order="C")
 
 
 def grams_row_cost(design: Design, count: int) -> float:

@@ -7,12 +7,13 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, Interval
+from oddsmith.data.gpu_source import source_for
 from oddsmith.data.labelled import Labelled, classes_from_state, named_columns, state_of_classes
 from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.schema import Schema
-from oddsmith.data.source import MemorySource
 from oddsmith.data.target import name_of, rows_per_weight
 from oddsmith.decision.event import find_event
+from oddsmith.devices import as_answer_to
 from oddsmith.discriminative.choices import (
     checked_function,
     fit_model,
@@ -60,6 +61,8 @@ class LogisticRegression(ScoreClassifier):
         The event's true share, if the training rows were sampled by class. Predictions are corrected to it.
     validation_fraction, random_state
         The share of rows held out where a fit watches a validation loss; the seed for that and a network's start.
+    device : "cpu" or "cuda"
+        Where the work runs. An array that is already on the GPU is used there, whichever this is.
 
     Attributes
     ----------
@@ -90,6 +93,7 @@ class LogisticRegression(ScoreClassifier):
         base_rate: float | None = None,
         validation_fraction: float = 0.15,
         random_state: Any = 0,
+        device: str = "cpu",
     ) -> None:
         self.function = function
         self.C = C
@@ -101,6 +105,7 @@ class LogisticRegression(ScoreClassifier):
         self.base_rate = base_rate
         self.validation_fraction = validation_fraction
         self.random_state = random_state
+        self.device = device
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -111,7 +116,7 @@ class LogisticRegression(ScoreClassifier):
         """Fit to a dense or sparse array, or a pandas, Polars or Arrow table. Whole-number weights are counts."""
         X, y, sample_weight = named_columns(X, y, sample_weight)
         function = checked_function(self.function)
-        with serial_blas:
+        with serial_blas, self._running(X):
             task, classes = self._task(X, y, sample_weight)
             event = find_event(classes, task.design.profile.class_weights, self.positive, self.base_rate)
             model = fit_model(function, task)
@@ -129,7 +134,7 @@ class LogisticRegression(ScoreClassifier):
         held_out = number_in("validation_fraction", self.validation_fraction, "(0, 1)")
         settings = ratio, flag("standardize", self.standardize), firth, optimizer, held_out, self.random_state
         schema, features, classes, target, weight = Labelled.of(X, y, sample_weight, sparse=True)
-        source = MemorySource(features, target, weight)
+        source = source_for(features, target, weight)
         design = Design(schema, profile_of(source, schema, len(classes)), source.fill)
         return Task(source, design, rows_per_weight(weight), None if is_auto else float(self.C), *settings), classes
 
@@ -138,7 +143,7 @@ class LogisticRegression(ScoreClassifier):
 
         It leaves this estimator as it is.
         """
-        with serial_blas:
+        with serial_blas, self._running(X):
             task, classes = self._task(*named_columns(X, y, sample_weight))
             event = find_event(classes, task.design.profile.class_weights, self.positive, self.base_rate)
             shifts = base_rate_shifts(task.design, event, self.base_rate)
@@ -190,7 +195,8 @@ class LogisticRegression(ScoreClassifier):
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Interval:
         """`lower` and `upper` bounds on `predict_proba`, from the uncertainty of the coefficients."""
-        return probability_intervals(self._linear("intervals")[0], self._shifts, self._source(X), level)
+        bounds = probability_intervals(self._linear("intervals")[0], self._shifts, self._source(X), level)
+        return Interval(*(as_answer_to(X, bound) for bound in bounds))
 
     def reasons(self, X: Any) -> Reasons:
         """What each column adds to each row's score. With the baseline, the contributions sum to the score."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
+from oddsmith.devices import is_using_gpu
 from oddsmith.discriminative.functions.network import NetworkLoss
 from oddsmith.kernels import network as compiled
 from oddsmith.kernels.likelihood import WORK_ROWS
@@ -48,7 +49,7 @@ class AdamInRounds(Adam):
         loss = problem.batches.loss
         if problem.validation is not None and loss.n_rows > _MANY_ROWS:
             problem = problem._replace(evaluate=partial(_opening, loss, problem.validation))
-        if problem.l1 is not None or loss.network.rectified_layout is None:
+        if problem.l1 is not None or loss.network.rectified_layout is None or is_using_gpu():
             return super()._paced(problem, pace)
         training = _Compiled(loss, self, problem)
         return descent_steps(problem, training, pace, training.one_round)

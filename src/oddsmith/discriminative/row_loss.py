@@ -58,8 +58,9 @@ class RowLoss(ABC):
     @cached_property
     def _counts(self) -> Floats:
         def count(total: Floats | None, block: Block) -> Floats:
-            weight = block.weight if block.weight.size else np.ones(len(block.target))
-            own = np.array([np.count_nonzero(weight), weight.sum()], np.float64)
+            weight = block.weight
+            counts = (np.count_nonzero(weight), weight.sum()) if weight.size else (len(block.target),) * 2
+            own = np.array([float(each) for each in counts])
             return own if total is None else total + own
 
         return self.source.fold(count, add, 1.0)

@@ -75,7 +75,7 @@ def _largest_change(loss: Loss, point: Floats, move: Floats) -> float:
             np.abs(score_block(loss.design, theta.reshape(loss.shape), SCORES, part)) for theta in (point, move)
         )
         changes -= 1e-6 * scores  # An outlier's huge score moves by rounding alone.
-        return (changes[part.weight > 0] if part.weight.size else changes).max(initial=0)
+        return float((np.where(part.weight[:, None] > 0, changes, 0.0) if part.weight.size else changes).max())
 
     def add(largest: float | None, block: Block) -> float:
         return max(largest or 0.0, *map(largest_in, block.parts(loss.design.n_classes)))

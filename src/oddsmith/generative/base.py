@@ -4,23 +4,25 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import clone
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.block import Block
 from oddsmith.data.column import Kind
 from oddsmith.data.drift import checked_features
-from oddsmith.data.estimator import TableEstimator
+from oddsmith.data.estimator import TableClassifier
+from oddsmith.data.gpu_source import source_for
 from oddsmith.data.labelled import Labelled, classes_from_state, named_columns, state_of_classes
 from oddsmith.data.schema import Schema
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
-from oddsmith.data.target import name_of
+from oddsmith.data.target import classes_at, name_of
 from oddsmith.density.base import sample_size
 from oddsmith.density.columns import Columns
 from oddsmith.density.normal.em import Form
 from oddsmith.density.posterior import UNCALIBRATED, Rule
 from oddsmith.density.saved import parameters_from, plain_parameters
+from oddsmith.devices import as_answer_to, beside, to_host
 from oddsmith.errors import InputError
 from oddsmith.generative.calibration import Holder, calibrate
 from oddsmith.generative.curves import curves_from_state, state_of_curves
@@ -32,7 +34,7 @@ from oddsmith.kernels.threads import serial_blas
 from oddsmith.settings import generator_of
 
 
-class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
+class GenerativeClassifier(TableClassifier, ABC):
     """Class priors, times a density of the numeric columns, times a PMF for each categorical one.
 
     Parameters
@@ -45,6 +47,8 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
         A count added to every level of a categorical column, in every class.
     positive, base_rate
         The event, and its true share, as in `LogisticRegression`.
+    device : "cpu" or "cuda"
+        Where the work runs. An array that is already on the GPU is used there, whichever this is.
 
     Attributes
     ----------
@@ -76,8 +80,8 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
         if not isinstance(self.calibrate, bool | np.bool_):
             raise InputError(f"calibrate must be True or False, but is {self.calibrate!r}")
         X, y, sample_weight = named_columns(X, y, sample_weight)
-        table = Labelled.of(X, y, sample_weight)
-        with serial_blas:
+        with serial_blas, self._running(X):
+            table = Labelled.of(X, to_host(y), sample_weight)
             training = Training(table, self._form)
             priors, event = settle_priors(table.classes, training.totals, self.priors, self.positive, self.base_rate)
             levels = Levels.fit(training, self.smoothing)
@@ -151,7 +155,7 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
 
     def _source(self, X: Any) -> MemorySource:
         self._require_fit()
-        return MemorySource(self._layout.encode(checked_features(self, as_table(X))))
+        return source_for(self._layout.encode(checked_features(self, as_table(X))))
 
     def _log_densities(self, block: Block, relative: bool = False) -> Floats:
         logs = self._measurements.log_densities(block, relative)
@@ -159,24 +163,26 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
         return logs
 
     def _posterior(self, X: Any, output: int) -> Floats:
-        source, relative = self._source(X), output != LOG_TOTAL
+        self._require_fit()
+        relative = output != LOG_TOTAL
         curves = self._curves if relative else UNCALIBRATED
         rule = Rule(
             lambda block: self._log_densities(block, relative), self._measurements.row_cost, self._log_priors, curves
         )
-        return rule.apply(source, output)
+        with self._running(X):
+            return rule.apply(self._source(X), output)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`. Columns are matched by name."""
-        return self._posterior(X, PROBABILITIES)
+        return as_answer_to(X, self._posterior(X, PROBABILITIES))
 
     def predict_log_proba(self, X: Any) -> Floats:
-        return self._posterior(X, LOG_PROBABILITIES)
+        return as_answer_to(X, self._posterior(X, LOG_PROBABILITIES))
 
     def predict(self, X: Any) -> Array:
         """The likeliest class. Where mistakes differ in cost, use `oddsmith.decide` instead."""
         likeliest = self._posterior(X, LIKELIEST)[:, 0].view(np.int64)
-        return self.classes_.take(likeliest, mode="clip")
+        return as_answer_to(X, classes_at(self.classes_, likeliest))
 
     def decision_function(self, X: Any) -> Floats:
         """Log-probabilities or, as in scikit-learn, the log-odds of the second of two classes."""
@@ -187,13 +193,14 @@ class GenerativeClassifier(ClassifierMixin, TableEstimator, ABC):
         """log p(x, y) for each class, over the values that each row has. Calibration plays no part."""
 
         def fill(block: Block, out: Floats) -> None:
-            np.add(self._log_densities(block).T, self._log_priors, out=out)
+            np.add(self._log_densities(block).T, beside(self._log_priors, out), out=out)
 
-        return self._source(X).map(fill, len(self.classes_), self._measurements.row_cost)
+        with self._running(X):
+            return as_answer_to(X, self._source(X).map(fill, len(self.classes_), self._measurements.row_cost))
 
     def score_samples(self, X: Any) -> Floats:
         """log p(x): the lower, the less a row is like any class."""
-        return self._posterior(X, LOG_TOTAL)[:, 0]
+        return as_answer_to(X, self._posterior(X, LOG_TOTAL)[:, 0])
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Array, Array]:
         """Random rows and their classes. A column that the model left out is NaN."""

@@ -50,6 +50,7 @@ class BayesClassifier(GenerativeClassifier):
         smoothing: float = 1.0,
         positive: Any = None,
         base_rate: float | None = None,
+        device: str = "cpu",
     ) -> None:
         self.density = density
         self.calibrate = calibrate
@@ -57,6 +58,7 @@ class BayesClassifier(GenerativeClassifier):
         self.smoothing = smoothing
         self.positive = positive
         self.base_rate = base_rate
+        self.device = device
 
     def _fit_measurements(self, training: Training) -> tuple[ClassDensities, Holder]:
         template = KDE() if self.density is None else self.density

@@ -11,6 +11,7 @@ from oddsmith.data.schema import Schema
 from oddsmith.density.base import Density
 from oddsmith.density.patterns import patterns
 from oddsmith.density.saved import density_from_state, state_of_density
+from oddsmith.devices import beside
 from oddsmith.generative.own_density import OwnDensity
 
 AnyDensity = Density | OwnDensity
@@ -44,10 +45,10 @@ class ClassDensities:
     def log_densities(self, block: Block, relative: bool) -> Floats:
         if np.isinf(block.numbers).any():
             raise unusable_number(self._schema, block)
-        logs = np.zeros((self._n_classes, len(block.numbers)))
+        logs, numbers = np.zeros((self._n_classes, len(block.numbers))), block.on_host().numbers
         for k, density in enumerate(self.densities if len(block.numbers) else []):
-            logs[k] = _marginal_logs(density, block.numbers)
-        return logs
+            logs[k] = _marginal_logs(density, numbers)
+        return beside(logs, block.numbers)
 
     def draw(self, which: Indices, random: np.random.Generator) -> Floats:
         points = np.empty((len(which), len(self._schema.numeric)))

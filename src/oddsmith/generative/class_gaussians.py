@@ -10,6 +10,7 @@ from oddsmith.data.block import Block
 from oddsmith.data.schema import Schema
 from oddsmith.density.normal.em import at_least
 from oddsmith.density.normal.gaussians import Gaussians, diagonals
+from oddsmith.devices import namespace
 from oddsmith.generative.gaps import conditional_means
 from oddsmith.generative.shrinkage import FLOOR, Shrunk
 from oddsmith.generative.training import Training
@@ -47,7 +48,7 @@ class ClassGaussians:
 
     def log_densities(self, block: Block, relative: bool) -> Floats:
         if not len(self.used):
-            return np.zeros((len(self.whole.means), len(block.numbers)))
+            return namespace(block.numbers).zeros((len(self.whole.means), len(block.numbers)))
         return self.gaussians.of_block(
             block, self._schema, relative, None if self.gaussians is self.whole else self.used
         )

@@ -49,6 +49,7 @@ class GaussianClassifier(GenerativeClassifier):
         smoothing: float = 1.0,
         positive: Any = None,
         base_rate: float | None = None,
+        device: str = "cpu",
     ) -> None:
         self.shrinkage = shrinkage
         self.ddof = ddof
@@ -57,6 +58,7 @@ class GaussianClassifier(GenerativeClassifier):
         self.smoothing = smoothing
         self.positive = positive
         self.base_rate = base_rate
+        self.device = device
 
     def _fit_measurements(self, training: Training) -> tuple[ClassGaussians, Holder]:
         share = read_shrinkage(self.shrinkage)

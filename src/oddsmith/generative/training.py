@@ -8,11 +8,12 @@ import numpy as np
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.data.block import Block
 from oddsmith.data.column import Column, Kind
+from oddsmith.data.gpu_source import source_for
 from oddsmith.data.labelled import Labelled
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import profile_of
 from oddsmith.data.schema import Features, Schema
-from oddsmith.data.source import MemorySource, evenly_spread
+from oddsmith.data.source import evenly_spread
 from oddsmith.data.target import are_counts
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.gaussians import check_size
@@ -57,7 +58,7 @@ class Training:
         self._table, self._form = table, form
         self.classes, self.target, self.weight = table.classes, table.target, table.weight
         self.layout, self.counted = Layout(table.schema), are_counts(table.weight)
-        self.source = MemorySource(self.layout.encode(table.features), table.target, table.weight)
+        self.source = source_for(self.layout.encode(table.features), table.target, table.weight)
         shape = len(self.classes), len(self.layout.schema.numeric)
         check_size(form.is_full * form.n_covariances(shape[0]), shape[1], "use NaiveBayes, or fewer columns")
         with np.errstate(all="ignore"):

@@ -9,7 +9,7 @@ from numba import types
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.kernels.elementary import reinterpret
-from oddsmith.kernels.jit import NUMBERS, kernel, reads, scalar, writes
+from oddsmith.kernels.jit import NUMBERS, kernel, reads, scalar, with_gpu_form, writes
 from oddsmith.kernels.lanes import WIDTH, greater, if_equal, if_less, lesser, load, peek, splat, store
 from oddsmith.kernels.tiles import centred
 
@@ -20,6 +20,7 @@ _SPAN, _WEIGHTS, SCRATCH_FLOATS = ROWS_AT_ONCE, 2 * ROWS_AT_ONCE, 6 * ROWS_AT_ON
 _TILE, _VECTOR, _MATRIX = writes(types.float64, 2), reads(types.float64), reads(types.float64, 2)
 
 
+@with_gpu_form
 @kernel((NUMBERS, _VECTOR, _VECTOR, _VECTOR, _TILE))
 def write_scaled(numbers: Floats, mean: Floats, shift: Floats, scale: Floats, tile: Floats) -> float:
     """Each number less its mean, or 0 where missing; plus `shift`; times `scale`. Returns the largest in size."""
@@ -31,8 +32,9 @@ def write_scaled(numbers: Floats, mean: Floats, shift: Floats, scale: Floats, ti
     return reinterpret(largest)
 
 
-@kernel((reads(types.int64, 2), _TILE))
-def write_products(runs: Indices, tile: Floats) -> None:
+@with_gpu_form
+@kernel((_TILE, reads(types.int64, 2)))
+def write_products(tile: Floats, runs: Indices) -> None:
     """Each run is (factor, first, count, to): one feature times `count` others from `first` on, written at `to`."""
     n_rows, stride = tile.shape
     for start in range(0, n_rows * stride, ROWS_AT_ONCE * stride):
@@ -70,6 +72,7 @@ def _locate(spans: Floats, first: int, n_spans: int, scratch: Floats, i: int) ->
     store(scratch, _WEIGHTS + 3 * ROWS_AT_ONCE + i, right)
 
 
+@with_gpu_form
 @kernel((NUMBERS, reads(types.float64, 3), reads(types.int64, 2), _MATRIX, _MATRIX, _TILE, writes(types.float64)))
 def write_curves(
     numbers: Floats, spans: Floats, places: Indices, masses: Floats, heights: Floats, tile: Floats, scratch: Floats

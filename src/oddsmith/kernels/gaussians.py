@@ -12,7 +12,7 @@ from numba import types
 from oddsmith.arrays import Codes, Floats, Indices
 from oddsmith.kernels.elementary import exp_nonpositive, log1p_nonnegative
 from oddsmith.kernels.gaps import HALF_LOG_TWO_PI, fill_gaps, find_gaps, skip_gaps
-from oddsmith.kernels.jit import NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, writes
+from oddsmith.kernels.jit import NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, with_gpu_form, writes
 from oddsmith.kernels.lanes import WIDTH, aligned_zeros, greater, if_less, load, root, splat, store, sum_of
 from oddsmith.kernels.memory import borrowed, is_row_major, matrix_in, prefetch, vector_in
 from oddsmith.kernels.panels import STEP, add_moments, fill_panel, padded, write_log_heights, write_products
@@ -154,6 +154,7 @@ def _share_out(logs: Floats, work: Floats) -> float:
     return total
 
 
+@with_gpu_form
 @kernel((NUMBERS, _MODEL, _LINEAR, types.boolean, _SCRATCH, writes(types.float64, 2)))
 def log_densities(numbers: Floats, model: Model, linear: Linear, relative: bool, scratch: Scratch, out: Floats) -> bool:
     """Fill `out`, which is (Gaussians, rows). If `relative`, a row's may all be off by one amount.
@@ -186,6 +187,7 @@ def log_densities(numbers: Floats, model: Model, linear: Linear, relative: bool,
     return finite
 
 
+@with_gpu_form
 @kernel((NUMBERS, TARGET, WEIGHT, _MODEL, writes(types.float64, 2), _SCRATCH, _SUMS))
 def add_sums(
     numbers: Floats, target: Codes, weight: Floats, model: Model, centres: Floats, scratch: Scratch, sums: Sums

@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 
 from oddsmith.arrays import Array, Codes, Floats, as_dense, is_sparse
-from oddsmith.kernels.jit import CODES, NUMBERS, WEIGHT, kernel, writes
+from oddsmith.kernels.jit import CODES, NUMBERS, WEIGHT, kernel, with_gpu_form, writes
 from oddsmith.kernels.memory import is_row_major, matrix_in
 from oddsmith.kernels.tiles import LAYOUT, Layout, fill_tile, scaled_tile, tile_in, tile_rows
 
@@ -19,6 +19,7 @@ def dense_gram_cost(width: int) -> float:
     return 6 + 0.6 * width + width**2 / 80
 
 
+@with_gpu_form
 def tiles_of(numbers: Floats, layout: Layout, factor: Floats, real: type) -> Iterator[tuple[int, Array]]:
     """Each tile's first row, and the tile as (columns, rows). Tiles share one buffer."""
     n_rows, width = len(numbers), 1 + numbers.shape[1] + len(layout[2])
@@ -32,6 +33,7 @@ def tiles_of(numbers: Floats, layout: Layout, factor: Floats, real: type) -> Ite
         yield start, tile.T if by_row else tile
 
 
+@with_gpu_form
 def add_dense_gram(numbers: Floats, layout: Layout, weight: Floats, real: type, out: Floats) -> None:
     """Add the Gram matrix of a tile's columns, multiplied in the precision `real`."""
     largest, factor = 1.0, np.sqrt(weight)
@@ -44,6 +46,7 @@ def add_dense_gram(numbers: Floats, layout: Layout, weight: Floats, real: type, 
         out += product if largest == 1.0 else product * np.float64(largest**2)
 
 
+@with_gpu_form
 def add_power_sums(numbers: Any, layout: Layout, weights: Floats, first: Floats, second: Floats | None) -> None:
     """For each row of `weights`, add the weighted sums of a tile's columns, and perhaps of their squares."""
     if is_sparse(numbers):
@@ -56,6 +59,7 @@ def add_power_sums(numbers: Any, layout: Layout, weights: Floats, first: Floats,
             second += np.dot(part, np.square(columns, out=columns).T)
 
 
+@with_gpu_form
 def add_level_gram(numbers: Floats, codes: Codes, layout: Layout, weight: Floats, out: Floats) -> None:
     """Add the rows of the Gram matrix that belong to category codes, in its lower triangle."""
     width = 1 + numbers.shape[1] + len(layout[2])

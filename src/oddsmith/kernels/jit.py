@@ -5,9 +5,13 @@ compiled on import, so no input can cause a compilation later.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from importlib import import_module
+from typing import Any, TypeVar, cast
 
 from numba import njit, types
+
+from oddsmith.devices import is_on_gpu
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -42,6 +46,17 @@ def kernel(*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
             return njit(list(signatures), fastmath=_REORDERED, **_OPTIONS)(function)
 
     return compile_now
+
+
+def with_gpu_form(function: Function) -> Function:
+    """If the first argument lies on the GPU, call the function of the same module and name in `kernels.gpu`."""
+    module, name = function.__module__.replace(".kernels.", ".kernels.gpu."), function.__name__
+
+    @wraps(function, updated=())
+    def either(*arguments: Any) -> Any:
+        return (getattr(import_module(module), name) if is_on_gpu(arguments[0]) else function)(*arguments)
+
+    return cast(Function, either)
 
 
 def helper(function: Function) -> Function:

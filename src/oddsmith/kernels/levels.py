@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 
 from oddsmith.arrays import Codes, Floats, Indices
-from oddsmith.kernels.jit import CODES, TARGET, WEIGHT, helper, kernel, reads, writes
+from oddsmith.kernels.jit import CODES, TARGET, WEIGHT, helper, kernel, reads, with_gpu_form, writes
 
 _FIRST_ROW: Any = np.int64(0)  # A literal would have the helpers compiled twice.
 
@@ -33,16 +33,19 @@ def scatter(codes: Codes, start: int, offsets: Indices, values: Floats, out: Flo
                 slots[levels[i]] += values[k, i]
 
 
+@with_gpu_form
 @kernel((CODES, reads(types.int64), reads(types.float64, 2), writes(types.float64, 2)))
 def add_by_level(codes: Codes, offsets: Indices, values: Floats, out: Floats) -> None:
     scatter(codes, _FIRST_ROW, offsets, values, out)
 
 
+@with_gpu_form
 @kernel((CODES, reads(types.int64), reads(types.float64, 2), writes(types.float64, 2)))
 def add_gathered(codes: Codes, offsets: Indices, table: Floats, scores: Floats) -> None:
     gather(codes, _FIRST_ROW, offsets, table, scores)
 
 
+@with_gpu_form
 @kernel((CODES, reads(types.int64), TARGET, WEIGHT, writes(types.float64, 2)))
 def add_by_class(codes: Codes, offsets: Indices, target: Codes, weight: Floats, out: Floats) -> None:
     """Add each row's weight to the slots of its codes, in its class's row of `out`."""

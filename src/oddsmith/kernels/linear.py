@@ -11,7 +11,7 @@ from numba import types
 
 from oddsmith.arrays import Codes, Floats, is_sparse
 from oddsmith.kernels.in_place import gradient_in_place, scores_in_place
-from oddsmith.kernels.jit import CODES, NUMBERS, TARGET, WEIGHT, helper, kernel, reads, writes
+from oddsmith.kernels.jit import CODES, NUMBERS, TARGET, WEIGHT, helper, kernel, reads, with_gpu_form, writes
 from oddsmith.kernels.levels import gather, scatter
 from oddsmith.kernels.likelihood import (
     WORK_ROWS,
@@ -36,6 +36,7 @@ def _scratch(numbers: Floats, layout: Layout, theta: Floats) -> tuple[int, Float
     return rows, np.empty(rows * (width + len(theta) + 1 + WORK_ROWS) + (2 * len(theta) + 1) * width)
 
 
+@with_gpu_form
 def add_loss(
     numbers: Any, codes: Codes, target: Codes, weight: Floats, layout: Layout, theta: Floats, sums: Floats
 ) -> None:
@@ -45,6 +46,7 @@ def add_loss(
     return _add_loss(numbers, codes, target, weight, layout, theta, sums, *_scratch(numbers, layout, theta))
 
 
+@with_gpu_form
 def predict(numbers: Any, codes: Codes, layout: Layout, theta: Floats, output: int, out: Floats) -> int:
     """Fill `out`, which has a column a class. Returns the first row whose score is not finite, or -1."""
     if is_sparse(numbers):
@@ -52,6 +54,7 @@ def predict(numbers: Any, codes: Codes, layout: Layout, theta: Floats, output: i
     return _predict(numbers, codes, layout, theta, output, out, *_scratch(numbers, layout, theta))
 
 
+@with_gpu_form
 def from_scores(scores: Floats, shifts: Floats, output: int, out: Floats) -> int:
     """As `predict`, from any function's scores, shaped (rows, scores), and a number to add to each."""
     if not (finite := np.isfinite(scores).all(axis=1)).all():
@@ -61,6 +64,7 @@ def from_scores(scores: Floats, shifts: Floats, output: int, out: Floats) -> int
     return predict(scores, np.empty((0, len(scores)), np.uint32), layout, theta, output, out)
 
 
+@with_gpu_form
 def loss_of_scores(scores: Floats, target: Codes, weight: Floats) -> tuple[float, float]:
     """The loss and total curvature. The scores, shaped (scores, rows), are replaced by the loss's derivatives."""
     return _loss_of_scores(scores, target, weight, np.empty((WORK_ROWS, scores.shape[1])))

@@ -5,7 +5,7 @@ from numba import types
 
 from oddsmith.arrays import Codes, Floats, Indices
 from oddsmith.kernels.elementary import reinterpret
-from oddsmith.kernels.jit import CODES, NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, writes
+from oddsmith.kernels.jit import CODES, NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, with_gpu_form, writes
 from oddsmith.kernels.lanes import greater
 from oddsmith.kernels.memory import PREFETCH_COLUMNS, column_of, four_rows, is_row_major, prefetch
 from oddsmith.kernels.tiles import centred
@@ -68,7 +68,7 @@ def _add_columns(numbers: Floats, weight: Floats, sums: Floats) -> None:
 
 
 @helper
-def _block_moments(numbers: Floats, weight: Floats, total_weight: float, sums: Floats) -> None:
+def _block_sums(numbers: Floats, weight: Floats, sums: Floats) -> None:
     # The shift is one of the column's values, so a large offset costs no digits and a constant sums to zero.
     for j in range(numbers.shape[1]):
         sums[SHIFT, j] = np.nan
@@ -81,7 +81,11 @@ def _block_moments(numbers: Floats, weight: Floats, total_weight: float, sums: F
         _add_rows(numbers, weight, sums)
     else:
         _add_columns(numbers, weight, sums)
-    for j in range(numbers.shape[1]):
+
+
+@helper
+def _to_moments(sums: Floats, total_weight: float) -> None:
+    for j in range(sums.shape[1]):
         shift, observed = sums[SHIFT, j], total_weight - sums[MISSING, j]
         if shift == shift and observed > 0.0:
             offset = sums[FIRST, j] / observed
@@ -110,12 +114,19 @@ def merge_moments(total: Floats, part: Floats) -> None:
     _merge(total, part)
 
 
+@kernel((_MOMENTS, _MOMENTS, types.float64))
+def add_sums_about_shift(total: Floats, sums: Floats, total_weight: float) -> None:
+    _to_moments(sums, total_weight)
+    _merge(total, sums)
+
+
 @helper
 def _tally(codes: Codes, weight: Floats, out: Floats) -> None:
     for i in range(codes.size):
         out[codes[i]] += weight[i] if weight.size else 1.0
 
 
+@with_gpu_form
 @kernel((NUMBERS, CODES, TARGET, WEIGHT, reads(types.int64), _MOMENTS, writes(types.float64), _MOMENTS))
 def add_profile(
     numbers: Floats,
@@ -134,7 +145,8 @@ def add_profile(
     total_weight = 0.0 if weight.size else float(target.size)
     for i in range(weight.size):
         total_weight += weight[i]
-    _block_moments(numbers, weight, total_weight, scratch)
+    _block_sums(numbers, weight, scratch)
+    _to_moments(scratch, total_weight)
     _merge(moments, scratch)
     finite = True
     for j in range(moments.shape[1]):

@@ -5,7 +5,7 @@ from numba import types
 
 from oddsmith.arrays import Floats
 from oddsmith.kernels.elementary import log1p_nonnegative, reinterpret
-from oddsmith.kernels.jit import WEIGHT, helper, kernel, reads, scalar, writes
+from oddsmith.kernels.jit import WEIGHT, helper, kernel, reads, scalar, with_gpu_form, writes
 from oddsmith.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -97,6 +97,7 @@ def _score(scores: Floats, log_priors: Floats, curves: Curves, tops: Floats) -> 
         store(tops, size + i, likeliest)
 
 
+@with_gpu_form
 @kernel((_BY_CLASS, WEIGHT, _CURVES, types.intp, _VECTOR, writes(types.float64, 2)))
 def bayes_rule(logs: Floats, log_priors: Floats, curves: Curves, output: int, scratch: Floats, out: Floats) -> None:
     """Fill the first rows of `out`."""

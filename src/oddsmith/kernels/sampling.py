@@ -4,17 +4,18 @@ import numpy as np
 from numba import types
 
 from oddsmith.arrays import Codes, Floats, Indices
-from oddsmith.kernels.jit import TARGET, WEIGHT, kernel, reads, scalar, writes
+from oddsmith.kernels.jit import TARGET, WEIGHT, kernel, reads, scalar, with_gpu_form, writes
 
 # Multiples of the golden ratio fall evenly in [0, 1) whatever period the rows have.
-_GOLDEN_FRACTION = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN_FRACTION = np.uint64(0x9E3779B97F4A7C15)
 
 
 @scalar
 def _uniform(position: int) -> float:
-    return np.int64((np.uint64(position) * _GOLDEN_FRACTION) >> np.uint64(11)) * 2.0**-53
+    return np.int64((np.uint64(position) * GOLDEN_FRACTION) >> np.uint64(11)) * 2.0**-53
 
 
+@with_gpu_form
 @kernel((TARGET, WEIGHT, types.intp, reads(types.float64), writes(types.int64)))
 def choose_rows(target: Codes, weight: Floats, first_row: int, class_rates: Floats, out: Indices) -> int:
     """Choose each row with the chance of its class's rate times its weight. Returns how many fill `out`."""

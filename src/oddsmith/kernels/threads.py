@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -127,7 +128,7 @@ def fold_in_order(
     fold = _OrderedFold(task, count, merge)
     with serial_blas:
         n_threads = min(count, serial_blas.thread_count()) if parallel else 1
-        others = [_pool().submit(fold.work) for _ in range(n_threads - 1)]
+        others = [_pool().submit(copy_context().run, fold.work) for _ in range(n_threads - 1)]
         fold.work()
         for other in others:
             if not other.cancel():

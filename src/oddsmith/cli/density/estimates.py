@@ -27,6 +27,7 @@ from oddsmith.density.histogram import Histogram
 from oddsmith.density.kde import KDE
 from oddsmith.density.rows import Rows
 from oddsmith.density.widths.rules import ADAPTIVE
+from oddsmith.devices import is_using_gpu
 from oddsmith.errors import AmbiguousColumnError, InputError
 
 MOST_GROUPS = 50
@@ -147,6 +148,8 @@ def _estimator(method: Method, settings: Settings, low: Floats, high: Floats, n_
     for option, owner in owners.items():
         if getattr(settings, option) is not None and method is not owner:
             raise InputError(f"--{option} is for --method {owner}, not {method}")
+    if is_using_gpu() and method not in (Method.KDE, Method.MIXTURE):
+        raise InputError(f"--device cuda is for --method kde or mixture, not {method}")
     limits = None if np.isinf([low, high]).all() else np.transpose([low, high]).tolist()
     if method is Method.KDE:
         if _parameter(settings.bandwidth or "auto", float) == ADAPTIVE:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from oddsmith.arrays import Floats
+from oddsmith.data.gpu_source import source_for
 from oddsmith.data.schema import Features
-from oddsmith.data.source import MemorySource
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
 from oddsmith.density.normal.em import Form
@@ -51,7 +51,7 @@ class NormalFamily(Density):
         gaussians = self._gaussians
         log_densities = partial(gaussians.unweighted.of_block, schema=self.schema_, relative=output != LOG_TOTAL)
         rule = Rule(log_densities, gaussians.row_cost, gaussians.log_weights)
-        return rule.apply(MemorySource(Features(len(queries), queries, [])), output)
+        return rule.apply(source_for(Features(len(queries), queries, [])), output)
 
     def _logpdf(self, queries: Floats) -> Floats:
         return self._by_bayes_rule(queries, LOG_TOTAL)[:, 0]

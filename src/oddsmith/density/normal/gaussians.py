@@ -11,6 +11,7 @@ from scipy.linalg.lapack import dtrtri
 from oddsmith.arrays import NOTHING, Array, Floats, Indices
 from oddsmith.data.block import Block, unusable_number
 from oddsmith.data.schema import Schema
+from oddsmith.devices import namespace
 from oddsmith.errors import InputError
 from oddsmith.kernels import gaussians as kernels
 from oddsmith.kernels.gaps import HALF_LOG_TWO_PI
@@ -106,7 +107,7 @@ class Gaussians:
 
         If `relative`, a row's may all be off by one amount.
         """
-        out = np.empty((len(self.means), len(numbers)))
+        out = namespace(numbers).empty((len(self.means), len(numbers)))
         scratch = kernels.scratch_for(numbers.shape, len(self.means), self.is_full)
         return out, not out.size or kernels.log_densities(numbers, self.model, self._linear, relative, scratch, out)
 

@@ -7,10 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.data.gpu_source import source_for
 from oddsmith.data.profile import profile_of
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.source import MemorySource
 from oddsmith.data.target import are_counts, rows_per_weight
+from oddsmith.devices import namespace, to_host
 from oddsmith.errors import InputError, listed
 
 _OF_A_CONSTANT = 1e-3  # A standard deviation, as in scikit-learn.
@@ -31,11 +33,11 @@ class Training(NamedTuple):
     @classmethod
     def of(cls, schema: Schema, features: Features, weight: Floats | None, spare: Floats | None) -> Self:
         """`spare` has the width of any column in which the rows show no spread."""
-        source = MemorySource(features, np.zeros(features.n_rows, np.uint32), weight)
+        source = source_for(features, namespace(features.numbers).zeros(features.n_rows, np.uint32), weight)
         profile, weighted = profile_of(source, schema, 1), np.ones(1, bool) if weight is None else weight > 0
         known = np.ones(1, bool)
         if profile.missing.all():
-            known = reduce(np.logical_or, (~np.isnan(column) for column in features.columns))
+            known = to_host(reduce(np.logical_or, (~np.isnan(column) for column in features.columns)))
         if not (kept := known & weighted).all():
             if not kept.any():
                 raise InputError("there are no rows to fit: each has a missing value (NaN) or no weight")

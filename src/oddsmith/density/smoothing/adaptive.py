@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from oddsmith.arrays import Floats, Indices
 from oddsmith.density.distinct import distinct_rows
 from oddsmith.density.rows import Rows
+from oddsmith.devices import to_host
 from oddsmith.kernels.threads import map_in_order
 
 _NEIGHBOURS_A_TASK = 1 << 17
@@ -29,7 +30,7 @@ class AdaptiveBox:
         return tree, weight * (self.rows.size / self.rows.total)
 
     def log_density(self, queries: Floats) -> Floats:
-        return self._log_density(queries, np.zeros(len(queries)))
+        return self._log_density(to_host(queries), np.zeros(len(queries)))
 
     def leave_one_out(self) -> Floats:
         rows = self.rows

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from oddsmith.arrays import Floats
+from oddsmith.density.smoothing.all_pairs import AllPairs
 from oddsmith.density.smoothing.sums import CompactSums, GaussianSums, Sums
 from oddsmith.density.tree import Tree
 from oddsmith.kernels.compact import WINDOW
@@ -121,7 +122,8 @@ class Box(Shape):
         return np.where(np.abs(offsets).max(axis=-1) <= 0.5, 0.0, -np.inf)
 
     def sums(self, points: Floats, weight: Floats | None, width: Floats, tolerance: float) -> Sums:
-        return CompactSums(Tree(points, weight, 1 / width), np.append(-width / 2, width / 2), WINDOW)
+        pairs = AllPairs(points, weight, "box", width / 2)
+        return CompactSums(Tree(points, weight, 1 / width), np.append(-width / 2, width / 2), WINDOW, pairs)
 
     def reach(self, log_ratio: Floats | float) -> float:
         return 0.5
@@ -161,7 +163,8 @@ class Ball(Shape):
             return self._power * np.log(np.maximum(1 - (offsets**2).sum(axis=-1), 0))
 
     def sums(self, points: Floats, weight: Floats | None, width: Floats, tolerance: float) -> Sums:
-        return CompactSums(Tree(points, weight, 1 / width), 1 / width, self.n_hidden)
+        pairs = AllPairs(points, weight, "ball", 1 / width, self._power)
+        return CompactSums(Tree(points, weight, 1 / width), 1 / width, self.n_hidden, pairs)
 
     def reach(self, log_ratio: Floats | float) -> float:
         return 1.0

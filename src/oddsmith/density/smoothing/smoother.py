@@ -15,6 +15,7 @@ from oddsmith.density.smoothing.intervals import Intervals
 from oddsmith.density.smoothing.mirrors import Mirrors
 from oddsmith.density.smoothing.shapes import Gaussian, Shape
 from oddsmith.density.smoothing.sums import ROUNDING
+from oddsmith.devices import to_host
 
 _LOG_SMALLEST = math.log(np.finfo(float).smallest_subnormal)
 _LOG_OVERFLOWED = -1e299
@@ -59,6 +60,8 @@ class Smoother:
         return self.rows.centre()
 
     def log_density(self, queries: Floats) -> Floats:
+        if self._mirrors is not None or self.factor.ndim > 1:
+            queries = to_host(queries)
         return self._log_sums(queries, None) - (math.log(self._total) + self._log_scale)
 
     def leave_one_out(self, own: Indices | None = None) -> Floats:

@@ -13,9 +13,11 @@ import numpy as np
 
 from oddsmith.arrays import NOTHING, Floats, Indices
 from oddsmith.density.grids import grid_points, tiled_order
+from oddsmith.density.smoothing.all_pairs import AllPairs
 from oddsmith.density.smoothing.crowds import PAIR, Plan, plan_lattices
 from oddsmith.density.smoothing.lattice import Lattice
 from oddsmith.density.tree import Tree
+from oddsmith.devices import to_host
 from oddsmith.kernels.compact import compact_sums
 from oddsmith.kernels.pairwise import gaussian_sums
 from oddsmith.kernels.threads import map_slices
@@ -38,12 +40,14 @@ class Sums:
 class CompactSums(Sums):
     """Exact sums of a kernel that is zero beyond some distance."""
 
-    def __init__(self, tree: Tree, extent: Floats, extra_roots: int) -> None:
-        self._tree, self._settings = tree, (extent, extra_roots)
+    def __init__(self, tree: Tree, extent: Floats, extra_roots: int, pairs: AllPairs) -> None:
+        self._tree, self._settings, self._pairs = tree, (extent, extra_roots), pairs
 
     def log_sums(self, queries: Floats, log_floor: Floats | None = None, own: Indices | None = None) -> Floats:
+        if self._pairs.takes(len(queries)):
+            return self._pairs.log_sums(queries, own)
         with np.errstate(divide="ignore"):
-            return np.log(self._tree.sums(compact_sums, self._settings, queries, own))
+            return np.log(self._tree.sums(compact_sums, self._settings, to_host(queries), own))
 
 
 class PlainSums(Sums):
@@ -53,6 +57,8 @@ class PlainSums(Sums):
         self._points, self._weight, self._width, self._log_height = points, weight, width, log_height
 
     def log_sums(self, queries: Floats, log_floor: Floats | None = None, own: Indices | None = None) -> Floats:
+        queries = to_host(queries)
+
         def part(rows: slice) -> Floats:
             logs = self._log_height((queries[rows, None] - self._points) / self._width)
             if own is not None:
@@ -87,6 +93,7 @@ class GaussianSums(Sums):
         self._points, self._weight, self._width, self._pair_cost = points, weight, width, pair_cost
         self.tolerance = max(tolerance, ROUNDING)
         self._tree = Tree(points, weight, math.sqrt(0.5) / width)
+        self._pairs = AllPairs(points, weight, "gaussian", self._tree.inverse_width)
 
     @cached_property
     def plan(self) -> Plan:
@@ -109,12 +116,17 @@ class GaussianSums(Sums):
         return len(self._points) * n_queries >= _PAIRS_FOR_A_PLAN and self.plan.pays(len(self._points), n_queries)
 
     def log_sums(self, queries: Floats, log_floor: Floats | None = None, own: Indices | None = None) -> Floats:
+        if self._pairs.takes(len(queries)):
+            return self._pairs.log_sums(queries, own, self.tolerance)
+        queries = to_host(queries)
         if not self._bins(len(queries)):
             return _walk(self._tree, queries, log_floor, self.tolerance, own)
         return self._complete([part.log_bounds(queries) for part in self.binned.lattices], queries, log_floor, own)
 
     def log_sums_on(self, axes: Sequence[Floats], log_floor: float) -> Floats:
         queries = grid_points(axes)
+        if self._pairs.takes(len(queries)):
+            return self._pairs.log_sums(queries, None, self.tolerance)
         floor, order = np.full(len(queries), log_floor), tiled_order([len(axis) for axis in axes])
         if not self._bins(len(queries)):
             return _walk(self._tree, queries, floor, self.tolerance, None, order)

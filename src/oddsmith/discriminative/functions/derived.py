@@ -12,6 +12,7 @@ from oddsmith.data.mapped import MappedSource
 from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.schema import Schema
 from oddsmith.data.source import Source
+from oddsmith.devices import beside, namespace
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.functions.linear import Expansion
 from oddsmith.errors import InputError
@@ -40,7 +41,7 @@ class Derived(Expansion, ABC):
 
     def tile(self, block: Block) -> Floats:
         """The working and the features, with no value missing."""
-        tile = np.empty((len(block.numbers), self.hidden + len(self.names) + SPARE))
+        tile = namespace(block.numbers).empty((len(block.numbers), self.hidden + len(self.names) + SPARE))
         self._fill(block, tile)
         return tile
 
@@ -49,8 +50,8 @@ class Derived(Expansion, ABC):
         numbers, gaps = self.tile(block)[:, self.hidden : self.hidden + len(self.names)], self.inputs.gaps
         if gaps.size:
             rows, columns = np.isnan(block.numbers[:, gaps]).nonzero()
-            numbers[rows, self.carriers[gaps[columns]]] = np.nan
-        return block._replace(numbers=numbers if numbers.shape[1] > 1 else np.ascontiguousarray(numbers))
+            numbers[rows, beside(self.carriers[gaps], columns)[columns]] = np.nan
+        return block._replace(numbers=numbers if numbers.shape[1] > 1 else numbers.copy())
 
     def expanded(self, source: Source) -> Source:
         return MappedSource(source, self.apply, self.hidden + len(self.names))

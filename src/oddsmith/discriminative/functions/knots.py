@@ -38,7 +38,7 @@ def values_of(source: Source, design: Design, most_rows: int = _SAMPLED_ROWS) ->
         source = source.sample(np.full(design.n_classes, size / design.total_weight))
 
     def collect(blocks: list[Block] | None, block: Block) -> list[Block]:
-        return [*(blocks or []), block]
+        return [*(blocks or []), block.on_host()]
 
     blocks = source.fold(collect, list.__add__, 0.0)
     columns = np.concatenate([as_dense(block.numbers).T for block in blocks], axis=1)

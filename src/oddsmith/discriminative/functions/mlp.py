@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 
 from oddsmith.arrays import Array, Floats, as_dense
 from oddsmith.data.block import Block
+from oddsmith.devices import beside, namespace, to_host
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.functions.curves import ColumnCurves, Curves
 from oddsmith.discriminative.functions.derived import check_width
@@ -135,15 +136,15 @@ class Layers(Network):
 
     def prepare(self, block: Block) -> Block:
         block, gaps = block._replace(numbers=as_dense(block.numbers)), self.inputs.gaps
-        tile = np.empty((len(block.numbers), self._n_dense + SPARE))
+        tile = namespace(block.numbers).empty((len(block.numbers), self._n_dense + SPARE))
         self._curves.write(block, tile)
         tile[:, self._n_dense - len(gaps) : self._n_dense] = np.isnan(block.numbers[:, gaps])
-        return block._replace(numbers=tile[:, : self._n_dense], codes=block.codes + self._first_codes)
+        return block._replace(numbers=tile[:, : self._n_dense], codes=block.codes + beside(self._first_codes, tile))
 
     def forward(self, theta: Array, block: Block) -> tuple[Floats, Any]:
         """Each layer's inputs are (units, rows), with a last row of ones for the biases."""
-        (*layers, table), n_rows = self._parts(theta), len(block.numbers)
-        seen = [np.empty((len(weights), n_rows), theta.dtype) for weights in layers]
+        (*layers, table), n_rows = self._parts(beside(theta, block.numbers)), len(block.numbers)
+        seen = [namespace(table).empty((len(weights), n_rows), theta.dtype) for weights in layers]
         seen[0][: self._n_dense] = block.numbers.T
         if self._n_codes:
             embedded = seen[0][self._n_dense : -1].reshape(len(block.codes), self._embedding, n_rows)
@@ -158,7 +159,7 @@ class Layers(Network):
         return np.dot(layers[-1].T, seen[-1]).astype(np.float64), (layers, seen, block.codes)
 
     def backward(self, theta: Array, memory: Any, slopes: Floats) -> Floats:
-        (layers, seen, codes), gradient = memory, np.empty(theta.size, theta.dtype)
+        (layers, seen, codes), gradient = memory, namespace(slopes).empty(theta.size, theta.dtype)
         (*parts, table), change = self._parts(gradient), slopes.astype(theta.dtype)
         for depth in reversed(range(len(layers))):
             np.dot(seen[depth], change.T, out=parts[depth])
@@ -171,10 +172,14 @@ class Layers(Network):
         if self._n_codes:
             by_column = np.dot(layers[0][self._n_dense : -1], change).reshape(len(codes), self._embedding, -1)
             sums = np.zeros(table.shape[::-1])
-            flat = np.array(by_column.transpose(1, 0, 2), np.float64, order="C").reshape(self._embedding, -1)
+            flat = (
+                namespace(slopes)
+                .array(by_column.transpose(1, 0, 2), np.float64, order="C")
+                .reshape(self._embedding, -1)
+            )
             add_by_level(codes.reshape(1, -1), _AT_THE_START, flat, sums)
-            table[:] = sums.T
-        return gradient
+            table[:] = beside(sums.T, table)
+        return to_host(gradient)
 
     def to_state(self) -> dict[str, Any]:
         settings = {"hidden": self.hidden, "activation": self._activation, "embedding": self._embedding}

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats, as_dense
 from oddsmith.data.block import Block, unusable_number
+from oddsmith.devices import beside, namespace, to_host
 from oddsmith.discriminative.functions.network import Network
 from oddsmith.discriminative.task import Task
 from oddsmith.errors import InputError
@@ -38,7 +39,7 @@ class OwnFunction(Network):
     def _like_theta(self, method: str, answer: Any) -> Floats:
         if np.shape(answer) != self.shape:
             raise InputError(f"the function's {method} must return theta's shape, {self.shape}, not {np.shape(answer)}")
-        return np.asarray(answer, np.float64).ravel()
+        return np.asarray(to_host(answer), np.float64).ravel()
 
     def prepare(self, block: Block) -> Block:
         design = self.inputs
@@ -47,21 +48,19 @@ class OwnFunction(Network):
             raise unusable_number(design.schema, block)
         if not self._standardize:
             numbers = as_dense(block.numbers)
-            rows[:, design.numbers] = np.where(np.isnan(numbers), design.profile.mean, numbers)
-        return block._replace(numbers=rows.take(design.terms[0], axis=1))
+            rows[:, design.numbers] = np.where(np.isnan(numbers), beside(design.profile.mean, rows), numbers)
+        return block._replace(numbers=rows.take(beside(design.terms[0], rows), axis=1))
 
     def forward(self, theta: Floats, block: Block) -> tuple[Floats, Any]:
-        shape = len(block.numbers), self.inputs.n_scores
-        scores = np.asarray(self._function.forward(self._theta(theta), block.numbers.copy()), np.float64)
+        shape, xp = (len(block.numbers), self.inputs.n_scores), namespace(block.numbers)
+        scores = xp.asarray(self._function.forward(xp.asarray(self._theta(theta)), block.numbers.copy()), np.float64)
         if scores.shape != shape and (scores.shape, 1) != (shape[:1], shape[1]):
             raise InputError(f"the function's forward must return shape {shape}, (rows, scores), not {scores.shape}")
-        return np.array(scores.reshape(shape).T, order="C"), (block.numbers, scores.shape)
+        return xp.array(scores.reshape(shape).T, order="C"), (block.numbers, scores.shape)
 
     def backward(self, theta: Floats, memory: Any, slopes: Floats) -> Floats:
-        inputs, shape = memory
-        return self._like_theta(
-            "backward", self._function.backward(self._theta(theta), inputs.copy(), slopes.T.reshape(shape))
-        )
+        (inputs, shape), theta = memory, beside(self._theta(theta), slopes)
+        return self._like_theta("backward", self._function.backward(theta, inputs.copy(), slopes.T.reshape(shape)))
 
     def to_state(self) -> dict[str, Any]:
         raise InputError("a model file holds no code, so a model with a function of your own cannot be saved")

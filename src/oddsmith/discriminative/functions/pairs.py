@@ -7,9 +7,9 @@ from scipy.special import chdtrc
 
 from oddsmith.arrays import Floats, as_dense
 from oddsmith.data.block import Block
-from oddsmith.data.mapped import tile_rows
 from oddsmith.data.schema import Schema
 from oddsmith.data.source import add_in_place
+from oddsmith.devices import namespace, to_host
 from oddsmith.discriminative.functions.derived import Derived
 from oddsmith.discriminative.grams import own_curvatures, row_weighted
 from oddsmith.discriminative.loss import Loss
@@ -102,15 +102,17 @@ def _score_statistics(task: Task, additive: Derived, places: Any) -> Floats:
 
     def add(sums: Floats | None, block: Block) -> Floats:
         sums = np.zeros(shape) if sums is None else sums
-        for run in block.runs(tile_rows(design.width)):
+        for run in block.tiles(design.width):
             chances = score_block(design, theta, PROBABILITIES, additive.apply(run)).T
-            errors = (chances - (run.target == np.arange(design.n_classes)[:, None]))[-design.n_scores :]
+            errors = (chances - (run.target == namespace(chances).arange(design.n_classes)[:, None]))[
+                -design.n_scores :
+            ]
             factors = additive.tile(run._replace(numbers=as_dense(run.numbers)))[:, places]
             curvatures = own_curvatures(chances)
             parts = (factors, errors), (factors**2, curvatures), (factors, curvatures)
             for total, (columns, weights) in zip(sums, parts, strict=True):
                 for matrix, weight in zip(total, row_weighted(weights, run), strict=True):
-                    matrix += np.dot(columns.T * weight, columns)
+                    matrix += to_host(np.dot(columns.T * weight, columns))
         return sums
 
     cost = design.row_cost + design.n_scores * len(places) ** 2 / 15

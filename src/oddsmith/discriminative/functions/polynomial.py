@@ -13,8 +13,8 @@ from scipy import sparse
 
 from oddsmith.arrays import Floats, as_dense
 from oddsmith.data.block import Block, unusable_number
-from oddsmith.data.mapped import tile_rows
 from oddsmith.data.source import Source
+from oddsmith.devices import to_host
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.functions.derived import Derived, check_width
 from oddsmith.discriminative.functions.linear import Linear
@@ -53,10 +53,10 @@ def _two_valued(task: Task) -> set[int]:
         return {j: values for j in left.keys() & right.keys() if len(values := left[j] | right[j]) <= 2}
 
     def add(seen: Seen | None, block: Block) -> Seen:
-        for run in block.runs(tile_rows(task.design.width)) if seen is None or seen else ():
+        for run in block.tiles(task.design.width) if seen is None or seen else ():
             numbers = as_dense(run.numbers)[run.weight > 0 if run.weight.size else slice(None)]
             if seen is None:  # Most columns show a third value at once.
-                n_rises = (np.diff(np.sort(numbers[:_GLANCE], axis=0), axis=0) > 0).sum(axis=0)
+                n_rises = (np.diff(np.sort(to_host(numbers[:_GLANCE]), axis=0), axis=0) > 0).sum(axis=0)
                 seen = {j: set() for j in np.flatnonzero(n_rises <= 1).tolist()}
             seen = merge(seen, {j: set(np.unique(numbers[:, j][~np.isnan(numbers[:, j])])[:3].tolist()) for j in seen})
             if not seen:
@@ -110,7 +110,7 @@ class Monomials(Derived):
         largest = write_scaled(block.numbers, self.inputs.profile.mean, self._shift, self._scale, tile)
         if not largest < _LARGEST_TERM ** (1 / self._degree):
             raise unusable_number(self.inputs.schema, block)
-        write_products(self._runs, tile)
+        write_products(tile, self._runs)
 
     @cached_property
     def _multiplied_out(self) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
+from oddsmith.devices import beside
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.functions.curves import ColumnCurves, Curves
 from oddsmith.discriminative.functions.derived import Derived, check_width
@@ -123,9 +124,9 @@ class SplineBasis(Derived):
 
     def _fill(self, block: Block, tile: Floats) -> None:
         for position, place, table in self._tables:
-            tile[:, place] = table.take(block.codes[position], axis=0)
+            tile[:, place] = beside(table, tile).take(block.codes[position], axis=0)
         self._curves.write(block, tile)
-        write_products(self._runs, tile)
+        write_products(tile, self._runs)
 
     def unit_penalty(self, design: Design, standardize: bool) -> Floats:
         """The features are already on the scales that the prior wants."""

@@ -48,9 +48,7 @@ def dependence_in(source: Source, design: Design, hessian: Floats | None = None)
     if hessian is not None and _is_definite(hessian[np.ix_(order, order)], _PLAINLY_LEFT_OVER):
         return Dependence(order, order[:0], np.zeros((0, design.n_features)))
     zeros = np.zeros((design.n_scores, design.n_features))
-    gram = mirrored(
-        weighted_grams(source, design, zeros, lambda chances: [np.ones(chances.shape[1])], 1, np.float64)[0]
-    )
+    gram = mirrored(weighted_grams(source, design, zeros, lambda chances: [np.ones_like(chances[0])], 1, np.float64)[0])
     kept = independent_of_earlier(gram[np.ix_(order, order)])
     independent, redundant = order[kept], order[~kept]
     null = np.zeros((len(redundant), design.n_features))

@@ -27,4 +27,4 @@ def score_covariances(rows: Floats, covariance: Floats) -> Floats:
     n_rows, n_features = rows.shape
     n_scores = len(covariance) // n_features
     halves = [np.dot(rows, part).reshape(n_rows, n_scores, -1) for part in covariance.reshape(n_scores, n_features, -1)]
-    return np.stack([np.vecdot(half, rows[:, None]) for half in halves], axis=1)
+    return np.stack([np.einsum("ikj,ij->ik", half, rows) for half in halves], axis=1)

@@ -11,6 +11,7 @@ from scipy.linalg.lapack import dpotrf, dpotri
 from oddsmith.arrays import Floats
 from oddsmith.data.block import Block
 from oddsmith.data.source import add_in_place
+from oddsmith.devices import beside, to_host
 from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS, information
 from oddsmith.discriminative.grams import mirrored, row_weighted
 from oddsmith.discriminative.inference.rank import dependence_in, free_places
@@ -83,10 +84,10 @@ class FirthLoss:
             total = np.zeros(theta.shape) if total is None else total
             for part in block.parts(design.n_scores * theta.size):
                 rows, chances = design.rows(part), score_block(design, theta, PROBABILITIES, part)[:, -len(theta) :]
-                spread = score_covariances(rows, covariance)
+                spread = score_covariances(rows, beside(covariance, rows))
                 leaning = np.einsum("ikk->ik", spread) - 2 * np.einsum("ikl,il->ik", spread, chances)
-                slopes = chances * (leaning - np.vecdot(chances, leaning)[:, None]) / 2
-                total += np.dot(row_weighted(slopes.T, part), rows)
+                slopes = chances * (leaning - np.einsum("ik,ik->i", chances, leaning)[:, None]) / 2
+                total += to_host(np.dot(row_weighted(slopes.T, part), rows))
             return total
 
         return self._loss.source.fold(add, add_in_place, theta.size**2 / 20 + 50, 8 * theta.size)

@@ -16,6 +16,7 @@ from oddsmith.data.block import Block
 from oddsmith.data.mapped import GATHERED_CELLS, MappedSource
 from oddsmith.data.schema import Schema
 from oddsmith.data.source import Source
+from oddsmith.devices import beside
 from oddsmith.discriminative.block_hessian import BlockHessian
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.exact_hessian import MAX_PARAMETERS, information
@@ -91,8 +92,8 @@ def _some_columns(columns: Indices, block: Block) -> Block:
     if is_sparse(numbers):
         picked = numbers.matrix[:, columns].toarray()
     else:  # `take` is faster, but would first copy any other layout whole.
-        picked = numbers.take(columns, axis=1) if numbers.flags.c_contiguous else numbers[:, columns]
-    return block._replace(numbers=np.asarray(picked, np.float64))
+        picked = numbers.take(beside(columns, numbers), axis=1) if numbers.flags.c_contiguous else numbers[:, columns]
+    return block._replace(numbers=picked.astype(np.float64, copy=False))
 
 
 class Lasso:

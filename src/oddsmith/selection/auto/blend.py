@@ -12,6 +12,7 @@ from oddsmith.data.encoded import Encoded
 from oddsmith.data.profile import Profile
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.source import Source
+from oddsmith.devices import beside
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.inference.findings import Findings
 from oddsmith.discriminative.models import Scorer
@@ -66,7 +67,7 @@ class Blend:
     def _score(self, shifts: Floats, output: int, source: Source) -> Floats:
         def fill(block: Block, out: Floats) -> None:
             if len(out):
-                from_scores(self.scores_of(block), shifts, output, out)
+                from_scores(beside(self.scores_of(block.on_host()), out), shifts, output, out)
 
         return source.widened(WIDTH).map(fill, self.inputs.n_classes, ROW_COST)
 

@@ -11,6 +11,7 @@ from oddsmith.data.target import class_totals, name_of
 from oddsmith.deadline import Deadline
 from oddsmith.decision.event import find_event
 from oddsmith.density.saved import plain_parameters
+from oddsmith.devices import to_host
 from oddsmith.discriminative.classifier import ScoreClassifier, event_sign
 from oddsmith.discriminative.inference.examination import usual_values
 from oddsmith.discriminative.inference.findings import Findings
@@ -39,6 +40,8 @@ class AutoClassifier(ScoreClassifier):
         The event, and its true share, as in `LogisticRegression`.
     random_state
         The seed for the folds and the networks. With no time budget, it settles the result.
+    device : "cpu" or "cuda"
+        Where its models run.
 
     Attributes
     ----------
@@ -59,22 +62,24 @@ class AutoClassifier(ScoreClassifier):
         positive: Any = None,
         base_rate: float | None = None,
         random_state: Any = 0,
+        device: str = "cpu",
     ) -> None:
         self.time_budget = time_budget
         self.models = models
         self.positive = positive
         self.base_rate = base_rate
         self.random_state = random_state
+        self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array or a pandas, Polars or Arrow table. Whole-number weights are counts."""
         seconds = math.inf if self.time_budget is None else number_in("time_budget", self.time_budget, "(0, inf]")
         deadline, names, random = Deadline(seconds), self._names(), generator_of(self.random_state)
         X, y, sample_weight = named_columns(X, y, sample_weight)
-        schema, features, classes, target, weight = Labelled.of(X, y, sample_weight)
+        schema, features, classes, target, weight = Labelled.of(to_host(X), to_host(y), sample_weight)
         event = find_event(classes, class_totals(target, weight), self.positive, self.base_rate)
         table = Encoded.of_used_columns(schema, features)
-        with serial_blas:
+        with serial_blas, self._running(X):
             study = Study(table, target, weight, random)
             found, n_rows = search(study, names, deadline), study.worth * study.design.total_weight
             findings = Findings(0.0, n_rows, *usual_values(study.source, study.design, n_rows))

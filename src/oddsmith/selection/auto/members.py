@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.data.encoded import Encoded
-from oddsmith.data.source import MemorySource
+from oddsmith.data.gpu_source import source_for
 from oddsmith.discriminative.choices import restored_model
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.models import Model
@@ -24,7 +24,7 @@ class ScoreMember:
         self._scorer = model.scorer(np.zeros(model.inputs.n_scores))
 
     def log_probabilities(self, rows: Encoded) -> Floats:
-        return self._scorer(LOG_PROBABILITIES, MemorySource(rows.features))
+        return self._scorer(LOG_PROBABILITIES, source_for(rows.features))
 
     def to_state(self) -> dict[str, Any]:
         return {"function": self.model.to_state() | {"kind": self._function}, "fit": self.model.fit.to_state()}

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Codes, Floats, how_many
 from oddsmith.data.encoded import Encoded
+from oddsmith.data.gpu_source import source_for
 from oddsmith.data.profile import profile_of
 from oddsmith.data.source import MemorySource
 from oddsmith.data.target import are_counts, rows_per_weight
@@ -43,7 +44,7 @@ class Study:
         self.worth = float(counts.sum() / whole.sum()) if are_counts(weight) else rows_per_weight(weight)
         self.ties = Ties.found_in(table, target, counts)
         self.table = self.ties.added_to(table.features)
-        self.source = MemorySource(self.table.features, target, weight)
+        self.source = source_for(self.table.features, target, weight)
         if self.ties.values:
             profile = profile_of(self.source, self.table.schema, self.n_classes)
         self.design, sizes = Design(self.table.schema, profile), np.bincount(target, counts)
@@ -74,7 +75,7 @@ class Study:
 
     def source_of(self, part: Part) -> MemorySource:
         table, target, weight = self.rows_of(part)
-        return MemorySource(table.features, target, weight)
+        return source_for(table.features, target, weight)
 
     def task(self, part: Part | None = None, number: int = 0) -> Task:
         """A fit with an automatic prior."""
