@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-gpu lint bench
 
 demo: $(VENV)/has-core $(VENV)/fresh-kernels
 	$(BIN)/oddsmith demo
@@ -11,6 +11,10 @@ test: $(VENV)/has-test $(VENV)/fresh-kernels
 	@# Otherwise each of the two processes would compile every kernel.
 	$(BIN)/python -c "from oddsmith.cli.console import load_kernels; load_kernels()"
 	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
+
+test-gpu: $(VENV)/has-test $(VENV)/has-gpu $(VENV)/fresh-kernels
+	$(BIN)/pytest -q --device cuda tests/test_gpu*.py tests/test_*_conformance.py tests/test_kde*.py \
+		tests/test_mixture.py tests/test_logistic_*.py tests/test_functions.py
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

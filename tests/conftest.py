@@ -1,3 +1,4 @@
+import re
 from contextlib import nullcontext
 
 import pytest
@@ -6,6 +7,9 @@ from stand_in import installed
 from benchmarks.datasets import TABLES
 from oddsmith import devices
 from oddsmith.cli.app import run
+
+# The GPU's own tests, and those of sparse matrices and of the host's memory.
+_CHOOSES_ITS_DEVICE = re.compile("test_gpu|sparse|memory|never_a_whole_matrix")
 
 
 def pytest_addoption(parser):
@@ -27,7 +31,7 @@ def xp(request):
 
 @pytest.fixture(autouse=True)
 def _on_the_device(request):
-    if request.config.getoption("device") == "cpu" or request.module.__name__.startswith("test_gpu"):
+    if request.config.getoption("device") == "cpu" or _CHOOSES_ITS_DEVICE.search(request.node.nodeid):
         yield
         return
     with _cupy(request), devices.running_on("cuda"):

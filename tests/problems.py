@@ -138,7 +138,7 @@ class Bumps:
     def _features(self, theta, X):
         weights, centre = np.split(theta, [np.prod(self.shape)])
         bump = np.exp(-((X - centre) ** 2).sum(axis=1) / 2)
-        return weights.reshape(self.shape), centre, np.column_stack([np.ones(len(X)), X, bump])
+        return weights.reshape(self.shape), centre, np.column_stack([np.ones_like(bump), X, bump])
 
     def forward(self, theta, X):
         weights, _, features = self._features(theta, X)

@@ -109,7 +109,7 @@ class LogisticRegression(ScoreClassifier):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self.device != "cuda"
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
