@@ -39,6 +39,18 @@ def _on_the_device(request):
 
 
 @pytest.fixture
+def in_small_pieces(monkeypatch):
+    """A call after which every file is large, and is cut every few thousand bytes."""
+
+    def shrink():
+        monkeypatch.setattr("oddsmith.data.files.opening.LARGE_BYTES", 0)
+        monkeypatch.setattr("oddsmith.data.files.cutting.PIECE_BYTES", 20_000)
+        monkeypatch.setattr("oddsmith.data.files.content.SPILLED_BYTES", 1_000)
+
+    return shrink
+
+
+@pytest.fixture
 def tables():
     """A folder of public tables, which the project cannot ship."""
     if not TABLES.is_dir():

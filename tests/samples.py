@@ -49,3 +49,25 @@ def trips(n_rows, seed=0):
         "noise": random.normal(size=n_rows),
     }
     return pd.DataFrame(table | {"mode": np.array(["car", "bus", "bike"])[mode]}), minutes
+
+
+def orders(n_rows=3_000):
+    """A table sorted by its label, with gaps, an ID, dates, amounts as text, and a level in the last rows alone."""
+    random = np.random.default_rng(0)
+    size, delay, shop = random.normal(50, 10, n_rows), random.exponential(3, n_rows), random.integers(4, size=n_rows)
+    scores = np.column_stack([np.ones(n_rows), (size - 50) / 10 + (shop == 1), delay / 3 - 1.5 - (shop == 2)])
+    frame = pd.DataFrame(
+        {
+            "order": [f"A{number:06}" for number in random.permutation(n_rows)],
+            "size": size.round(4),
+            "delay": np.where(random.random(n_rows) < 0.1, np.nan, delay.round(2)),
+            "shop": np.array(["north", "south", "east", None])[shop],
+            "day": (np.datetime64("2024-01-01") + random.integers(200, size=n_rows)).astype(str),
+            "price": [f"${value:,.2f}" for value in random.lognormal(6, 1, n_rows)],
+            "copies": random.integers(4, size=n_rows),
+            "gift": random.random(n_rows) < 0.3,
+            "fate": np.array(["kept", "lost", "returned"])[(scores + random.gumbel(size=scores.shape)).argmax(axis=1)],
+        }
+    ).sort_values("fate", kind="stable", ignore_index=True)
+    frame.loc[n_rows - 9 :, "shop"] = "online"
+    return frame

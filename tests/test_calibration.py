@@ -10,11 +10,13 @@ from sklearn.metrics import log_loss
 import oddsmith as od
 from oddsmith.data.labelled import Labelled
 from oddsmith.generative.levels import Levels
-from oddsmith.generative.training import Training
+from oddsmith.generative.training import Layout, Training
 
 
 def held_out(model, X, y, weight=None):
-    training = Training(Labelled.of(X, y, weight), model._form)
+    training = Training(
+        Layout((table := Labelled.of(X, y, weight)).schema), table.classes, table.source(), table.counted, model._form
+    )
     codes, target, own, logs = model._fit_measurements(training)[1](np.ones(len(training.classes)))
     Levels.fit(training, 1).add_held_out(logs, codes, target, own)
     return logs.T

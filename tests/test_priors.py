@@ -104,7 +104,7 @@ def test_the_automatic_laplace_prior_is_not_fooled_by_rare_levels():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_each_priors_gradient_matches_finite_differences(prior, function, n_classes):
     random = np.random.default_rng(0)
-    task, _ = od.LogisticRegression()._task(*mixed(0, 300, n_classes), random.uniform(0.5, 2, 300))
+    task, *_ = od.LogisticRegression()._task(*mixed(0, 300, n_classes), random.uniform(0.5, 2, 300))
     loss = loss_of(task, function._expansion(task))
     evaluate = FirthLoss(loss, task.worth).evaluate if prior == "firth" else loss.evaluate
     l1 = random.uniform(0, 30, loss.size) if prior == "laplace" else None

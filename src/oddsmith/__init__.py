@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from oddsmith.conditional.distribution import Distribution as Distribution
     from oddsmith.conditional.estimator import ConditionalDensity as ConditionalDensity
     from oddsmith.data.drift import drift as drift
-    from oddsmith.data.files.scan import scan as scan
+    from oddsmith.data.files.opening import scan as scan
     from oddsmith.decision.base_rate import correct_base_rate as correct_base_rate
     from oddsmith.decision.costs import Decision as Decision
     from oddsmith.decision.costs import decide as decide
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from oddsmith.errors import InputError as InputError
     from oddsmith.errors import LeftOutWarning as LeftOutWarning
     from oddsmith.errors import ModelFileError as ModelFileError
+    from oddsmith.errors import SampleWarning as SampleWarning
     from oddsmith.generative.bayes import BayesClassifier as BayesClassifier
     from oddsmith.generative.gaussian import LDA as LDA
     from oddsmith.generative.gaussian import QDA as QDA
@@ -82,6 +83,7 @@ _HOMES = {
     "Newton": "optimize.optimizers",
     "Polynomial": "discriminative.functions.polynomial",
     "QDA": "generative.gaussian",
+    "SampleWarning": "errors",
     "SeparationWarning": "discriminative.separation",
     "Spline": "discriminative.functions.spline",
     "Stop": "optimize.stopping",
@@ -97,7 +99,7 @@ _HOMES = {
     "plot_decision_regions": "report.regions",
     "plot_effects": "report.effects",
     "save": "store",
-    "scan": "data.files.scan",
+    "scan": "data.files.opening",
     "search_step": "optimize.minimize",
 }
 __all__ = list(_HOMES)

@@ -18,6 +18,7 @@ class InputError(ValueError):
     """
 
     file: str | None = None
+    part = 0  # of a table in parts, while `row` still counts from that part's start
 
     def __init__(
         self, problem: str, *, column: str | None = None, row: int | None = None, options: Sequence[Option] = ()
@@ -73,6 +74,10 @@ class DivergenceError(InputError):
 
 class LeftOutWarning(UserWarning):
     """Something was left out: a column that cannot help to predict, such as an ID, or a file's title or empty rows."""
+
+
+class SampleWarning(UserWarning):
+    """A table is too large for memory, and a model that needs its rows there was given a random sample."""
 
 
 class DriftWarning(UserWarning):

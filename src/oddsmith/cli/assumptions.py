@@ -15,6 +15,7 @@ from oddsmith.data.column import Column
 from oddsmith.data.dates import FIRST_FIELDS
 from oddsmith.data.labels import may_be_amounts
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
+from oddsmith.data.parts.stored import Stored
 from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
@@ -71,6 +72,8 @@ def _target(model: Any, profile: Profile, training: Training, why_event: str) ->
 def _profile(model: Any, training: Training) -> Profile:
     if isinstance(model, ScoreClassifier):
         return model.profile_
+    if isinstance(training.features, Stored):
+        return profile_of(training.features.source(), model.schema_, len(training.classes))
     features = model.schema_.encode(as_table(training.features), type(model).__name__)
     target = np.zeros(features.n_rows, np.uint32)
     if training.task is Task.CLASSIFICATION:
@@ -80,11 +83,15 @@ def _profile(model: Any, training: Training) -> Profile:
 
 def rows_in_words(training: Training) -> str:
     used = int(training.class_rows.sum())
-    skipped = len(training.labels) - used
+    skipped = training.n_rows - used
     absent = "with no label" if training.task is Task.CLASSIFICATION else "with no target"
     reasons = {absent: training.unlabelled, "with zero weight": skipped - training.unlabelled}
     detail = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
-    return f"{used:,} used, {skipped:,} skipped" + (f" ({detail})" if skipped else "")
+    return (
+        f"{used:,} used, {skipped:,} skipped"
+        + f" ({detail})" * bool(skipped)
+        + f", in {training.sample}" * bool(training.sample)
+    )
 
 
 def _classes(model: Any, profile: Profile, training: Training) -> str:

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
-from oddsmith.cli.console import working
 from oddsmith.cli.costs import CostOptions, no_event
 from oddsmith.cli.scoring import Scoring
 from oddsmith.data.target import find_class
@@ -53,7 +52,7 @@ class Classified:
         added = self.scoring.added
         width = self._model.coef_.size if is_linear else self._model.n_features_in_ * len(self._classes)
         step = max(_REASON_CELLS // max(width, 1), 1)
-        with working("Finding reasons"):
+        with self.scoring.working("Finding reasons"):
             runs = (encoded.at(np.arange(start, min(start + step, n_rows))) for start in range(0, n_rows, step))
             parts = [self._model.reasons(run.table).top(count, self.event if for_event else None) for run in runs]
         names, amounts = (np.concatenate(each) for each in zip(*parts, strict=True))

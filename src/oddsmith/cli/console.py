@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -17,8 +17,10 @@ from oddsmith.errors import InputError, LeftOutWarning
 from oddsmith.tabulate import printable
 
 if TYPE_CHECKING:
+    from oddsmith.data.files.large import LargeScan
     from oddsmith.data.files.scan import Scan
 
+_NAMED = ""  # An error's file, once its message has that.
 _NO_FONT = "no installed font has some of the letters in the picture; install one for their script, such as Noto"
 _FEATURES = {"logistic": "oddsmith.discriminative.logistic", "density": "oddsmith.density.view"}
 # Every module with a kernel, in groups that share few of them.
@@ -66,13 +68,19 @@ def working(activity: str) -> Iterator[None]:
 
 
 @contextmanager
-def about(source: "Path | str | Scan") -> Iterator[None]:
+def about(source: "Path | str | Scan | LargeScan") -> Iterator[None]:
     """Name the file in any complaint about input."""
     try:
         yield
     except InputError as error:
-        is_name = isinstance(source, Path | str)
-        raise InputError(f"{source}: {error.describe()}" if is_name else cast("Scan", source).describe(error)) from None
+        if error.file == _NAMED:
+            raise
+        if isinstance(source, Path | str):
+            named = InputError(f"{error.file or source}: {error.describe()}")
+        else:
+            named = InputError(source.describe(error))
+        named.file = _NAMED
+        raise named from None
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import inspect
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from oddsmith.cli.parameters import set_parameters
 from oddsmith.cli.training import Roles, choose_event, read_training
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.files.options import Reading
+from oddsmith.data.files.scan import Scan
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.target import find_class
 from oddsmith.errors import InputError
@@ -30,13 +31,14 @@ class Contest:
         self, path: Path, reading: Reading, roles: Roles, task: Task | None, group: str | None, time: str | None
     ) -> None:
         self.training = training = read_training(path, reading, roles, task, None, group)
+        self._source = source = cast(Scan, training.source)
         self._splitting: dict[str, Any] = {}
         with about(training.source), working(f"Reading {training.source}"):
             for parameter, name in {"groups": group, "time": time}.items():
                 if name is not None:
                     if (name := training.source.find(name)) == training.roles.target:
                         raise InputError("two options name it, and a column has one role", column=name)
-                    self._splitting[parameter] = training.source.table([name])
+                    self._splitting[parameter] = source.table([name])
             self._table = Encoded(*infer_schema(training.features)).table
 
     def run(
@@ -56,7 +58,7 @@ class Contest:
             if costs.words:
                 event = None if settings["positive"] is None else find_class(training.classes, settings["positive"])
                 totals = training.class_rows.astype(np.float64)
-                settings["cost"] = costs.read(training.source, training.source.numbers, training.classes, totals, event)
+                settings["cost"] = costs.read(self._source, self._source.numbers, training.classes, totals, event)
         settings |= self._splitting | {"folds": folds, "task": training.task, "random_state": seed}
         with about(training.source), working("Comparing"), stdout_to_stderr():
             comparison = compare(self._table, training.labels, models, sample_weight=training.weight, **settings)

@@ -1,13 +1,15 @@
 """Costs as the commands take them: each a number or a column's name, in options or in a file."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import numpy as np
 import typer
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.cli.console import about
+from oddsmith.cli.console import about, note
 from oddsmith.cli.reading import read_input
 from oddsmith.data.cells import Text, as_text
 from oddsmith.data.column import Column, Kind
@@ -18,7 +20,7 @@ from oddsmith.data.target import find_class
 from oddsmith.data.units import resembles_number
 from oddsmith.data.values import to_numbers
 from oddsmith.decision.plan import Costs
-from oddsmith.errors import InputError, listed, no_such_column
+from oddsmith.errors import InputError, counted, listed, no_such_column
 from oddsmith.tabulate import Grid
 
 _MOST_CELLS, _SHOWN_CLASSES = 1 << 28, 12
@@ -43,6 +45,32 @@ def cost_of_rows(source: Scan, numbers: Numbers, column_or_number: str, option: 
     return costs
 
 
+class Gaps(NamedTuple):
+    """In some rows: for each cost that any of them lacks, how many do, and the first."""
+
+    n_rows: int
+    by_cost: dict[str, tuple[int, int]]
+
+
+def gaps_in(costs: dict[str, Floats], n_rows: int) -> Gaps:
+    unknown = {given: np.flatnonzero(np.isnan(values)) for given, values in costs.items()}
+    return Gaps(n_rows, {given: (rows.size, int(rows[0])) for given, rows in unknown.items() if rows.size})
+
+
+def warn_of_gaps(parts: Iterable[Gaps], treatment: str) -> None:
+    counts, firsts, start = Counter[str](), dict[str, int](), 0
+    for n_rows, by_cost in parts:
+        for given, (count, first) in by_cost.items():
+            counts[given] += count
+            firsts.setdefault(given, start + first)
+        start += n_rows
+    for given, count in counts.items():
+        note(
+            f"warning: the cost {given!r} is missing in {counted(count, 'row')}, first in row "
+            f"{firsts[given] + 1}. A row with no cost {treatment}."
+        )
+
+
 class CostOptions:
     """`words` are the costs as typed, any of which may name a column. `read` leaves each one's `values`."""
 
@@ -56,7 +84,7 @@ class CostOptions:
         if file is not None:
             if self.words:
                 raise typer.BadParameter("give --costs, or --miss-cost and --review-cost, but not both.")
-            table = read_input(file, Reading(decimal=reading.decimal, totals="keep"))
+            table = cast(Scan, read_input(file, Reading(decimal=reading.decimal, totals="keep"), whole=True))
             with about(file):
                 self._actions, self._cells = _read_cost_file(table)
                 self._amounts = _amounts(table, self._cells)
@@ -103,8 +131,13 @@ class CostOptions:
         for k, cells in enumerate(by_class):
             for action, cell in enumerate(cells):
                 matrix[:, action, k] = self.values[cell]
-        usual = int(np.where(np.arange(len(classes)) == event, 0, totals).argmax())
-        return Costs(self._actions, matrix).with_idle_first(usual)
+        return self.with_idle_first(Costs(self._actions, matrix), totals, event)
+
+    def with_idle_first(self, costs: Costs, totals: Floats, event: int | None) -> Costs:
+        if self.file is None:
+            return costs
+        usual = int(np.where(np.arange(len(totals)) == event, 0, totals).argmax())
+        return costs.in_order(self._actions).with_idle_first(usual)
 
     def _by_class(self, classes: Array) -> list[list[str]]:
         found: dict[int, list[str]] = {}

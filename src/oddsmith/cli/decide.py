@@ -1,5 +1,7 @@
 """`oddsmith decide`"""
 
+from functools import partial
+
 import typer
 
 from oddsmith.cli.console import load_kernels
@@ -43,7 +45,8 @@ def decide(
     """Choose what is expected to cost least: an action for each row, or how much to allow for a number."""
     check_destination(output, *filter(None, [costs]))
     load_kernels()
-    from oddsmith.cli.actions import choose_actions, choose_amounts
+    from oddsmith.cli.actions import choose_actions
+    from oddsmith.cli.amounts import choose_amounts
     from oddsmith.cli.classified import Classified
     from oddsmith.cli.costs import CostOptions
     from oddsmith.cli.scoring import Scoring
@@ -56,7 +59,7 @@ def decide(
     )
     if scoring.is_of_classes:
         options.check(needed=True)
-        choose_actions(scoring, Classified(scoring, base_rate, positive), options, reasons, target)
+        choose_actions(scoring, partial(Classified, base_rate=base_rate, positive=positive), options, reasons, target)
     elif over_cost is None or under_cost is None:
         raise typer.BadParameter(f"{model} needs both --over-cost and --under-cost.")
     else:

@@ -27,7 +27,7 @@ def explain(
     load_kernels()
     from oddsmith.cli.contents import contents
     from oddsmith.cli.effects import effect_charts, picture
-    from oddsmith.data.files.writing import output_format, write_table
+    from oddsmith.data.files.writing import Frames, output_format, write_table
     from oddsmith.discriminative.classifier import ScoreClassifier
     from oddsmith.settings import number_in
     from oddsmith.store import load
@@ -52,7 +52,7 @@ def explain(
             with working("Drawing"), replacing(plot) as file:
                 file.write(picture(fitted, level, plot.suffix.lower()[1:]))
     if output is not None:
-        write_table(summary.to_frame(), output)
+        write_table(Frames.of(summary.to_frame()), output)
     print(summary, end="\n\n")
     hint = "none; pass --plot FILE for a picture" + " with intervals" * (not is_blend)
     print_columns([*charts, ("", ""), ("Plot", str(plot or hint))])

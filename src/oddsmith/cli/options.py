@@ -8,10 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from oddsmith.data.files.options import STANDARD_STREAM
+from oddsmith.data.files.paths import is_several, matching
 from oddsmith.errors import InputError
 from oddsmith.selection.catalogue import Task
 
-_TABLE = "A CSV, TSV, Parquet, Arrow, xlsx or JSON Lines file, or - for standard input"
+_TABLE = "A CSV, TSV, Parquet, Arrow, xlsx or JSON Lines file; a folder or a quoted pattern; or - for standard input"
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `oddsmith fit`.")]
@@ -97,7 +98,8 @@ def check_stdout(*inputs: Path) -> None:
 
 
 def _is_among(status: os.stat_result, inputs: tuple[Path, ...]) -> bool:
-    present = [path for path in inputs if path == STANDARD_STREAM or path.exists()]
+    files = (file for path in inputs for file in (matching(path) if is_several(path) else [path]))
+    present = [path for path in files if path == STANDARD_STREAM or path.exists()]
     return any(os.path.samestat(status, os.fstat(0) if path == STANDARD_STREAM else path.stat()) for path in present)
 
 

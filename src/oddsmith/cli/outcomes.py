@@ -3,12 +3,15 @@
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, how_many
-from oddsmith.cli.console import about
+from oddsmith.cli.console import about, note
 from oddsmith.cli.scoring import Scoring
 from oddsmith.data.cells import as_text, label_of
 from oddsmith.data.spelling import are_booleans, is_missing, level_key, level_value, match_names, parse_boolean
 from oddsmith.data.target import find_class
+from oddsmith.decision.realised import Rule
 from oddsmith.errors import InputError, counted, listed
+from oddsmith.report.wording import rules_grid
+from oddsmith.tabulate import printable
 
 _BLANK, _FOREIGN = -1, -2
 
@@ -31,6 +34,15 @@ class Outcomes:
             self.values = values
             if blank.any():
                 self.notes.append(f"{counted(blank.sum(), 'row')} with no {self.name!r} cannot be checked.")
+
+    def print_realised(self, rules: list[Rule], notes: list[str], acted_on: str | None, stands_for: float) -> None:
+        """If the rows are a sample, each `stands_for` so many of the table's."""
+        if rules:
+            note(f"\n{rules_grid(rules, acted_on, f'Realised cost, by the column {self.name!r}')}")
+        if stands_for > 1 and (rules or notes):
+            note(f"Outcomes are checked on a random 1 in {stands_for:,.1f} rows, and costs are scaled up to all.")
+        for line in notes:
+            note(printable(line))
 
     def _classes(self, scoring: Scoring, name: str) -> Array:
         text, classes = as_text(scoring.source.cells(name, as_labels=True)), scoring.model.classes_

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.cli.actions import amount_costs, cheapest_amounts
+from oddsmith.cli.amounts import amount_costs, cheapest_amounts
 from oddsmith.cli.classified import Classified
 from oddsmith.cli.console import about, note, working
 from oddsmith.cli.costs import CostOptions

@@ -1,10 +1,10 @@
 """`oddsmith predict`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from oddsmith.cli.console import load_kernels, note, working
+from oddsmith.cli.console import load_kernels, note
 from oddsmith.cli.options import BaseRate, ModelFile, Positive, Reasons, Results, Rows, Strict
 from oddsmith.data.files.options import AS_IT_COMES, STANDARD_STREAM, Reading
 from oddsmith.errors import counted
@@ -33,6 +33,7 @@ def predict(
     from oddsmith.cli.classified import Classified
     from oddsmith.cli.forecasts import SUMMARY, answer, questions
     from oddsmith.cli.scoring import Scoring
+    from oddsmith.cli.streaming import Streaming
 
     asked = questions(quantile or [], interval or [], below or [], above or [])
     scoring = Scoring(model, data, output, reading, strict)
@@ -40,12 +41,22 @@ def predict(
         {"--base-rate": base_rate, "--positive": positive, "--reasons": reasons},
         {"--quantile": quantile, "--interval": interval, "--below": below, "--above": above},
     )
-    if scoring.is_of_classes:
-        Classified(scoring, base_rate, positive).add_reasons(reasons, for_event=False)
+
+    def add_columns(scoring: Scoring) -> tuple[dict[str, Any], None]:
+        if scoring.is_of_classes:
+            Classified(scoring, base_rate, positive).add_reasons(reasons, for_event=False)
+        else:
+            rows = scoring.score("predict_distribution")
+            with scoring.working("Predicting"):
+                scoring.added += answer(rows, SUMMARY + asked)
+        return {}, None
+
+    if (large := scoring.read()) is None:
+        add_columns(scoring)
+        scoring.write()
+        n_rows = len(scoring.source)
     else:
-        rows = scoring.score("predict_distribution")
-        with working("Predicting"):
-            scoring.added += answer(rows, SUMMARY + asked)
-    scoring.write()
+        (streaming := Streaming(scoring, large, add_columns)).write_at_once()
+        n_rows = streaming.n_rows
     if output not in (None, STANDARD_STREAM):
-        note(f"Scored {counted(len(scoring.source), 'row')} into {output}.")
+        note(f"Scored {counted(n_rows, 'row')} into {output}.")

@@ -14,7 +14,9 @@ from oddsmith.data.files.options import ARROW, PARQUET, SUFFIXES, Reading, name_
 from oddsmith.errors import InputError
 
 if TYPE_CHECKING:
+    from oddsmith.data.files.large import LargeScan
     from oddsmith.data.files.scan import Scan
+    from oddsmith.data.parts.sample import Sample
 
 _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "sheet": (str, "NAME", "A workbook's sheet, by its name or its number."),
@@ -55,13 +57,27 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
     return with_options
 
 
-def read_input(path: Path, reading: Reading, text_columns: Collection[str] | None = None) -> "Scan":
-    from oddsmith.data.files.scan import Scan
+def read_input(
+    path: Path, reading: Reading, text_columns: Collection[str] | None = None, whole: bool = False
+) -> "Scan | LargeScan":
+    from oddsmith.data.files.large import LargeScan
+    from oddsmith.data.files.opening import open_table
 
     check_stdout(path)
     name, is_binary = name_of_file(path), SUFFIXES.get(suffix_of(path)) in (PARQUET, ARROW)
     with about(name), quiet_stderr() if is_binary else working(f"Reading {name}"):
-        table = Scan.of_file(path, reading, text_columns)
-    for line in table.notes:
-        note(f"{table}: {line}.")
+        table = open_table(path, reading, text_columns, whole)
+    if isinstance(table, LargeScan):
+        table.say = lambda line: note(f"{line}.")
+    else:
+        for line in table.notes:
+            note(f"{table}: {line}." if table.place is None else f"{line}.")
     return table
+
+
+def sampled(table: "LargeScan", target: str | None = None) -> "Sample":
+    """Rows that fit in memory, with more of a rare class of `target`. Its `X` is a `Scan`."""
+    from oddsmith.data.parts.sample import sample_of
+
+    with about(table), working(f"Sampling {table}"):
+        return sample_of(table if target is None else table.with_labels(target, None), by_class=target is not None)

@@ -57,6 +57,7 @@ def report(
     from oddsmith.cli.classified import Classified
     from oddsmith.cli.costs import CostOptions
     from oddsmith.cli.pages import page_for_classes, page_for_number
+    from oddsmith.cli.reading import sampled
     from oddsmith.cli.scoring import Scoring
 
     options = CostOptions(miss_cost, review_cost, costs, budget, reading)
@@ -65,6 +66,15 @@ def report(
     scoring.check_options(options.options | {"--base-rate": base_rate, "--positive": positive}, amounts)
     if scoring.is_of_classes:
         options.check(needed=False)
+    if (large := scoring.read()) is not None:
+        scoring.source = (sample := sampled(large)).X
+        if not sample.is_whole:
+            scoring.source.name = (
+                f"a random sample of the {sample.n_rows:,} rows of {large.name.replace('/', ' ').strip()}"
+            )
+            options.budget = budget and round(budget * sample.size / sample.n_rows)
+            note(f"The report is on {sample.in_words()}. Its counts, costs and budget are the sample's.")
+    if scoring.is_of_classes:
         page = page_for_classes(Classified(scoring, base_rate, positive), options, target)
     else:
         page = page_for_number(scoring, {option: cost for option, cost in amounts.items() if cost is not None}, target)

@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
@@ -16,9 +18,10 @@ from oddsmith.cli.typed_row import file_among, typed_row
 from oddsmith.data.column import Kind
 from oddsmith.data.drift import Drift, find_drift
 from oddsmith.data.encoded import Encoded
+from oddsmith.data.files.large import LargeScan
 from oddsmith.data.files.options import CSV, STANDARD_STREAM, Reading
 from oddsmith.data.files.scan import Scan
-from oddsmith.data.files.writing import output_format, with_numbers_parsed, write_csv, write_table
+from oddsmith.data.files.writing import Frames, output_format, with_numbers_parsed, write_csv, write_table
 from oddsmith.data.spelling import match_names
 from oddsmith.data.table import Table, unused_name
 from oddsmith.errors import InputError, counted
@@ -56,6 +59,8 @@ class Scoring:
         # Costs and outcomes were written by the same hands as the model's columns.
         self._reading = replace(reading, missing=(*reading.markers, *self.model.schema_.columns[0].notation.missing))
         self.added: list[pl.Series] = []
+        self._typed: Table | None = None
+        self._is_part, self._renamed = False, set[str]()
 
     def check_options(self, for_classes: dict[str, Any], for_numbers: dict[str, Any]) -> None:
         if self.is_of_classes:
@@ -63,19 +68,39 @@ class Scoring:
         else:
             refuse_options(for_classes, f"a model of classes, and {self.model_file} predicts a number")
 
-    def score(self, method: str) -> Any:
-        """Read the rows, check them against the training rows, and give them to one of the model's methods."""
+    def read(self) -> LargeScan | None:
+        """Read the rows, or give them back if they are too many to hold."""
         if self._file is None:
-            self.source, table = typed_row(self._words, self.model, self._others, self._reading)
+            self.source, self._typed = typed_row(self._words, self.model, self._others, self._reading)
+        elif isinstance(source := read_input(self._file, self._reading), LargeScan):
+            return source
         else:
-            self.source = read_input(self._file, self._reading)
-            table = self._table_of(self.source)
-        with about(self.source), working(f"Scoring {self.source}"):
-            schema = self.model.schema_
+            self.source = source
+        return None
+
+    def on(self, rows: Scan | None) -> Self:
+        """The same scoring of one part of a table. It says nothing itself."""
+        other = copy(self)
+        other.added, other._is_part = [], True
+        if rows is not None:
+            other.source = rows
+        return other
+
+    def working(self, activity: str) -> AbstractContextManager[None]:
+        return nullcontext() if self._is_part else working(activity)
+
+    def table(self) -> Table:
+        return self._table_of(self.source) if self._typed is None else self._typed
+
+    def score(self, method: str) -> Any:
+        """Check the rows against the training rows, and give them to one of the model's methods."""
+        with about(self.source), self.working(f"Scoring {self.source}"):
+            schema, table = self.model.schema_, self.table()
             self.encoded = Encoded(schema, schema.encode(table, "the model"))
             self.drifts = find_drift(self.model, table, self.encoded.features)
             scores = getattr(self.model, method)(self.encoded.table)
-        self._report(self.drifts)
+        if not self._is_part:
+            self.report(self.drifts, self.source, len(self.source))
         return scores
 
     def numbers(self, name: str) -> Floats:
@@ -96,32 +121,48 @@ class Scoring:
         rest = [name for at, name in enumerate(present) if at not in others]
         return source.table(next((names for names in (named, rest) if len(names) == len(schema.names)), present))
 
-    def _report(self, drifts: list[Drift]) -> None:
+    def report(self, drifts: list[Drift], source: Scan | LargeScan, n_rows: int) -> None:
         for found in drifts[:_MOST_DRIFTS]:
-            first = f"; first in row {found.first_row + 1:,}" * (found.rows < len(self.source))
-            note(printable(f"warning: {self.source}: {found}{first}"))
+            first = f"; first in row {found.first_row + 1:,}" * (found.rows < n_rows)
+            note(printable(f"warning: {source}: {found}{first}"))
         if len(drifts) > _MOST_DRIFTS:
-            note(f"warning: {self.source}: and {len(drifts) - _MOST_DRIFTS:,} more such differences from training")
+            note(f"warning: {source}: and {len(drifts) - _MOST_DRIFTS:,} more such differences from training")
         if self._strict and drifts:
             columns = counted(len({found.column for found in drifts}), "column")
-            raise InputError(f"{self.source} differs from training in {columns}, so --strict writes nothing")
+            raise InputError(f"{source} differs from training in {columns}, so --strict writes nothing")
         if self._strict and any(column.seen is None for column in self.model.schema_.numeric):
             note(f"warning: {self.model_file} holds no training ranges or counts of blanks, so those go unchecked")
 
-    def write(self) -> None:
-        frame, present = self.source.frame, self.source.columns
-        if self._is_typed and self.source.is_text:
-            known = match_names([column.name for column in self.model.schema_.numeric], present).values()
-            frame = with_numbers_parsed(self.source, {present[at] for at in known})
-        for column in self.added:
-            if (name := unused_name(column.name, frame.columns)) != column.name:
-                note(f"{self.source} already has a column {column.name!r}, so the new one is {name!r}.")
+    @property
+    def must_wait(self) -> bool:
+        """Whether nothing can be written until every row is scored."""
+        return self._strict or self._is_typed
+
+    def typed_input(self) -> pl.DataFrame:
+        """The input's columns, as the output holds them."""
+        if not (self._is_typed and self.source.is_text):
+            return self.source.frame
+        present = self.source.columns
+        known = match_names([column.name for column in self.model.schema_.numeric], present).values()
+        return with_numbers_parsed(self.source, {present[at] for at in known})
+
+    def with_added(self, frame: pl.DataFrame, added: list[pl.Series]) -> pl.DataFrame:
+        for column in added:
+            if (name := unused_name(column.name, frame.columns)) != column.name and name not in self._renamed:
+                note(f"{self._file or self.source} already has a column {column.name!r}, so the new one is {name!r}.")
+                self._renamed.add(name)
             frame = frame.hstack([column.alias(name)])
+        return frame
+
+    def write(self) -> None:
+        self.write_frames(Frames.of(self.with_added(self.typed_input(), self.added)), self.source)
+
+    def write_frames(self, frames: Frames, source: Scan | LargeScan) -> None:
         if self._output is None:
             sys.stdout.flush()
-            with about(self.source):
-                write_csv(frame, sys.stdout.buffer)
+            with about(source):
+                write_csv(frames, sys.stdout.buffer)
             sys.stdout.buffer.flush()
             return
-        with about(self.source), working(f"Writing {self._output}"):
-            write_table(frame, self._output)
+        with about(source), working(f"Writing {self._output}"):
+            write_table(frames, self._output)

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from oddsmith.data.files.options import SUFFIXES, Reading, suffix_of
+from oddsmith.data.files.paths import matching
 from oddsmith.data.files.scan import Scan
 from oddsmith.data.polars_cells import frame_of
 from oddsmith.data.table import Table
@@ -17,7 +18,9 @@ from oddsmith.errors import InputError, listed, no_such_column
 def file_among(words: list[str]) -> Path | None:
     """None if the words are a row. A file may have = in its name, as the folders of a partitioned table do."""
     first = Path(words[0])
-    if len(words) == 1 and ("=" not in words[0] or suffix_of(first) in SUFFIXES or os.access(first, os.F_OK)):
+    if len(words) == 1 and (
+        "=" not in words[0] or suffix_of(first) in SUFFIXES or os.access(first, os.F_OK) or matching(first)
+    ):
         return first
     for word in words:
         if "=" not in word:

@@ -16,9 +16,10 @@ from oddsmith.conditional.outcome import Outcome, is_auto, read_target
 from oddsmith.conditional.recipe import Recipe
 from oddsmith.data.drift import checked_features
 from oddsmith.data.estimator import TableEstimator
+from oddsmith.data.in_parts import fitted_to_a_sample, part_by_part
 from oddsmith.data.labelled import named_columns, training_schema, weighted_table
 from oddsmith.data.schema import Schema
-from oddsmith.data.table import as_table
+from oddsmith.data.table import as_table, is_parted
 from oddsmith.decision.amounts import best_answer_for
 from oddsmith.density.saved import parameters_from, plain_parameters
 from oddsmith.devices import is_on_gpu, is_using_gpu, to_host
@@ -78,6 +79,8 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
         """Whole-number weights equal repeated rows."""
         best_answer_for(self.loss)
         recipe = Recipe.of(self.density, self.trend)
+        if is_parted(X):
+            return fitted_to_a_sample(self, X, y, sample_weight, by_class=False)
         X, y, sample_weight = named_columns(X, y, sample_weight, is_number=True)
         table, weight = weighted_table(to_host(X), sample_weight)
         name, values = read_target(to_host(y), table.n_rows, weight)
@@ -114,6 +117,7 @@ class ConditionalDensity(RegressorMixin, TableEstimator):
             placing = Placing("cuda" if is_using_gpu() else "cpu", X[:0] * 0 if is_on_gpu(X) else None)
         return Distribution(forecaster, as_columns(features, self.schema_), self.target_name_, placing)
 
+    @part_by_part
     def predict(self, X: Any) -> Floats:
         """The answer of least expected `loss`."""
         return getattr(self.predict_distribution(X), best_answer_for(self.loss))()

@@ -7,7 +7,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from oddsmith.arrays import Array
+from oddsmith.data.in_parts import mean_over_parts
+from oddsmith.data.labelled import named_columns
 from oddsmith.data.schema import Schema
+from oddsmith.data.table import is_parted
 from oddsmith.devices import running_on, to_host
 
 
@@ -40,4 +43,12 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         """The share of rows whose likeliest class is right."""
         from sklearn.metrics import accuracy_score
 
+        def totals(X: Any, y: Any, weight: Any) -> tuple[float, float]:
+            X, y, weight = named_columns(X, y, weight)
+            weight = np.broadcast_to(1.0 if weight is None else np.asarray(weight), len(y))
+            return float(weight @ (np.ravel(y) == self.predict(X))), float(weight.sum())
+
+        if is_parted(X):
+            return mean_over_parts(X, y, sample_weight, totals)
+        X, y, sample_weight = named_columns(X, y, sample_weight)
         return accuracy_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight))

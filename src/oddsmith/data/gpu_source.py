@@ -48,7 +48,7 @@ class GpuSource(MemorySource):
         numbers = stacked(given, rows, np.float64).T if isinstance(given, list) else given[rows]
         numbers = to_gpu(numbers if numbers.dtype in _READ_AS_THEY_ARE else numbers.astype(np.float64))
         others = stacked(self._codes, rows, np.uint32), self._target[rows], self._weight[rows]
-        return Block(rows.start, cupy().ascontiguousarray(numbers), *map(to_gpu, others))
+        return Block(self.first_row + rows.start, cupy().ascontiguousarray(numbers), *map(to_gpu, others))
 
     def _block(self, index: int) -> Block:
         current_deadline().check()

@@ -43,7 +43,7 @@ def infer_schema(table: Table, keep_ids: bool = False) -> tuple[Schema, Features
     if table.matrix is not None and table.names is None:
         return _all_numbers(table.n_columns), Features(table.n_rows, table.matrix, [])
     columns, numbers, codes = [], [], []
-    for column, values in table.each(lambda position: _read_column(table, position, keep_ids), table.n_columns):
+    for column, values in table.each(lambda position: read_column(table, position, keep_ids), table.n_columns):
         if table.missing:
             column = column._replace(notation=column.notation._replace(missing=table.missing))
         columns.append(column)
@@ -62,7 +62,7 @@ def _all_numbers(n_columns: int) -> Schema:
     return Schema([Column(position_name(position), Kind.NUMBER) for position in range(n_columns)], named=False)
 
 
-def _read_column(table: Table, position: int, keep_ids: bool) -> tuple[Column, Array]:
+def read_column(table: Table, position: int, keep_ids: bool) -> tuple[Column, Array]:
     name = position_name(position) if table.names is None else table.names[position]
     declared = table.kinds.get(name)
     cells = table.cells(position, declared is Kind.CATEGORY)

@@ -1,17 +1,23 @@
 """A table with a target, as every predictor reads it, and classes as a model file holds them."""
 
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from oddsmith.arrays import Array, Codes, Floats
 from oddsmith.data.column import WHY_LEFT_OUT
+from oddsmith.data.gpu_source import source_for
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.seen import with_values_seen
-from oddsmith.data.table import Table, as_table, is_scan
-from oddsmith.data.target import read_classes, read_weights
-from oddsmith.errors import InputError, LeftOutWarning, listed, warn
+from oddsmith.data.source import MemorySource
+from oddsmith.data.table import Table, as_table, is_parted, is_scan
+from oddsmith.data.target import are_counts, name_of, read_classes, read_weights, rows_per_weight
+from oddsmith.errors import InputError, LeftOutWarning, counted, listed, warn
+
+if TYPE_CHECKING:
+    from oddsmith.data.parts.stored import Stored
 
 
 class Labelled(NamedTuple):
@@ -27,9 +33,41 @@ class Labelled(NamedTuple):
         classes, target = read_classes(y, table.n_rows, weight)
         return cls(*training_schema(table, weight), classes, target, weight)
 
+    @property
+    def counted(self) -> bool:
+        return are_counts(self.weight)
+
+    @property
+    def worth(self) -> float:
+        return rows_per_weight(self.weight)
+
+    def source(self, encode: Callable[[Features], Features] | None = None) -> MemorySource:
+        return source_for(self.features if encode is None else encode(self.features), self.target, self.weight)
+
+
+def labelled(X: Any, y: Any, sample_weight: Any, sparse: bool = False) -> "tuple[Labelled | Stored, str | None]":
+    """In memory or in parts, with the target's name."""
+    if not is_parted(X) and not hasattr(type(X), "source"):
+        X, y, sample_weight = named_columns(X, y, sample_weight)
+        return Labelled.of(X, y, sample_weight, sparse), name_of(y)
+    from oddsmith.data.parts.parted import parted
+    from oddsmith.data.parts.stored import Stored
+
+    if y is None and not isinstance(X, Stored):
+        raise InputError("fit requires y to be passed, but the target y is None")
+    table = X if isinstance(X, Stored) else Stored(parted(X, y, sample_weight))
+    assert table.labels is not None
+    if table.labels.n_blank:
+        warn(f"left out {counted(table.labels.n_blank, 'row')} with no {table.labels.name!r}", LeftOutWarning)
+    _warn_of_left_out(table.schema)
+    return table, name_of(y) and table.labels.name
+
 
 def named_columns(X: Any, y: Any, sample_weight: Any, is_number: bool | None = False) -> tuple[Any, Any, Any]:
     """The arguments of a fit. With a file from `scan`, the target and the weights may be given by name."""
+    if isinstance(y, str) and hasattr(X, "iloc") and hasattr(X, "columns"):
+        weight = X[sample_weight] if isinstance(sample_weight, str) else sample_weight
+        return X.drop(columns=[each for each in (y, sample_weight) if isinstance(each, str)]), X[y], weight
     return X.with_target(y, sample_weight, is_number) if is_scan(X) else (X, y, sample_weight)
 
 
@@ -42,9 +80,13 @@ def weighted_table(X: Any, sample_weight: Any, sparse: bool = False) -> tuple[Ta
 
 def training_schema(table: Table, weight: Floats | None) -> tuple[Schema, Features]:
     schema, features = infer_schema(table)
+    _warn_of_left_out(schema)
+    return schema if table.encoded else with_values_seen(schema, features, weight), features
+
+
+def _warn_of_left_out(schema: Schema) -> None:
     if schema.left_out:
         warn(f"left out of the model: {left_out_in_words(schema)}", LeftOutWarning)
-    return schema if table.encoded else with_values_seen(schema, features, weight), features
 
 
 def left_out_in_words(schema: Schema) -> str:

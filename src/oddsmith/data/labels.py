@@ -21,7 +21,7 @@ from oddsmith.errors import AmbiguousColumnError, InputError, LeftOutWarning, co
 Reader = Callable[[bool], Cells]  # of the column's cells, given whether they are wanted as labels
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
-_MOST_SPELLINGS = 20 * MAX_CLASSES
+MOST_SPELLINGS = 20 * MAX_CLASSES
 
 
 def why_a_number(read: Reader, name: str, has_weight: Array) -> str | None:
@@ -72,7 +72,7 @@ def read_amounts(read: Reader, name: str) -> tuple[pl.Series, Array]:
 def read_labels(read: Reader, name: str) -> tuple[Array, Array]:
     """Each row's class, and whether it has one. Spellings of a label that differ by case or padding are one."""
     text = as_text(cells := read(True))
-    if len(text.labels) > _MOST_SPELLINGS:
+    if len(text.labels) > MOST_SPELLINGS:
         raise InputError(f"its {len(text.labels):,} labels are past the limit of {MAX_CLASSES:,} classes", column=name)
     is_boolean = text.is_boolean if isinstance(cells, Text) else cells.dtype == bool
     classes = _typed_classes(text, name, is_boolean)

@@ -9,7 +9,7 @@ from oddsmith.arrays import Floats, Indices
 from oddsmith.data.block import Block
 from oddsmith.data.gpu_source import GpuSource
 from oddsmith.data.schema import Features
-from oddsmith.data.source import MemorySource, Source, Total
+from oddsmith.data.source import MemorySource, Source, Total, joined
 from oddsmith.devices import is_on_gpu
 
 _KEPT_CELLS = 1 << 19
@@ -59,16 +59,24 @@ class MappedSource:
     def gathered(self) -> MemorySource:
         """The same rows, derived once and held in memory."""
         tiles: list[Block] = self.fold(lambda tiles, tile: [*(tiles or ()), tile], list.__iadd__, self._width)
-        _, numbers, codes, target, weight = zip(*map(Block.on_host, tiles), strict=True)
-        features = Features(self.n_rows, np.concatenate(numbers), list(np.hstack(codes)))
+        _, numbers, codes, target, weight = joined(tiles)
         kind = GpuSource if is_on_gpu(tiles[0].numbers) else MemorySource
-        return kind(features, np.concatenate(target), np.concatenate(weight))
+        return kind(Features(self.n_rows, numbers, list(codes)), target, weight)
 
     def sample(self, class_rates: Floats) -> "MappedSource":
         return self._of(self._source.sample(class_rates))
 
     def take(self, rows: Indices) -> Block:
         return self._apply(self._source.take(rows))
+
+    def spread(self, class_rates: Floats, counted: bool, most: int) -> Indices:
+        return self._source.spread(class_rates, counted, most)
+
+    def lessened(self, rows: Indices, amounts: Floats) -> "MappedSource":
+        return self._of(self._source.lessened(rows, amounts))
+
+    def whole(self) -> Block:
+        return self._apply(self._source.whole())
 
     def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Block]:
         for block in self._source.shuffled(batch_size, random):

@@ -11,7 +11,7 @@ from oddsmith.data.levels import MISSING
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.source import MemorySource
 
-SAMPLED_ROWS, _MORE_ROWS, _ENOUGH_SIZES, _FEWEST_SIZES = 500, 20_000, 100, 10
+SAMPLED_ROWS, MORE_ROWS, _ENOUGH_SIZES, _FEWEST_SIZES = 500, 20_000, 100, 10
 _GOLDEN = (5**0.5 - 1) / 2
 _SHARES = np.array([[0.1], [0.5], [0.9]])
 _LEAST_REACH, _MOST_REACH = 2.0, 5.0
@@ -25,9 +25,17 @@ def with_values_seen(schema: Schema, features: Features, weight: Floats | None) 
     if not schema.named:
         return schema
     used = None if weight is None or weight.all() else weight.nonzero()[0]
-    source = MemorySource(features, None, None if used is None else weight)
-    low, high, blank = source.fold(_add, _merge, 1 + 0.5 * len(schema.numeric))
-    sample, n_rows = sample_of(features, SAMPLED_ROWS, used)[0], features.n_rows if used is None else len(used)
+    n_rows = features.n_rows if used is None else len(used)
+    return with_extremes_seen(schema, extremes_of(features, None if used is None else weight), n_rows, features, used)
+
+
+def extremes_of(features: Features, weight: Floats | None) -> Totals:
+    return MemorySource(features, None, weight).fold(_add, merged_extremes, 1 + 0.5 * len(features.columns))
+
+
+def with_extremes_seen(schema: Schema, extremes: Totals, n_rows: int, features: Features, used: Array | None) -> Schema:
+    """`features` may be an even sample of the rows."""
+    (low, high, blank), sample = extremes, sample_of(features, SAMPLED_ROWS, used)[0]
     with np.errstate(all="ignore"):  # An infinite value is for the fit to refuse.
         fences, sizes = _fences(schema, low, high, _quantiles(sample)), _sizes(features, sample, used)
         zeros = np.nan_to_num((sample == 0).sum(axis=0) / (sample == sample).sum(axis=0))
@@ -53,22 +61,22 @@ def _add(totals: Totals | None, block: Block) -> Totals:
         low[at], blank[at] = np.fmin.reduce(numbers[:, at], initial=np.inf), np.count_nonzero(np.isnan(numbers[:, at]))
     high = np.fmax.reduce(numbers, axis=0, initial=-np.inf)
     own: Totals = low, high, np.append(blank, [np.count_nonzero(column == MISSING) for column in codes])
-    return own if totals is None else _merge(totals, own)
+    return own if totals is None else merged_extremes(totals, own)
 
 
-def _merge(left: Totals, right: Totals) -> Totals:
+def merged_extremes(left: Totals, right: Totals) -> Totals:
     return np.minimum(left[0], right[0]), np.maximum(left[1], right[1]), left[2] + right[2]
 
 
 def sample_of(features: Features, count: int, among: Array | None = None) -> tuple[Floats, list[Array]]:
     """The numbers and the codes of at most so many rows, evenly spread."""
-    rows = _spread(features.n_rows, count, among)
+    rows = spread_rows(features.n_rows, count, among)
     numbers = features.numbers
     matrix = np.array([column[rows] for column in numbers], float).T if isinstance(numbers, list) else numbers[rows]
     return np.asarray(matrix, np.float64).reshape(len(rows), -1), [codes[rows] for codes in features.codes]
 
 
-def _spread(n_rows: int, count: int, among: Array | None) -> Array:
+def spread_rows(n_rows: int, count: int, among: Array | None) -> Array:
     """Even steps could fall in with a pattern in the rows, such as the days of the week."""
     n_rows = n_rows if among is None else len(among)
     rows = np.arange(min(count, n_rows))
@@ -81,7 +89,7 @@ def _sizes(features: Features, sample: Floats, used: Array | None) -> Floats:
     """A column that is mostly zero or blank needs more rows, and one with only a few other values has no usual size."""
     sizes, counts = size_quantiles(sample), (np.abs(sample) > 0).sum(axis=0)
     if len(sample) == SAMPLED_ROWS and len(sparse := np.flatnonzero(counts < _ENOUGH_SIZES)):
-        rows, columns = _spread(features.n_rows, _MORE_ROWS, used), features.columns
+        rows, columns = spread_rows(features.n_rows, MORE_ROWS, used), features.columns
         for at in sparse:
             values = np.abs(columns[at][rows].astype(np.float64))
             values = values[values > 0]

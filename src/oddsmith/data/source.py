@@ -1,6 +1,6 @@
 """Where blocks come from. A model sees only `Source`, never the rows themselves."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from oddsmith.data.block import Block
 from oddsmith.data.holdout import held_out_weights
 from oddsmith.data.schema import Features
 from oddsmith.devices import beside, is_on_gpu, namespace, to_host
-from oddsmith.kernels.sampling import choose_rows, spread_rows
+from oddsmith.kernels.sampling import choose_rows, progress_after, spread_rows
 from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
 
 Total = TypeVar("Total")
@@ -50,7 +50,16 @@ class Source(Protocol):
         """Rows chosen with the chance of their class's rate times their weight, reweighted to stand for all."""
 
     def take(self, rows: Indices) -> Block:
-        """The rows listed in rising order, as one block in host memory with no weights."""
+        """The rows listed in rising order, as one block in host memory."""
+
+    def spread(self, class_rates: Floats, counted: bool, most: int) -> Indices:
+        """As `evenly_spread`."""
+
+    def lessened(self, rows: Indices, amounts: Floats) -> "Source":
+        """With those amounts taken from those rows' weights."""
+
+    def whole(self) -> Block:
+        """All the rows, as one block in host memory."""
 
     def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Block]:
         """Every row that has weight, in a random order, in blocks of a whole number of batches."""
@@ -67,6 +76,8 @@ class Source(Protocol):
 
 class MemorySource:
     """Blocks of a table in memory. How it is cut depends on its shape alone, not on the number of threads."""
+
+    first_row = 0  # of a larger table, if this is a part of one
 
     def __init__(
         self, features: Features, target: Codes | None = None, weight: Floats | None = None, width: int = 0
@@ -99,7 +110,8 @@ class MemorySource:
             numbers = stacked(self._numbers, rows, np.float64).T
         elif not _is_ready(numbers := self._numbers[rows]):
             numbers = numbers.astype(np.float64)
-        return Block(rows.start, numbers, stacked(self._codes, rows, np.uint32), self._target[rows], self._weight[rows])
+        codes = stacked(self._codes, rows, np.uint32)
+        return Block(self.first_row + rows.start, numbers, codes, self._target[rows], self._weight[rows])
 
     def _block(self, index: int) -> Block:
         if (block := self._kept.get(index)) is None:
@@ -146,7 +158,9 @@ class MemorySource:
         def choose(index: int) -> Array:
             rows = self._rows(index)
             chosen = namespace(self._target).empty(rows.stop - rows.start, np.int64)
-            count = choose_rows(self._target[rows], self._weight[rows], rows.start, class_rates, chosen)
+            count = choose_rows(
+                self._target[rows], self._weight[rows], self.first_row + rows.start, class_rates, chosen
+            )
             return rows.start + chosen[:count]
 
         chosen = np.concatenate([choose(index) for index in range(self._n_blocks)])
@@ -155,10 +169,22 @@ class MemorySource:
         return type(self)(self.features_at(chosen), target, weight)
 
     def take(self, rows: Indices) -> Block:
-        return type(self)(self.features_at(rows), self._target[rows] if self._target.size else None).whole()
+        return self._at(rows, self._weight).whole()
 
     def _at(self, rows: Array, weight: Floats) -> Self:
-        return type(self)(self.features_at(rows), self._target[rows], weight[rows] if weight.size else None)
+        target = self._target[rows] if self._target.size else None
+        return type(self)(self.features_at(rows), target, weight[rows] if weight.size else None)
+
+    def weights(self) -> Floats:
+        return np.array(to_host(self._weight)) if self._weight.size else np.ones(self.n_rows)
+
+    def spread(self, class_rates: Floats, counted: bool, most: int, before: Floats | None = None) -> Indices:
+        weight = to_host(self._weight) if self._weight.size else None
+        return evenly_spread(to_host(self._target), weight, counted, class_rates, most, before)
+
+    def lessened(self, rows: Indices, amounts: Floats) -> Self:
+        np.subtract.at(weight := self.weights(), rows, amounts)
+        return type(self)(self._features, self._target, weight)
 
     def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Block]:
         weight = to_host(self._weight)
@@ -169,7 +195,7 @@ class MemorySource:
             yield part._encoded(slice(0, part.n_rows))
 
     def split(self, share: float, most: int, random: np.random.Generator) -> tuple[Self, Self]:
-        weight = to_host(self._weight) if self._weight.size else np.ones(self.n_rows)
+        weight = self.weights()
         held = held_out_weights(to_host(self._target), weight, min(share, most / self.n_rows), random)
         rest = type(self)(self._features, self._target, weight - held)
         return rest, self._at(held.nonzero()[0], held)
@@ -185,7 +211,6 @@ class MemorySource:
         return type(self)(self._features, self._target if self._target.size else None, self._weight, width)
 
     def whole(self) -> Block:
-        """All the rows as one block."""
         return self._encoded(slice(0, self.n_rows))
 
     def features_at(self, chosen: Array) -> Features:
@@ -203,10 +228,21 @@ class MemorySource:
         return Features(len(chosen), numbers, [codes[chosen] for codes in self._codes])
 
 
-def evenly_spread(target: Codes, weight: Floats | None, counted: bool, class_rates: Floats, most: int) -> Indices:
-    """An even share of each class's rows, at most `most` in all. If `counted`, a row may stand several times."""
+def evenly_spread(
+    target: Codes, weight: Floats | None, counted: bool, class_rates: Floats, most: int, before: Floats | None = None
+) -> Indices:
+    """An even share of each class's rows, at most `most` in all. If `counted`, a row may stand several times.
+
+    `before` is each class's count in earlier rows.
+    """
+    progress = np.zeros((3, len(class_rates))) if before is None else progress_after(before, 1 / class_rates)
     counts, chosen = NOTHING if weight is None else weight if counted else np.sign(weight), np.empty(most, np.int64)
-    return chosen[: spread_rows(target, counts, 1 / class_rates, np.zeros((3, len(class_rates))), chosen)]
+    return chosen[: spread_rows(target, counts, 1 / class_rates, progress, chosen)]
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    _, numbers, codes, target, weight = zip(*map(Block.on_host, blocks), strict=True)
+    return Block(0, np.concatenate(numbers), np.hstack(codes), np.concatenate(target), np.concatenate(weight))
 
 
 def _is_ready(numbers: Array) -> bool:

@@ -62,10 +62,12 @@ def as_table(data: Any, fitting: bool = False, sparse: bool = False) -> Table:
         return data
     if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
         return _from_pandas(data, fitting)
-    if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "schema") or hasattr(data, "columns")):
+    if hasattr(type(data), "__arrow_c_stream__") and (hasattr(data, "schema") or hasattr(data, "columns")):
         return _from_arrow(data)
     if is_scan(data):
         return data.table()
+    if is_parted(data):
+        return as_table(_in_memory(data), fitting)
     if hasattr(data, "tocsr"):
         _refuse_sparse(not sparse)
         return _from_sparse(data)
@@ -77,6 +79,21 @@ def as_table(data: Any, fitting: bool = False, sparse: bool = False) -> Table:
 def is_scan(data: Any) -> bool:
     """Whether it is a file from `scan`. Asking this way leaves Polars unimported."""
     return hasattr(type(data), "with_target")
+
+
+def is_parted(data: Any) -> bool:
+    """Whether it is a large file from `scan`, or one of Dask's collections."""
+    kind = type(data)
+    return kind is not np.ndarray and (hasattr(kind, "shelved") or hasattr(kind, "__dask_graph__"))
+
+
+def _in_memory(data: Any) -> Any:
+    from oddsmith.data.parts.parted import parted
+    from oddsmith.data.parts.sample import sample_of, sample_rate
+
+    if sample_rate(sum((table := parted(data)).sizes()), table.n_columns) < 1:
+        raise InputError("this needs its rows in memory, and the table is too large; give it some of them")
+    return sample_of(table, by_class=False).X
 
 
 def _refuse_sparse(is_unwanted: bool) -> None:

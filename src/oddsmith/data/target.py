@@ -15,7 +15,9 @@ from oddsmith.errors import InputError, listed
 MAX_CLASSES, PLAINLY_CLASSES = 1_000, 20
 
 
-def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Floats | None:
+def read_weights(
+    sample_weight: Any, n_rows: int, name: str = "sample_weight", may_be_zero: bool = False
+) -> Floats | None:
     if sample_weight is None:
         return None
     if isinstance(sample_weight, str):
@@ -28,7 +30,7 @@ def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -
         row = int(np.argmin((weight >= 0) & (weight < np.inf)))
         found = "missing" if np.isnan(weight[row]) else weight[row]
         raise InputError(f"a weight must be a finite number, 0 or more, but is {found}", column=name, row=row)
-    if not weight.any():
+    if not may_be_zero and not weight.any():
         raise InputError("every weight is zero", column=name)
     return weight
 
@@ -55,14 +57,8 @@ def class_totals(target: Array, weight: Floats | None, n_classes: int = 0) -> Fl
 def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") -> tuple[Array, Codes]:
     """The sorted classes, and each row's position among them. Rows of zero weight bring no class."""
     name, labels = as_target(y, n_rows, name)
-    codes, distinct = _factorize_labels(labels)
-    present = list(range(len(distinct)))
-    if weight is not None:
-        present = np.flatnonzero(np.bincount(to_host(codes), weight)).tolist()
+    codes, distinct, present = distinct_labels(labels, weight, name)
     classes = [distinct[code] for code in present]
-    for code, label in zip(present, classes, strict=True):
-        if problem := _problem_with(label):
-            raise InputError(problem, column=name, row=int(np.argmax(codes == code)))
     if len(classes) == 1:
         raise InputError(f"every row has one class, {classes[0]!r}; a fit needs two or more", column=name)
     if len(classes) > MAX_CLASSES:
@@ -80,6 +76,18 @@ def read_classes(y: Any, n_rows: int, weight: Floats | None, name: str = "y") ->
     return np.array(classes, dtype), codes.astype(np.uint32, copy=False)
 
 
+def distinct_labels(labels: Array, weight: Floats | None, name: str) -> tuple[Array, list[Any], list[int]]:
+    """Each row's position among the labels; the labels; and the positions of those that have weight."""
+    codes, distinct = factorize_labels(labels)
+    present = list(range(len(distinct)))
+    if weight is not None:
+        present = np.flatnonzero(np.bincount(to_host(codes), weight)).tolist()
+    for code in present:
+        if problem := _problem_with(distinct[code]):
+            raise InputError(problem, column=name, row=int(np.argmax(codes == code)))
+    return codes, distinct, present
+
+
 def are_too_many_for_classes(counts: Array) -> bool:
     return len(counts) > MAX_CLASSES or (len(counts) > PLAINLY_CLASSES and counts.min() == 1)
 
@@ -94,6 +102,8 @@ def why_measurements(values: Array) -> str | None:
 
 
 def name_of(y: Any) -> str | None:
+    if isinstance(y, str) or hasattr(y, "chunks"):  # A Dask array's name is its key in a graph.
+        return y if isinstance(y, str) else None
     return y.name or None if isinstance(getattr(y, "name", None), str) else None
 
 
@@ -116,7 +126,7 @@ def as_target(y: Any, n_rows: int, name: str = "y") -> tuple[str, Array]:
     return name, labels
 
 
-def _factorize_labels(labels: Array) -> tuple[Array, list[Any]]:
+def factorize_labels(labels: Array) -> tuple[Array, list[Any]]:
     if labels.dtype.kind not in "fiub":
         return factorize(labels)
     low, high = labels.min().item(), labels.max().item()

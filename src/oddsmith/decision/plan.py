@@ -1,11 +1,12 @@
 """Named actions and their costs, of which some may be missing; and what to do with each row."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, how_many
-from oddsmith.decision.budget import greatest
+from oddsmith.decision.budget import Cutoff
 from oddsmith.decision.costs import decide
 
 REVIEW_ACTIONS = ("pass", "review")
@@ -28,8 +29,14 @@ class Costs(NamedTuple):
         """To do nothing is the action that costs least for the usual class and, of equals, most for others."""
         totals = np.nansum(self.matrix, axis=0)
         idle = int(np.lexsort([-totals.sum(axis=1), totals[:, usual_class]])[0])
-        order = [idle, *(action for action in range(len(self.actions)) if action != idle)]
-        return Costs(tuple(self.actions[action] for action in order), self.matrix[:, order])
+        return self.in_order((self.actions[idle], *self.actions[:idle], *self.actions[idle + 1 :]))
+
+    def in_order(self, actions: tuple[str, ...]) -> "Costs":
+        return Costs(actions, self.matrix[:, [*map(self.actions.index, actions)]])
+
+    def sums(self) -> Floats:
+        """The total of each cost over the rows that have it, and how many do."""
+        return np.array([np.nansum(self.matrix, axis=0), (~np.isnan(self.matrix)).sum(axis=0)])
 
     @property
     def is_review(self) -> bool:
@@ -54,20 +61,45 @@ class Plan(NamedTuple):
     n_wanted: int  # The rows that would get an action if there were no budget.
 
 
-def make_plan(probabilities: Floats, costs: Costs, budget: int | None = None) -> Plan:
-    """A row that lacks a cost is acted on, since nothing shows that passing it is safe.
+class Options(NamedTuple):
+    """What each row is expected to cost if nothing is done, and under its best other action."""
 
-    To choose its action, and its place in a budget, the mean of the other rows' costs stands in.
-    """
-    matrix, unknown = costs.matrix, costs.unknown(len(probabilities))
-    if unknown.any():
-        missing = np.isnan(matrix)
-        matrix = np.where(missing, np.nansum(matrix, axis=0) / np.maximum((~missing).sum(axis=0), 1), matrix)
-    expected = decide(probabilities, matrix if len(matrix) > 1 else matrix[0]).action_costs
-    best_other = 1 + expected[:, 1:].argmin(axis=1)
-    idle, acting = expected[:, 0], np.take_along_axis(expected, best_other[:, None], 1)[:, 0]
-    chosen = wanted = (acting < idle) | unknown
-    if budget is not None:
-        chosen = greatest(idle - acting, wanted, budget)
-    cost, saving = (np.where(unknown, np.nan, each) for each in (np.where(chosen, acting, idle), idle - acting))
-    return Plan(best_other * chosen, cost, saving, best_other, how_many(wanted))
+    idle: Floats
+    acting: Floats
+    best_other: Array
+    unknown: Array  # the rows that lack a cost
+
+    @classmethod
+    def of(cls, probabilities: Floats, costs: Costs, means: Floats | None = None) -> Self:
+        """For a missing cost, the mean of the other rows' stands in. `means` has those, if these rows are not all."""
+        matrix, unknown = costs.matrix, costs.unknown(len(probabilities))
+        if unknown.any():
+            matrix = np.where(np.isnan(matrix), mean_costs([costs.sums()]) if means is None else means, matrix)
+        expected = decide(probabilities, matrix if len(matrix) > 1 else matrix[0]).action_costs
+        best_other = 1 + expected[:, 1:].argmin(axis=1)
+        return cls(expected[:, 0], np.take_along_axis(expected, best_other[:, None], 1)[:, 0], best_other, unknown)
+
+    @property
+    def wanted(self) -> Array:
+        """A row that lacks a cost is acted on, since nothing shows that passing it is safe."""
+        return (self.acting < self.idle) | self.unknown
+
+    def savings_wanted(self) -> Floats:
+        return (self.idle - self.acting)[self.wanted]
+
+    def plan(self, cutoff: Cutoff | None) -> Plan:
+        (idle, acting, best_other, unknown), wanted = self, self.wanted
+        chosen = wanted if cutoff is None else cutoff(idle - acting, wanted)
+        cost, saving = (np.where(unknown, np.nan, each) for each in (np.where(chosen, acting, idle), idle - acting))
+        return Plan(best_other * chosen, cost, saving, best_other, how_many(wanted))
+
+
+def mean_costs(sums: Iterable[Floats]) -> Floats:
+    """From each part's `Costs.sums`."""
+    totals, counts = np.sum(list(sums), axis=0)
+    return totals / np.maximum(counts, 1)
+
+
+def make_plan(probabilities: Floats, costs: Costs, budget: int | None = None) -> Plan:
+    options = Options.of(probabilities, costs)
+    return options.plan(None if budget is None else Cutoff([options.savings_wanted()], budget))

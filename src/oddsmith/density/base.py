@@ -13,7 +13,9 @@ from sklearn.base import DensityMixin, clone
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.column import Kind
 from oddsmith.data.estimator import TableEstimator
+from oddsmith.data.in_parts import mean_over_parts, part_by_part
 from oddsmith.data.schema import Features, Schema
+from oddsmith.data.table import is_parted
 from oddsmith.data.target import read_weights
 from oddsmith.density.columns import Columns
 from oddsmith.density.saved import parameters_from, plain_parameters
@@ -23,6 +25,8 @@ from oddsmith.settings import generator_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from oddsmith.density.parted import PartedRows, Summary
 
 MOST_VALUES = 1 << 28  # in a sample
 
@@ -53,17 +57,38 @@ class Density(DensityMixin, TableEstimator, ABC):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Whole-number weights equal repeated rows. `y` is for scikit-learn's sake, and is not used."""
         with self._running(X):
-            columns, features = Columns.of(X, exact=self._is_discrete)
-            self._fit_encoded(self._widened(columns), features, read_weights(sample_weight, features.n_rows))
+            if is_parted(X):
+                from oddsmith.density.parted import PartedRows
+
+                rows = PartedRows.of(X, sample_weight, self._is_discrete)
+                rows, n_rows = rows._replace(columns=self._widened(rows.columns)), rows.source.n_rows
+                self._adopt_columns(rows.columns, *self._fit_parts(rows))
+            else:
+                columns, features = Columns.of(X, exact=self._is_discrete)
+                self._fit_encoded(
+                    self._widened(columns), features, read_weights(sample_weight, n_rows := features.n_rows)
+                )
         if y is not None:
             warnings.warn("a density has no y, so it was not used; give weights as sample_weight=", stacklevel=2)
-        warn_of_missing(self.n_missing_, features.n_rows)
+        warn_of_missing(self.n_missing_, n_rows)
         return self
 
     def _fit_encoded(self, columns: Columns, features: Features, weight: Floats | None) -> Self:
         if weight is not None and float(weight.max()) * features.n_rows == math.inf:
             raise InputError("the weights are too large to add up", column="sample_weight")
         return self._adopt_columns(columns, *self._fit(columns, features, weight))
+
+    def _fit_parts(self, rows: "PartedRows") -> tuple[int, int]:
+        """As `_fit`. A density that has no need of its rows in memory overrides this."""
+        from oddsmith.density.parted import Summary
+
+        summary = Summary.of(rows, self._takes_gaps)
+        counts = self._fit_sample(rows, summary) if summary.is_sample else self._fit(rows.columns, *summary[:2])
+        return counts if summary.extent is None or self._takes_gaps else summary.extent[:2]
+
+    def _fit_sample(self, rows: "PartedRows", summary: "Summary") -> tuple[int, int]:
+        summary.warn_of_sample(type(self).__name__, rows.source.n_rows)
+        return self._fit(rows.columns, summary.features, summary.weight)
 
     def _adopt_columns(self, columns: Columns, n_observed: int, n_missing: int) -> Self:
         self._columns, self.schema_, self.n_features_in_ = columns, columns.schema, columns.size
@@ -92,30 +117,38 @@ class Density(DensityMixin, TableEstimator, ABC):
             values[asked] = answer(queries[asked])
         return values
 
+    @part_by_part
     def logpdf(self, X: Any) -> Any:
         return self._answer(X, self._logpdf, -np.inf)
 
+    @part_by_part
     def pdf(self, X: Any) -> Any:
         return self._answer(X, self._pdf, 0.0)
 
+    @part_by_part
     def score_samples(self, X: Any) -> Floats:
         """`logpdf`, always as a vector."""
         return self.logpdf(X).reshape(-1)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean of `logpdf` over the rows that have no missing value."""
-        logs = to_host(self.score_samples(X))
-        weight = read_weights(sample_weight, len(logs)) if len(logs) else None
-        counted = ~np.isnan(logs) if weight is None else ~np.isnan(logs) & (weight > 0)
-        if not counted.any():
-            raise InputError("there are no rows to score")
-        return float(np.average(logs[counted], weights=None if weight is None else weight[counted]))
 
+        def totals(X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
+            logs = to_host(self.score_samples(X))
+            weight = read_weights(sample_weight, len(logs), may_be_zero=True) if len(logs) else None
+            weight = np.ones(len(logs)) if weight is None else weight
+            counted = ~np.isnan(logs) & (weight > 0)
+            return float((logs[counted] * weight[counted]).sum()), float(weight[counted].sum())
+
+        return mean_over_parts(X, None, sample_weight, totals)
+
+    @part_by_part
     def cdf(self, X: Any) -> Any:
         """The probability of being at most the query, in every column."""
         self._fitted().require_numbers("a cdf")
         return self._answer(X, lambda queries: self._cdf(to_host(queries)))
 
+    @part_by_part
     def sf(self, X: Any) -> Any:
         """The probability of being above the query, in every column. It keeps its digits where 1 - cdf cannot."""
         self._fitted().require_numbers("a survival function")

@@ -59,6 +59,13 @@ class Counted(NamedTuple):
     tally: Tally
     outside: float  # weight
 
+    def merged(self, other: "Counted") -> "Counted":
+        cells, weight = (
+            np.vstack([self.tally.cells, other.tally.cells]),
+            np.append(self.tally.weight, other.tally.weight),
+        )
+        return Counted(Tally.of(cells, weight, self.tally.sizes), self.outside + other.outside)
+
 
 class Bins:
     """`singles` lists the columns whose values were float32, and so were rounded further from a decimal edge."""

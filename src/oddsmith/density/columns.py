@@ -34,6 +34,25 @@ def _as_cells(data: Any) -> Array:
     return where_work_runs(data) if isinstance(data, np.ndarray) or is_on_gpu(data) else as_array(data)
 
 
+def table_of(data: Any) -> tuple[Table, bool]:
+    """For a fit; and whether the data has one dimension."""
+    flat = named = _is_series(data)
+    if flat:
+        named, data = isinstance(data.name, str) and bool(data.name), data.to_frame()
+    elif not _is_table(data):
+        data = _as_cells(data)
+        flat = data.ndim == 1
+        data = data[:, None] if flat else data
+    table = as_table(data, fitting=True)
+    if table.n_rows == 0:
+        raise InputError("there are no rows to fit")
+    if flat and not named:
+        table = table._replace(names=None)
+    if table.matrix is not None and table.matrix.dtype == bool:
+        table = table._replace(matrix=None)
+    return table, flat
+
+
 class Columns(NamedTuple):
     """A category's float is its level's position, and -1 if unseen.
 
@@ -47,26 +66,13 @@ class Columns(NamedTuple):
     @classmethod
     def of(cls, data: Any, exact: bool = False) -> tuple[Self, Features]:
         """With `exact`, whole numbers that are too long for floats to tell apart become labels."""
-        flat = named = _is_series(data)
-        if flat:
-            named, data = isinstance(data.name, str) and bool(data.name), data.to_frame()
-        elif not _is_table(data):
-            data = _as_cells(data)
-            flat = data.ndim == 1
-            data = data[:, None] if flat else data
-        table = as_table(data, fitting=True)
-        if table.n_rows == 0:
-            raise InputError("there are no rows to fit")
-        if flat and not named:
-            table = table._replace(names=None)
-        if table.matrix is not None and table.matrix.dtype == bool:
-            table = table._replace(matrix=None)
+        table, flat = table_of(data)
         schema, features = infer_schema(table, keep_ids=True)
         if exact and (labelled := with_long_codes_as_labels(table, schema, features)):
             schema, features = infer_schema(labelled, keep_ids=True)
         if schema.left_out:
             raise InputError("it has no values", column=schema.left_out[0].name)
-        features = cls(schema, flat)._as_numbers(features)
+        features = cls(schema, flat).as_numbers(features)
         singles = tuple(at for at, array in enumerate(features.columns) if array.dtype == np.float32)
         return cls(schema, flat, singles), features
 
@@ -74,7 +80,7 @@ class Columns(NamedTuple):
     def size(self) -> int:
         return len(self.schema.columns)
 
-    def _as_numbers(self, features: Features) -> Features:
+    def as_numbers(self, features: Features) -> Features:
         if not features.codes:
             return features
         numbers, codes = iter(features.numbers), iter(features.codes)
@@ -104,7 +110,7 @@ class Columns(NamedTuple):
             elif cells.ndim != 2:
                 shape, cells = cells.shape[:-1], cells.reshape(-1, max(cells.shape[-1], 1) if cells.ndim else 1)
             table = as_table(cells)
-        numbers = self._as_numbers(self._schema_for(table).encode(table, model_name)).numbers
+        numbers = self.as_numbers(self._schema_for(table).encode(table, model_name)).numbers
         matrix = np.stack([np.asarray(column) for column in numbers], axis=1) if isinstance(numbers, list) else numbers
         return namespace(matrix).ascontiguousarray(matrix, np.float64), (table.n_rows,) if shape is None else shape
 

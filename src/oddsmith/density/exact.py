@@ -12,7 +12,7 @@ from oddsmith.data.schema import Features, Schema
 from oddsmith.data.spelling import level_value, parse_number
 from oddsmith.data.table import Table
 
-_EXACT_WHOLE_NUMBERS = 2**53
+EXACT_WHOLE_NUMBERS = 2**53
 
 
 def with_long_codes_as_labels(table: Table, schema: Schema, features: Features) -> Table | None:
@@ -20,7 +20,7 @@ def with_long_codes_as_labels(table: Table, schema: Schema, features: Features) 
     labels = {}
     for column, values in zip(schema.numeric, map(np.asarray, features.columns), strict=True):
         largest = max(float(np.nanmax(values, initial=0)), -float(np.nanmin(values, initial=0)))
-        if column.kind is Kind.NUMBER and largest >= _EXACT_WHOLE_NUMBERS:
+        if column.kind is Kind.NUMBER and largest >= EXACT_WHOLE_NUMBERS:
             position = schema.names.index(column.name)
             text = as_text(table.cells(position, True))
             as_typed = {level_value(label.strip()) for label in text.labels} - {None}

@@ -1,22 +1,25 @@
 """Histograms in any number of columns."""
 
 import math
-import warnings
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
 from oddsmith.arrays import Floats, Indices
+from oddsmith.data.block import Block
 from oddsmith.data.schema import Features
 from oddsmith.density.base import Density
 from oddsmith.density.bin_rules import make_bins, needs_rows, read_requests
-from oddsmith.density.bins import Axis, Bins
+from oddsmith.density.bins import Axis, Bins, Counted
 from oddsmith.density.boxes import sum_over_parts
 from oddsmith.density.columns import Columns
 from oddsmith.density.rows import Rows
 from oddsmith.density.tally import Tally
-from oddsmith.errors import InputError, LeftOutWarning
+from oddsmith.errors import InputError, LeftOutWarning, warn
+
+if TYPE_CHECKING:
+    from oddsmith.density.parted import PartedRows, Summary
 
 MOST_DENSE_CELLS = 1 << 27
 
@@ -63,15 +66,37 @@ class Histogram(Density):
             rows = Rows.of(features, weight, names, copy=False)
             bins = make_bins(requests, low, high, rows, columns)
             counted, n_rows, n_missing = bins.count(rows.points, rows.weight), len(rows.points), rows.n_missing
+        self._adopt_counted(bins, counted, n_rows, weight is not None)
+        return n_rows, n_missing
+
+    def _fit_sample(self, rows: "PartedRows", summary: "Summary") -> tuple[int, int]:
+        """The sample only helps a rule to choose the bins. Every row is counted."""
+        from oddsmith.density.parted import complete_rows
+
+        columns, extent = rows.columns, summary.extent
+        assert extent is not None
+        columns.require_numbers("a histogram")
+        requests, some = read_requests(self.bins, columns), Rows.of(*summary[:2], columns.schema.names, copy=False)
+        some.low, some.high = extent.low, extent.high
+        if not any(isinstance(request, str) and request == "cv" for request in requests):
+            some.size = extent.total * rows.worth
+        bins = make_bins(requests, *columns.limits(self.range, "range"), some, columns)
+
+        def add(total: Counted | None, block: Block) -> Counted:
+            own = bins.count(*complete_rows(block))
+            return own if total is None else total.merged(own)
+
+        counted = rows.source.fold(add, Counted.merged, 5.0 * columns.size)
+        self._adopt_counted(bins, counted, extent.n_rows, summary.weight is not None)
+        return extent[:2]
+
+    def _adopt_counted(self, bins: Bins, counted: Counted, n_rows: int, is_weighted: bool) -> None:
         if not counted.tally.total:
             raise InputError("no row is within the range of the bins")
         if counted.outside:
-            amount = (
-                f"{counted.outside:,.0f} of {n_rows:,} rows" if weight is None else f"a weight of {counted.outside:g}"
-            )
-            warnings.warn(f"left out {amount} for being outside the bins", LeftOutWarning, stacklevel=4)
+            amount = f"a weight of {counted.outside:g}" if is_weighted else f"{counted.outside:,.0f} of {n_rows:,} rows"
+            warn(f"left out {amount} for being outside the bins", LeftOutWarning)
         self._adopt(bins, counted.tally, counted.outside)
-        return n_rows, n_missing
 
     def _adopt(self, bins: Bins, tally: Tally, outside: float) -> None:
         self._bins, self._tally, self.outside_ = bins, tally, outside

@@ -1,7 +1,6 @@
 """Gaussian mixtures."""
 
 import math
-import warnings
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
@@ -10,6 +9,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.data.in_parts import part_by_part
 from oddsmith.data.table import as_table
 from oddsmith.data.target import read_weights, rows_per_weight
 from oddsmith.density.normal.em import Form
@@ -18,7 +18,7 @@ from oddsmith.density.normal.gaussians import Gaussians
 from oddsmith.density.normal.search import Problem
 from oddsmith.density.normal.training import Training
 from oddsmith.devices import as_answer_to, is_on_gpu, to_host
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, warn
 from oddsmith.kernels.posterior import LIKELIEST, PROBABILITIES
 from oddsmith.optimize.fixed_point import Limits
 from oddsmith.settings import generator_of
@@ -106,7 +106,7 @@ class GaussianMixture(NormalFamily):
             fit = problem.fit(int(min(count, n_rows)), random)
         if not fit.converged:
             message = f"EM had not converged after max_iter={self.max_iter:,} passes"
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warn(message, ConvergenceWarning)
         self.history_ = training.total * np.array(fit.history)
         self.n_iter_ = fit.n_visits
         self.converged_ = fit.converged
@@ -143,10 +143,12 @@ class GaussianMixture(NormalFamily):
                 as_table(X)  # As for any classifier, it says how to reshape one row.
             return self._by_bayes_rule(queries, output)
 
+    @part_by_part
     def predict_proba(self, X: Any) -> Floats:
         """Each component's responsibility for each row, from the values that the row has."""
         return as_answer_to(X, self._posterior(X, PROBABILITIES))
 
+    @part_by_part
     def predict(self, X: Any) -> Array:
         """Each row's likeliest component."""
         return as_answer_to(X, self._posterior(X, LIKELIEST)[:, 0].view(np.int64))

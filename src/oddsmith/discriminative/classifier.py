@@ -10,6 +10,7 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.data.drift import checked_features
 from oddsmith.data.estimator import TableClassifier
 from oddsmith.data.gpu_source import source_for
+from oddsmith.data.in_parts import part_by_part
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.source import MemorySource
 from oddsmith.data.table import as_table
@@ -64,19 +65,23 @@ class ScoreClassifier(TableClassifier, ABC):
             source = source_for(self._features(X))
             return self._scorer(output, source)
 
+    @part_by_part
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`. Columns are matched by name."""
         return as_answer_to(X, self._output(X, PROBABILITIES))
 
+    @part_by_part
     def predict_log_proba(self, X: Any) -> Floats:
         """Log-probabilities, finite even where a probability is too small to hold."""
         return as_answer_to(X, self._output(X, LOG_PROBABILITIES))
 
+    @part_by_part
     def decision_function(self, X: Any) -> Floats:
         """One score a class or, as in scikit-learn, the log-odds of the second of two."""
         scores = self._output(X, SCORES)
         return as_answer_to(X, scores[:, 1].copy() if scores.shape[1] == 2 else scores)
 
+    @part_by_part
     def predict(self, X: Any) -> Array:
         """The likeliest class. Where mistakes differ in cost, use `oddsmith.decide` instead."""
         scores = self._output(X, SCORES)

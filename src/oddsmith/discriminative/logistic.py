@@ -7,11 +7,10 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, Interval
-from oddsmith.data.gpu_source import source_for
-from oddsmith.data.labelled import Labelled, classes_from_state, named_columns, state_of_classes
+from oddsmith.data.labelled import classes_from_state, labelled, state_of_classes
 from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.schema import Schema
-from oddsmith.data.target import name_of, rows_per_weight
+from oddsmith.data.source import MemorySource
 from oddsmith.decision.event import find_event
 from oddsmith.devices import as_answer_to
 from oddsmith.discriminative.choices import (
@@ -114,16 +113,17 @@ class LogisticRegression(ScoreClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a dense or sparse array, or a pandas, Polars or Arrow table. Whole-number weights are counts."""
-        X, y, sample_weight = named_columns(X, y, sample_weight)
         function = checked_function(self.function)
         with serial_blas, self._running(X):
-            task, classes = self._task(X, y, sample_weight)
+            task, classes, name = self._task(X, y, sample_weight)
             event = find_event(classes, task.design.profile.class_weights, self.positive, self.base_rate)
             model = fit_model(function, task)
-        self._kind, self.target_name_ = type(function).__name__, name_of(y)
+            if not isinstance(task.source, MemorySource):
+                _ = model.findings  # Now, so that the parts on disk or on a cluster can be let go.
+        self._kind, self.target_name_ = type(function).__name__, name
         return self._adopt(model, classes, event, self.base_rate)
 
-    def _task(self, X: Any, y: Any, sample_weight: Any) -> tuple[Task, Array]:
+    def _task(self, X: Any, y: Any, sample_weight: Any) -> tuple[Task, Array, str | None]:
         is_auto = isinstance(self.C, str) and self.C == "auto"
         if not is_auto and not _is_variance(self.C):
             raise InputError(f'C must be "auto", a positive number from 1e-100 up, or numpy.inf, but is {self.C!r}')
@@ -133,10 +133,10 @@ class LogisticRegression(ScoreClassifier):
         optimizer = None if self.optimizer is None else checked(self.optimizer)
         held_out = number_in("validation_fraction", self.validation_fraction, "(0, 1)")
         settings = ratio, flag("standardize", self.standardize), firth, optimizer, held_out, self.random_state
-        schema, features, classes, target, weight = Labelled.of(X, y, sample_weight, sparse=True)
-        source = source_for(features, target, weight)
-        design = Design(schema, profile_of(source, schema, len(classes)), source.fill)
-        return Task(source, design, rows_per_weight(weight), None if is_auto else float(self.C), *settings), classes
+        table, name = labelled(X, y, sample_weight, sparse=True)
+        source, classes = table.source(), table.classes
+        design = Design(table.schema, profile_of(source, table.schema, len(classes)), source.fill)
+        return Task(source, design, table.worth, None if is_auto else float(self.C), *settings), classes, name
 
     def path(self, X: Any, y: Any, sample_weight: Any = None, Cs: Any = 30) -> Path:
         """The coefficients at each of `Cs`, or at that many values from where all are zero. Each fit starts the next.
@@ -144,7 +144,7 @@ class LogisticRegression(ScoreClassifier):
         It leaves this estimator as it is.
         """
         with serial_blas, self._running(X):
-            task, classes = self._task(*named_columns(X, y, sample_weight))
+            task, classes, _ = self._task(X, y, sample_weight)
             event = find_event(classes, task.design.profile.class_weights, self.positive, self.base_rate)
             shifts = base_rate_shifts(task.design, event, self.base_rate)
             return path_of(checked_function(self.function), task, Cs, shifts, event_sign(task.design, event))

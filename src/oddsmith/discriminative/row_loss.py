@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property, partial
 from operator import add
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +21,10 @@ class RowLoss(ABC):
         self.source, self.shape, self.penalty, self._row_cost = source, shape, penalty, row_cost
         self.size = shape[0] * shape[1]
         self.last_point = self._sums = NOTHING
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a pass on a cluster sends to the workers."""
+        return vars(self) | {"source": None, "hessian": None, "last_point": NOTHING, "_sums": NOTHING}
 
     @abstractmethod
     def _add(self, point: Floats, sums: Floats, block: Block) -> None: ...

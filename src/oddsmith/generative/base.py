@@ -12,11 +12,12 @@ from oddsmith.data.column import Kind
 from oddsmith.data.drift import checked_features
 from oddsmith.data.estimator import TableClassifier
 from oddsmith.data.gpu_source import source_for
-from oddsmith.data.labelled import Labelled, classes_from_state, named_columns, state_of_classes
+from oddsmith.data.in_parts import fitted_to_a_sample, part_by_part
+from oddsmith.data.labelled import classes_from_state, labelled, state_of_classes
 from oddsmith.data.schema import Schema
 from oddsmith.data.source import MemorySource
-from oddsmith.data.table import as_table
-from oddsmith.data.target import classes_at, name_of
+from oddsmith.data.table import as_table, is_parted
+from oddsmith.data.target import classes_at
 from oddsmith.density.base import sample_size
 from oddsmith.density.columns import Columns
 from oddsmith.density.normal.em import Form
@@ -62,6 +63,7 @@ class GenerativeClassifier(TableClassifier, ABC):
     """
 
     _form = Form.DIAGONAL  # of the moments that a fit starts from
+    _needs_rows = False  # in memory
     calibrate: bool
     priors: Any
     smoothing: Any
@@ -79,15 +81,17 @@ class GenerativeClassifier(TableClassifier, ABC):
         """Fit to an array or a pandas, Polars or Arrow table. Whole-number weights equal repeated rows."""
         if not isinstance(self.calibrate, bool | np.bool_):
             raise InputError(f"calibrate must be True or False, but is {self.calibrate!r}")
-        X, y, sample_weight = named_columns(X, y, sample_weight)
+        if self._needs_rows and is_parted(X):
+            return fitted_to_a_sample(self, X, y, sample_weight, by_class=True)
         with serial_blas, self._running(X):
-            table = Labelled.of(X, to_host(y), sample_weight)
-            training = Training(table, self._form)
+            table, name = labelled(X, to_host(y), sample_weight)
+            layout = Layout(table.schema)
+            training = Training(layout, table.classes, table.source(layout.encode), table.counted, self._form)
             priors, event = settle_priors(table.classes, training.totals, self.priors, self.positive, self.base_rate)
             levels = Levels.fit(training, self.smoothing)
             measurements, hold_out = self._fit_measurements(training)
             curves = calibrate(training, levels, hold_out) if self.calibrate else UNCALIBRATED
-        self.target_name_ = name_of(y)
+        self.target_name_ = name
         self._adopt(training.layout, training.totals, table.classes, levels, measurements, curves)
         return self._adopt_priors(priors, event)
 
@@ -172,23 +176,28 @@ class GenerativeClassifier(TableClassifier, ABC):
         with self._running(X):
             return rule.apply(self._source(X), output)
 
+    @part_by_part
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`. Columns are matched by name."""
         return as_answer_to(X, self._posterior(X, PROBABILITIES))
 
+    @part_by_part
     def predict_log_proba(self, X: Any) -> Floats:
         return as_answer_to(X, self._posterior(X, LOG_PROBABILITIES))
 
+    @part_by_part
     def predict(self, X: Any) -> Array:
         """The likeliest class. Where mistakes differ in cost, use `oddsmith.decide` instead."""
         likeliest = self._posterior(X, LIKELIEST)[:, 0].view(np.int64)
         return as_answer_to(X, classes_at(self.classes_, likeliest))
 
+    @part_by_part
     def decision_function(self, X: Any) -> Floats:
         """Log-probabilities or, as in scikit-learn, the log-odds of the second of two classes."""
         logs = self.predict_log_proba(X)
         return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
+    @part_by_part
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """log p(x, y) for each class, over the values that each row has. Calibration plays no part."""
 
@@ -198,6 +207,7 @@ class GenerativeClassifier(TableClassifier, ABC):
         with self._running(X):
             return as_answer_to(X, self._source(X).map(fill, len(self.classes_), self._measurements.row_cost))
 
+    @part_by_part
     def score_samples(self, X: Any) -> Floats:
         """log p(x): the lower, the less a row is like any class."""
         return as_answer_to(X, self._posterior(X, LOG_TOTAL)[:, 0])

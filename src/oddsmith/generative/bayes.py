@@ -39,6 +39,7 @@ class BayesClassifier(GenerativeClassifier):
     """
 
     _measurements: ClassDensities
+    _needs_rows = True
     _most_tuned_columns = 64  # With more, the bandwidths only move together.
 
     def __init__(

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from oddsmith.arrays import Floats, Indices
+from oddsmith.arrays import NOTHING, Floats, Indices
 from oddsmith.data.schema import Features, Schema
+from oddsmith.data.source import evenly_spread
 from oddsmith.density.columns import Columns
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.gaussians import Gaussians, check_size
@@ -28,9 +29,9 @@ class ClassRows:
     def __init__(self, training: Training, takes_gaps: bool) -> None:
         self.training, schema, block = training, training.layout.schema, training.source.whole()
         order = canonical_order(block.numbers, training.scale, block.codes, block.target)
-        self._order = order = order if training.weight is None else order[training.weight[order] > 0]
+        self._order = order = order[block.weight[order] > 0] if block.weight.size else order
         self.numbers, self._codes, self.target = block.numbers[order], block.codes[:, order], block.target[order]
-        self.weight = None if training.weight is None else training.weight[order]
+        self.weight = block.weight[order] if block.weight.size else None
         self.starts = np.searchsorted(self.target, np.arange(len(training.classes) + 1))
         self._columns = Columns(Schema(schema.numeric, schema.named), False)
         self._classes = range(len(training.classes))
@@ -64,8 +65,9 @@ class ClassRows:
 
     def spread(self, rates: Floats) -> tuple[Indices, Floats]:
         """An even share of each class's rows, a row once for each count taken; and the weight that each takes."""
-        chosen = self.training.evenly_spread(rates, self._order)
-        return chosen, self.training.own_weight(self._order[chosen])
+        training = self.training
+        chosen = evenly_spread(self.target, self.weight, training.counted, rates, training.most_taken(rates))
+        return chosen, training.own_weight(NOTHING if self.weight is None else self.weight[chosen], len(chosen))
 
     def fit(self, densities: list[AnyDensity]) -> ClassDensities:
         """Fit each density to its class."""

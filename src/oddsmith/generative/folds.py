@@ -17,19 +17,15 @@ def by_folds(training: Training, refit: Callable[[Training], Measurements], rate
 
     Rows are dealt to folds by class and value, a copy at a time, so neither their order nor counting them matters.
     """
-    chosen = training.evenly_spread(rates)
-    block = training.source.take(chosen)
+    chosen, block, own = training.sample(rates)
     order = canonical_order(block.numbers, training.scale, block.codes, block.target)
     order = order[training.n_rows[block.target[order]] > 1]
-    chosen, n_folds = chosen[order], math.ceil(_FOLDS * rates.max())
-    own = training.own_weight(chosen)
+    chosen, own, n_folds = chosen[order], own[order], math.ceil(_FOLDS * rates.max())
     logs = np.zeros((len(training.classes), len(chosen)))
     for fold in range(min(n_folds, len(chosen))):
         held = slice(fold, None, n_folds)
-        weight = np.ones(len(training.target)) if training.weight is None else training.weight.copy()
-        np.subtract.at(weight, chosen[held], own[held])
         try:
-            model = refit(training.reweighted(weight))
+            model = refit(training.without(chosen[held], own[held]))
         except ValueError:  # The whole table fitted, so a class is just too small to spare a row.
             own[held] = 0
         else:

@@ -18,8 +18,7 @@ _LEAST_LEFT = 1e-9  # of a weight or a determinant
 
 def leave_one_out(training: Training, model: ClassGaussians, shrunk: Shrunk, rates: Floats) -> HeldOut:
     """The rows may have gaps only if the covariances are diagonal."""
-    chosen = training.evenly_spread(rates)
-    block, own = training.source.take(chosen), training.own_weight(chosen)
+    chosen, block, own = training.sample(rates)
     logs = np.zeros((len(rates), len(chosen)))
     if len(model.used):
         downdate, numbers = _Downdate(model, shrunk), model.evidence(block.numbers)

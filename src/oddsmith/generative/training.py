@@ -8,17 +8,16 @@ import numpy as np
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.data.block import Block
 from oddsmith.data.column import Column, Kind
-from oddsmith.data.gpu_source import source_for
-from oddsmith.data.labelled import Labelled
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import profile_of
 from oddsmith.data.schema import Features, Schema
-from oddsmith.data.source import evenly_spread
-from oddsmith.data.target import are_counts
+from oddsmith.data.source import Source, add_in_place
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.gaussians import check_size
 from oddsmith.density.normal.moments import Moments
+from oddsmith.devices import to_host
 from oddsmith.errors import InputError
+from oddsmith.generative.by_value import chosen_by_value
 
 _LARGEST_DEVIATION = 1e140
 
@@ -54,11 +53,8 @@ class Layout:
 class Training:
     """`moments` are each class's, in the given form. `mean` and `deviation` are over all classes."""
 
-    def __init__(self, table: Labelled, form: Form) -> None:
-        self._table, self._form = table, form
-        self.classes, self.target, self.weight = table.classes, table.target, table.weight
-        self.layout, self.counted = Layout(table.schema), are_counts(table.weight)
-        self.source = source_for(self.layout.encode(table.features), table.target, table.weight)
+    def __init__(self, layout: Layout, classes: Array, source: Source, counted: bool, form: Form) -> None:
+        self.layout, self.classes, self.source, self.counted, self._form = layout, classes, source, counted, form
         shape = len(self.classes), len(self.layout.schema.numeric)
         check_size(form.is_full * form.n_covariances(shape[0]), shape[1], "use NaiveBayes, or fewer columns")
         with np.errstate(all="ignore"):
@@ -75,35 +71,53 @@ class Training:
                 )
 
     @cached_property
-    def n_rows(self) -> Array:
-        """Of each class, with counts expanded."""
-        if self.weight is None or self.counted:
-            return self.totals
-        return np.bincount(self.target, self.weight > 0, len(self.classes))
+    def _rows_and_sizes(self) -> tuple[Floats, Floats]:
+        totals = self.totals
+        if self.counted:
+            return totals, totals
 
-    @cached_property
+        def add(sums: Floats | None, block: Block) -> Floats:
+            target, weight = to_host(block.target), to_host(block.weight)
+            own = [np.bincount(target, terms, len(totals)) for terms in (weight > 0, (weight / totals[target]) ** 2)]
+            return np.add(own, 0.0 if sums is None else sums)
+
+        n_rows, squares = self.source.fold(add, add_in_place, 5.0)
+        return n_rows, 1 / squares
+
+    @property
+    def n_rows(self) -> Floats:
+        """Of each class, with counts expanded."""
+        return self._rows_and_sizes[0]
+
+    @property
     def sizes(self) -> Floats:
         """How many rows' worth each class is: under sampling weights, its effective number."""
-        if self.weight is None or self.counted:
-            return self.totals
-        return 1 / np.bincount(self.target, (self.weight / self.totals[self.target]) ** 2, len(self.classes))
+        return self._rows_and_sizes[1]
 
     @property
     def scale(self) -> Floats:
         """Each column's unit."""
         return np.where(self.deviation > 0, self.deviation, 1)
 
-    def reweighted(self, weight: Floats) -> "Training":
-        return Training(self._table._replace(weight=weight), self._form)
+    def without(self, rows: Indices, amounts: Floats) -> "Training":
+        return Training(self.layout, self.classes, self.source.lessened(rows, amounts), self.counted, self._form)
 
-    def evenly_spread(self, rates: Floats, order: Indices | slice = slice(None)) -> Indices:
-        """An even share of each class's rows, as positions in `order`. A row stands once for each count taken."""
-        weight, most = None if self.weight is None else self.weight[order], int(rates @ self.n_rows) + 2 * len(rates)
-        return evenly_spread(self.target[order], weight, self.counted, rates, most)
+    def most_taken(self, rates: Floats) -> int:
+        return int(rates @ self.n_rows) + 2 * len(rates)
 
-    def own_weight(self, rows: Indices) -> Floats:
-        """What leaving each of these rows out takes away: one of its count, or all of its sampling weight."""
-        return np.ones(len(rows)) if self.counted or self.weight is None else self.weight[rows]
+    def sample(self, rates: Floats) -> tuple[Indices, Block, Floats]:
+        """That share of each class's rows, with each one's `own_weight`. A row stands once for each count taken."""
+        chosen = None
+        if rates.min() < 1:
+            columns = self.mean, 1 / self.scale, self.layout.schema.code_starts
+            chosen = chosen_by_value(self.source, *columns, rates, self.n_rows, self.counted)
+        chosen = self.source.spread(rates, self.counted, self.most_taken(rates)) if chosen is None else chosen
+        block = self.source.take(chosen)
+        return chosen, block, self.own_weight(block.weight, len(chosen))
+
+    def own_weight(self, weight: Floats, n_rows: int) -> Floats:
+        """What leaving each row out takes away: one of its count, or all of its sampling weight."""
+        return np.ones(n_rows) if self.counted else weight
 
 
 class HeldOut(NamedTuple):

@@ -42,3 +42,15 @@ def spread_rows(target: Codes, counts: Floats, class_strides: Floats, progress: 
             progress[2, k] += 1
             progress[1, k] = (progress[2, k] + 0.999 * _uniform(int(progress[2, k]))) * class_strides[k]
     return taken
+
+
+def progress_after(counts: Floats, class_strides: Floats) -> Floats:
+    """What `spread_rows` leaves in `progress`, once it has passed those counts of each class."""
+
+    def marks(taken: Floats) -> Floats:
+        uniform = ((taken.astype(np.uint64) * GOLDEN_FRACTION) >> np.uint64(11)) * 2.0**-53
+        return (taken + 0.999 * uniform) * class_strides
+
+    taken = np.floor(counts / class_strides)
+    taken += marks(taken) < counts
+    return np.array([counts, marks(taken), taken])

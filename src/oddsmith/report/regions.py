@@ -81,7 +81,7 @@ def _two_columns(model: Any, X: Any) -> tuple[Columns, Floats]:
             raise InputError(f"a plot of regions needs a model of two columns, not {len(used)}")
         features = model.schema_.encode(as_table(X), type(model).__name__)
         columns = columns.keep(used)
-        features = columns._as_numbers(features)
+        features = columns.as_numbers(features)
     else:
         model.predict(X[:1])  # It says best if it is not fitted.
         columns, features = Columns.of(X)

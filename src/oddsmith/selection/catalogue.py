@@ -41,6 +41,8 @@ MAKERS: dict[Task, dict[Model, tuple[str, ...]]] = {
         Model.MIXTURE: ("ConditionalDensity", "GaussianMixture"),
     },
 }
+# Those that pass over their rows, and need not hold them.
+STREAMED = (Model.LOGISTIC, Model.POLYNOMIAL, Model.SPLINE, Model.MLP, Model.QDA, Model.LDA, Model.NAIVE_BAYES)
 
 
 def make_estimator(task: Task, model: Model) -> Any:

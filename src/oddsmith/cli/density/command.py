@@ -73,19 +73,23 @@ def density(
         raise InputError("a model file holds one estimate, so with --by write a .csv or .parquet table")
     load_kernels("density")
     from oddsmith.cli.density.answers import answers
-    from oddsmith.cli.density.estimates import estimate
+    from oddsmith.cli.density.estimates import estimate, estimate_in_parts
     from oddsmith.cli.density.files import write_files
     from oddsmith.cli.density.summary import summary
+    from oddsmith.data.files.large import LargeScan
     from oddsmith.data.files.writing import output_format
 
     if output is not None and not saves_model:
         with about(output):
             output_format(output)
     source = read_input(data, reading, text_columns=[] if by is None else [by])
+    settings = Settings(method, lower, upper, bandwidth, kernel, bins, components)
     with about(source):
         with working(f"Estimating from {source}"):
-            settings = Settings(method, lower, upper, bandwidth, kernel, bins, components)
-            estimates = estimate(source, columns, by, weight, settings)
+            if isinstance(source, LargeScan):
+                estimates = estimate_in_parts(source, columns, by, weight, settings)
+            else:
+                estimates = estimate(source, columns, by, weight, settings)
             asked = answers(estimates, below or [], above or [], quantile or [])
             facts = summary(estimates, asked, [path for path in (output, plot) if path is not None])
         with working("Writing"):

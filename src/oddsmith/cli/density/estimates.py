@@ -13,7 +13,9 @@ from oddsmith.cli.density.command import Method, Settings
 from oddsmith.cli.density.values import read_point, require_numbers
 from oddsmith.data.cells import Cells, as_text
 from oddsmith.data.column import LABEL_KINDS, Kind
+from oddsmith.data.files.large import LargeScan
 from oddsmith.data.files.scan import Scan
+from oddsmith.data.parts.sample import error_bound, sample_of
 from oddsmith.data.polars_cells import unnamed
 from oddsmith.data.schema import Features
 from oddsmith.data.spelling import level_key, level_value, parse_number
@@ -51,6 +53,7 @@ class Estimates(NamedTuple):
     by: str | None
     groups: list[Group]
     n_unweighted: int
+    sample: str = ""  # what was found from a sample, if anything was
 
     @property
     def fitted(self) -> list[tuple[str | None, Density]]:
@@ -83,6 +86,27 @@ def estimate(source: Scan, names: list[str], by: str | None, weighting: str | No
     if all(group.model is None for group in groups):
         raise InputError(groups[0].problem)
     return Estimates(columns, method, settings, by, groups, int((~counted).sum()))
+
+
+def estimate_in_parts(
+    table: LargeScan, names: list[str], by: str | None, weighting: str | None, settings: Settings
+) -> Estimates:
+    """From a sample. With no groups, a histogram, PMF or mixture is then made again from all the rows."""
+    table.only = [table.find(name) for name in (*names, by, weighting) if name is not None]
+    sample = sample_of(table, by_class=False)
+    try:
+        estimates = estimate(sample.X, names, by, weighting, settings)
+    except InputError as error:
+        raise sample.placed(error, table) from None
+    if sample.is_whole:
+        return estimates
+    words = f"{sample.in_words()}, whose cdf is within {error_bound(sample.size):.2g} of theirs"
+    if by is not None or estimates.method in (Method.KDE, Method.ECDF):
+        return estimates._replace(sample=words)
+    table.kinds = {column.name: Kind.CATEGORY for column in estimates.columns.schema.categorical}
+    model = clone(estimates.fitted[0][1]).fit(table, sample_weight=weighting)
+    whole = estimates._replace(columns=model._columns, groups=[estimates.groups[0]._replace(model=model)])
+    return whole._replace(sample=f"the estimate is from all {sample.n_rows:,} rows; other figures are from a sample")
 
 
 def _read_columns(source: Scan, names: list[str], method: Method | None) -> tuple[Columns, Features]:

@@ -16,7 +16,7 @@ from oddsmith.cli.density.picture import picture
 from oddsmith.data.atomic import replacing
 from oddsmith.data.cells import label_of
 from oddsmith.data.column import Kind
-from oddsmith.data.files.writing import write_table
+from oddsmith.data.files.writing import Frames, write_table
 from oddsmith.data.polars_cells import frame_of
 from oddsmith.data.table import unused_name
 from oddsmith.density.base import Density
@@ -40,7 +40,7 @@ def write_files(estimates: Estimates, output: Path | None, plot: Path | None) ->
             save(estimates.fitted[0][1], output)
         elif output is not None:
             tables = [_table(estimates, label, model) for label, model in estimates.fitted]
-            write_table(pl.concat(tables, how="vertical_relaxed"), output)
+            write_table(Frames.of(pl.concat(tables, how="vertical_relaxed")), output)
 
 
 def _table(estimates: Estimates, label: str | None, model: Density) -> pl.DataFrame:

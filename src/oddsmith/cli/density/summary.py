@@ -51,6 +51,7 @@ def summary(estimates: Estimates, asked: Answers, written: list[Path]) -> Facts:
                 facts += [*_statistics(estimates, group), *_chart(estimates, group.model, view)]
         blocks.append(facts)
     ending = [("Wrote", str(path)) for path in written]
+    ending[:0] = [("Sample", estimates.sample)] * bool(estimates.sample)
     if estimates.by is not None and estimates.n_unweighted:
         ending.insert(0, ("Skipped", f"{counted(estimates.n_unweighted, 'row')} of zero weight"))
     return [fact for facts in filter(None, [*blocks, ending]) for fact in (*facts, ("", ""))][:-1]

@@ -4,11 +4,15 @@ import gzip
 import io
 import mmap
 import re
+import shutil
 import sys
+import tempfile
+import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -16,7 +20,7 @@ from oddsmith.arrays import Array, how_many
 from oddsmith.data.files.options import MAX_CELL_BYTES, STANDARD_STREAM
 from oddsmith.errors import InputError
 
-MAX_LINE_BYTES = 1 << 26
+MAX_LINE_BYTES = SPILLED_BYTES = 1 << 26
 _ALWAYS_UNPACKED, _MOST_PACKING = 1 << 28, 200
 _SAMPLED_BYTES, _SAMPLED_WORDS, _PART_BYTES = 1 << 24, 5_000, 1 << 19
 # Unicode, and the code pages of Windows.
@@ -32,22 +36,23 @@ class Content(NamedTuple):
 
     data: bytes | mmap.mmap
     path: Path | None = None
+    keeper: Any = None  # the temporary folder that it is in
 
     @classmethod
-    def of(cls, path: Path) -> Self:
+    def of(cls, path: Path) -> "Content":
         if path == STANDARD_STREAM:
-            content = cls(_all_of(sys.stdin.buffer))
+            content = _all_of(sys.stdin.buffer)
         else:
             with path.open("rb") as file:
                 is_mapped = path.is_file() and path.stat().st_size
                 content = (
-                    cls(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path) if is_mapped else cls(_all_of(file))
+                    cls(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path) if is_mapped else _all_of(file)
                 )
         if content.data[:2] != b"\x1f\x8b":
             return content
         try:
             with content.open() as packed, gzip.open(packed) as file:
-                return cls(_all_of(file, len(content.data)))
+                return _all_of(file, len(content.data))
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"it is a gzip file that is cut short or damaged ({error})") from None
 
@@ -68,18 +73,19 @@ class Content(NamedTuple):
 
     def in_utf8(self, encoding: str | None) -> tuple["Content", list[str]]:
         """With a note if a code page had to be guessed."""
-        name = encoding or _encoding_of(self.data)
+        name = encoding or encoding_of(self.data)
         try:
             text = str(self.data, name)
         except UnicodeError as error:
             line = self.data[: getattr(error, "start", 0)].count(b"\n") + 1
             problem = f"line {line:,} is not {name} text, so the file is damaged or in another encoding"
             raise InputError(problem, options=[("encoding", "cp1252" if encoding is None else "NAME")]) from None
-        is_guess = encoding is None and not name.lower().startswith("utf")
-        notes = [
-            f"it is not Unicode, and was read as {name}; if its letters look wrong, set the encoding option"
-        ] * is_guess
-        return Content(text.removeprefix("\ufeff").encode(errors="replace")), notes
+        return Content(text.removeprefix("\ufeff").encode(errors="replace")), guess_notes(name, encoding)
+
+
+def guess_notes(name: str, given: str | None) -> list[str]:
+    is_guess = given is None and not name.lower().startswith("utf")
+    return [f"it is not Unicode, and was read as {name}; if its letters look wrong, set the encoding option"] * is_guess
 
 
 def check_unpacked(unpacked: int, packed: int) -> None:
@@ -96,15 +102,35 @@ def too_long_a_line() -> InputError:
     )
 
 
-def _all_of(stream: BinaryIO | gzip.GzipFile, packed: int | None = None) -> bytes:
-    whole = io.BytesIO()
-    while part := stream.read(MAX_LINE_BYTES):
-        if len(part) == MAX_LINE_BYTES and b"\n" not in part and b"\r" not in part:
-            raise too_long_a_line()
-        whole.write(part)
-        if packed is not None:
-            check_unpacked(whole.tell(), packed)
-    return whole.getvalue()
+def _all_of(stream: BinaryIO | gzip.GzipFile, packed: int | None = None) -> Content:
+    """In memory if it is short, and otherwise in a temporary file."""
+
+    def write(file: BinaryIO) -> None:
+        for part in chain([first], iter(lambda: stream.read(MAX_LINE_BYTES), b"")):
+            if len(part) == MAX_LINE_BYTES and b"\n" not in part and b"\r" not in part:
+                raise too_long_a_line()
+            if packed is not None:
+                check_unpacked(file.tell() + len(part), packed)
+            file.write(part)
+
+    first = stream.read(SPILLED_BYTES)
+    return Content(first) if len(first) < SPILLED_BYTES else spilled(write)
+
+
+def spilled(write: Callable[[Any], None]) -> Content:
+    folder = _Folder()
+    with (path := folder.path / "unpacked").open("w+b") as file:
+        write(file)
+        file.flush()
+        return Content(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path, folder)
+
+
+class _Folder:
+    """It is removed with the last reference to it, or when the process ends."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="oddsmith-"))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 def has_wide_characters(data: bytes | mmap.mmap) -> bool:
@@ -112,7 +138,7 @@ def has_wide_characters(data: bytes | mmap.mmap) -> bool:
     return b"\0" in data[:4] or b"\n\0" in data[:4096] or data[:2] in (b"\xff\xfe", b"\xfe\xff")
 
 
-def _encoding_of(data: bytes | mmap.mmap) -> str:
+def encoding_of(data: bytes | mmap.mmap) -> str:
     import chardet
 
     sample = data[:4096]

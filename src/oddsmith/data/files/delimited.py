@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import chain
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 import polars as pl
@@ -25,20 +25,48 @@ _ZLIB_STARTS = (b"x^", b"x\x01", b"x\xda")  # Polars would try to unpack a file 
 _DECISIVE_POINT = re.compile(r"-?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))")
 
 
+class _Top(NamedTuple):
+    separator: str
+    lines: list[str]
+    has_quotes: bool
+    is_spaced: bool
+    records: Records  # those after `rows`
+    rows: list[list[str]]
+    header: int  # a position in `rows`
+    n_above: int  # lines, down to the header's end
+
+
+def _top_of(file: TextIO, content: Content, reading: Reading) -> _Top:
+    csv.field_size_limit(2**31 - 1)
+    separator, lines = separator_of(_first_lines(file, TOP_ROWS + (reading.header or 0)), reading)
+    has_quotes = reading.quotes != "text" and content.data.find(b'"') >= 0
+    is_spaced = has_quotes and any(f'{separator} "' in line for line in lines)
+    records = Records(chain(lines, file), separator, has_quotes, is_spaced)
+    rows, ends = records.first(len(lines))
+    header = header_position(rows, reading)
+    return _Top(separator, lines, has_quotes, is_spaced, records, rows, header, ends[header])
+
+
+def _bytes_of(above: list[str], content: Content) -> int:
+    return len("".join(above).encode()) + 3 * (content.data[:3] == b"\xef\xbb\xbf")
+
+
+def heading_of(start: Content, reading: Reading) -> tuple[str, int, int]:
+    """From a file's first bytes: its separator, its header's position, and the bytes down to the header's end."""
+    with io.TextIOWrapper(start.open(), "utf-8-sig", "ignore", newline="") as file:
+        top = _top_of(file, start, reading)
+    return top.separator, top.header, _bytes_of(top.lines[: top.n_above], start)
+
+
 def read_delimited(content: Content, reading: Reading, text_columns: Collection[str] | None) -> tuple[Sheet, str]:
     """The sheet and its separator. Raises `UnicodeDecodeError` if it is not UTF-8."""
-    csv.field_size_limit(2**31 - 1)
     with io.TextIOWrapper(content.open(), "utf-8-sig", newline="") as file:
-        separator, lines = separator_of(_first_lines(file, TOP_ROWS + (reading.header or 0)), reading)
-        has_quotes = reading.quotes != "text" and content.data.find(b'"') >= 0
-        is_spaced = has_quotes and any(f'{separator} "' in line for line in lines)
-        records = Records(chain(lines, file), separator, has_quotes, is_spaced)
-        top, ends = records.first(len(lines))
-        header, body, sizes = header_position(top, reading), None, None
+        separator, lines, has_quotes, is_spaced, records, top, header, n_above = _top_of(file, content, reading)
+        body = sizes = None
         n_lines = content.count(lines[0][-1] if lines[0][-1] == "\r" else "\n") if len(top[header]) > _NARROW else 1
         check_size(len(top[header]), n_lines, len(content.data))
         if not is_spaced and _is_regular(lines, top[header:]) and content.data[:2] not in _ZLIB_STARTS:
-            body = _read_regular(content, lines[: ends[header]], top[header:], separator, has_quotes, text_columns)
+            body = _read_regular(content, lines[:n_above], top[header:], separator, has_quotes, text_columns)
         if body is None:
             body, sizes = _read_irregular(top[header:], records)
     if has_quotes and reading.quotes is None:
@@ -88,7 +116,7 @@ def _read_regular(
             ).collect()
         return None
 
-    start = len("".join(above).encode()) + 3 * (content.data[:3] == b"\xef\xbb\xbf")
+    start = _bytes_of(above, content)
     if has_quotes and has_inner_quotes(content, start, separator):
         return None
     # If a later cell is not a plain number, the column is read as text and the schema names the cell.

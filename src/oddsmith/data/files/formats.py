@@ -1,7 +1,10 @@
 """Which format a file is in, by its first bytes, and the checks that hold for all of them."""
 
+import glob
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -51,35 +54,73 @@ class Read(NamedTuple):
     separator: str = ""
 
 
-def read_file(path: Path, reading: Reading, text_columns: Collection[str] | None) -> Read:
-    content = Content.of(path)
-    if not len(content.data):
-        raise InputError("the file is empty")
-    kind = _format_of(content, path)
+def read_whole(content: Content, path: Path, reading: Reading, text_columns: Collection[str] | None) -> Read:
+    check_options(kind := format_of(content, path), reading)
+    read = read_content(content, kind, reading, text_columns)
+    if read.laid.frame.is_empty():
+        raise InputError("the file has a header but no rows")
+    return read
+
+
+def check_options(kind: str, reading: Reading) -> None:
     for option in ("sheet", *_TEXT_OPTIONS, *_SHEET_OPTIONS):
         if getattr(reading, option) not in (None, (), []) and option not in _OPTIONS.get(kind, ()):
             raise InputError(f"it is {kind}, to which the {option.replace('_', '-')} option does not apply")
+
+
+def read_content(
+    content: Content, kind: str, reading: Reading, text_columns: Collection[str] | None, n_before: int = 0
+) -> Read:
+    """`n_before` lines of the file lie between the header and these rows."""
     separator, notes = "", list[str]()
     if kind == CSV:
         (sheet, separator), notes = _as_text(content, reading, lambda text: read_delimited(text, reading, text_columns))
-        laid = lay_out(sheet, reading)
+        laid = lay_out(sheet._replace(n_before=n_before), reading)
     elif kind == XLSX:
         sheet, notes = read_workbook(content, reading)
         laid = lay_out(sheet, reading)
     else:
         frame, notes = (
-            _as_text(content, reading, read_json_lines) if kind == JSON_LINES else (_typed(content, kind), [])
+            _as_text(content, reading, partial(read_json_lines, n_before=n_before))
+            if kind == JSON_LINES
+            else (_typed(content, kind), [])
         )
-        frame.columns = column_names([clean_name(name) for name in frame.columns], reading, None)
-        laid = Laid(frame, [])
-    if laid.frame.is_empty():
-        raise InputError("the file has a header but no rows")
+        laid = _named(frame, reading)
     if kind != CSV or len(content.data) > MAX_CELL_BYTES // 3:
         _check_cells(laid.frame)
     return Read(laid._replace(notes=notes + laid.notes), kind, separator)
 
 
-def _format_of(content: Content, path: Path) -> str:
+def _named(frame: pl.DataFrame, reading: Reading) -> Laid:
+    frame.columns = column_names([clean_name(name) for name in frame.columns], reading, None)
+    return Laid(frame, [])
+
+
+def _lazy(path: Path, kind: str) -> pl.LazyFrame:
+    if kind == PARQUET:
+        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    return pl.scan_ipc(glob.escape(str(path)), hive_partitioning=False)
+
+
+def lazy_frame(content: Content, kind: str) -> pl.LazyFrame | None:
+    """None unless any run of the file's rows can be read alone."""
+    if content.path is None or kind not in (PARQUET, ARROW) or content.data[:4] == _ARROW_STREAM:
+        return None
+    with typed_errors(kind):
+        return _lazy(content.path, kind)
+
+
+def read_rows(path: Path, kind: str, reading: Reading, start: int, stop: int) -> Read:
+    with typed_errors(kind):
+        frame = _lazy(path, kind).slice(start, stop - start).collect()
+    check_width(frame.width)
+    _check_cells(frame)
+    return Read(_named(frame, reading), kind)
+
+
+def format_of(content: Content, path: Path) -> str:
+    if not len(content.data):
+        raise InputError("the file is empty")
     start = content.data[:256]
     if problem := next((what for mark, what in _OTHER_FORMATS.items() if start.startswith(mark)), None):
         raise InputError(f"it is {problem}")
@@ -99,17 +140,22 @@ def _as_text(content: Content, reading: Reading, read: Callable[[Content], Resul
     return read(decoded), notes
 
 
-def _typed(content: Content, kind: str) -> pl.DataFrame:
+@contextmanager
+def typed_errors(kind: str) -> Iterator[None]:
     try:
-        with content.open() as file:
-            if kind == PARQUET:
-                check_width(len(pl.read_parquet_schema(file)))
-                file.seek(0)
-                return pl.read_parquet(file)
-            # From bytes, since a mapped file could change beneath the frame.
-            frame = (pl.read_ipc_stream if content.data[:4] == _ARROW_STREAM else pl.read_ipc)(file.read())
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"it cannot be read as {kind}: {(str(error) or 'damaged').splitlines()[0]}") from None
+
+
+def _typed(content: Content, kind: str) -> pl.DataFrame:
+    with typed_errors(kind), content.open() as file:
+        if kind == PARQUET:
+            check_width(len(pl.read_parquet_schema(file)))
+            file.seek(0)
+            return pl.read_parquet(file)
+        # From bytes, since a mapped file could change beneath the frame.
+        frame = (pl.read_ipc_stream if content.data[:4] == _ARROW_STREAM else pl.read_ipc)(file.read())
     check_width(frame.width)
     return frame
 

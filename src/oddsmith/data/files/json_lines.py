@@ -18,13 +18,13 @@ from oddsmith.errors import InputError, quoted
 _FIRST_ROWS = 200
 
 
-def read_json_lines(content: Content) -> pl.DataFrame:
+def read_json_lines(content: Content, n_before: int = 0) -> pl.DataFrame:
     """Raises `UnicodeDecodeError` if it is not UTF-8."""
-    head = _line_by_line(content, _FIRST_ROWS)
+    head = _line_by_line(content, n_before, _FIRST_ROWS)
     if len(head) < _FIRST_ROWS:
         return head
     frame = _all_at_once(content, head)
-    return _line_by_line(content) if frame is None else frame
+    return _line_by_line(content, n_before) if frame is None else frame
 
 
 def _all_at_once(content: Content, head: pl.DataFrame) -> pl.DataFrame | None:
@@ -50,10 +50,10 @@ def _count_values(part: Array) -> int:
     return how_many(np.where(first == ord(" "), part[ends + 3], first) != ord("n"))
 
 
-def _line_by_line(content: Content, most: int | None = None) -> pl.DataFrame:
+def _line_by_line(content: Content, n_before: int, most: int | None = None) -> pl.DataFrame:
     columns, n_rows = dict[str, list[Any]](), 0
     with io.TextIOWrapper(content.open(), "utf-8-sig") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), ""), 1):
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), ""), n_before + 1):
             if line.isspace():
                 continue
             for key, value in _record(line, number).items():

@@ -1,11 +1,7 @@
 """A table from a file, as every command and `oddsmith.scan` reads it."""
 
-import os
-import warnings
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -16,8 +12,8 @@ from oddsmith.data.cells import Cells, Text
 from oddsmith.data.column import PLAIN, Column, Kind, Notation
 from oddsmith.data.dates import orders_shown
 from oddsmith.data.figures import marks_shown, may_be_thousands
-from oddsmith.data.files.formats import Read, read_file
-from oddsmith.data.files.options import AS_IT_COMES, CSV, Reading, as_words, name_of_file
+from oddsmith.data.files.formats import Read
+from oddsmith.data.files.options import AS_IT_COMES, CSV, Reading
 from oddsmith.data.files.sheet import Laid
 from oddsmith.data.habits import Habits
 from oddsmith.data.labels import target_of
@@ -25,7 +21,7 @@ from oddsmith.data.polars_cells import PolarsText, series_cells, unnamed
 from oddsmith.data.spelling import find_name, folded
 from oddsmith.data.table import Table
 from oddsmith.data.values import to_numbers, without
-from oddsmith.errors import InputError, LeftOutWarning, NoSuchColumnError, counted, listed
+from oddsmith.errors import InputError, NoSuchColumnError, counted
 
 _CONSULTED_COLUMNS, _CONSULTED_ROWS = 100, 1_000
 
@@ -37,16 +33,13 @@ class Scan:
         self.name, self._read, self._reading = name, read, reading
         self.frame, self.notes, self.is_text = read.laid.frame, read.laid.notes, read.format == CSV
         self.columns: list[str] = self.frame.columns
-        self.markers = reading.markers
+        self.markers, self.separator = reading.markers, read.separator
+        self.first_row = 0  # in its file
+        self.place: Callable[[InputError, int], InputError] | None = None  # for rows that were joined or sampled
         self.kinds: dict[str, Kind] = {}
         self.ignored: set[str] = set()
         self._positions = {name: position for position, name in enumerate(self.columns)}
         self._shown: dict[str, dict[str, set[str]]] = {}
-
-    @classmethod
-    def of_file(cls, path: Path, reading: Reading = AS_IT_COMES, text_columns: Collection[str] | None = None) -> Self:
-        """A caller that needs only `text_columns` as typed lets the others be parsed at once, which is quicker."""
-        return cls(name_of_file(path), read_file(path, reading, text_columns), reading)
 
     @classmethod
     def of_frame(cls, name: str, frame: pl.DataFrame, reading: Reading) -> Self:
@@ -108,11 +101,16 @@ class Scan:
         if isinstance(error, NoSuchColumnError):
             heads = [at + 1 for at, cells in enumerate(laid.top) if folded(error.wanted) in map(folded, cells[:1_000])]
             error.options = [("header", heads[0])] if len(heads) == 1 else []
+        if row is not None and self.place is not None and error.file is None and row < len(self):
+            self.place(error, row)
+        if error.file is not None:
+            return f"{error.file}: {error.describe()}"
         if row is not None and laid.lines is not None and row < len(self):
             line = int(laid.lines[row])
             if row in (0, len(self) - 1) and error.options and error.options[0][0] == "missing":
                 error.options = [("skip_lines", line), *error.options]
-        return f"{self}: {error.describe(None if row is None or line == row + 2 else line)}"
+        error.row = None if row is None else self.first_row + row
+        return f"{self}: {error.describe(None if error.row is None or line == error.row + 2 else line)}"
 
     def habits(self, name: str) -> Habits:
         def elsewhere(part: str) -> set[str]:
@@ -134,40 +132,3 @@ class Scan:
                 labels = list({*PolarsText(unnamed(column), False).sample(_CONSULTED_ROWS)})
                 shown[column.name] = marks_shown(labels) if part == "decimal" else orders_shown(labels)
         return shown
-
-
-def scan(
-    path: str | os.PathLike[str],
-    *,
-    categorical: str | Iterable[str] = (),
-    numeric: str | Iterable[str] = (),
-    ignore: str | Iterable[str] = (),
-    **options: Any,
-) -> Scan:
-    """A file's table, which any model takes as `X`. Its `y` and `sample_weight` may then be the names of columns.
-
-    Parameters
-    ----------
-    path
-        CSV or TSV, perhaps gzipped; Parquet; Arrow; xlsx; or JSON Lines. "-" is standard input.
-    categorical, numeric, ignore
-        Columns to read as categories or as numbers whatever they look like, and columns to leave out.
-    sheet, encoding, separator, quotes, header, skip_lines, decimal, dates, missing, totals, ragged, allow_repeats
-        They settle what a file leaves open, and an error names the one that is needed.
-    """
-    if unknown := options.keys() - (known := [field.name for field in fields(Reading)]):
-        raise TypeError(
-            f"scan has no option {listed(unknown)}; it has categorical, numeric, ignore, {', '.join(known)}"
-        )
-    reading = Reading(**options)
-    try:
-        table = Scan.of_file(Path(path), reading)
-        for names, kind in ((categorical, Kind.CATEGORY), (numeric, Kind.NUMBER)):
-            table.kinds |= dict.fromkeys(map(table.find, as_words(names)), kind)
-        table.ignored = set(map(table.find, as_words(ignore)))
-    except InputError as error:
-        error.file = name_of_file(Path(path))
-        raise
-    for note in table.notes:
-        warnings.warn(f"{table}: {note}", LeftOutWarning, stacklevel=2)
-    return table

@@ -26,6 +26,7 @@ class Sheet(NamedTuple):
     header: int  # a position in `top`
     body: pl.DataFrame
     sizes: Array | None = None  # Each row's count of cells, without any empty ones past the header's; if they vary.
+    n_before: int = 0  # lines between the header and `body`, which other pieces of the file have
 
 
 class Laid(NamedTuple):
@@ -39,7 +40,7 @@ def lay_out(sheet: Sheet, reading: Reading) -> Laid:
     header_line, body = sheet.header + 1, sheet.body
     cells = [clean_name(cell) for cell in sheet.top[sheet.header]]
     cells += [""] * (body.width - len(cells))
-    rows = _Rows(body, header_line)
+    rows = _Rows(body, header_line + sheet.n_before)
     if titles := [at + 1 for at, row in enumerate(sheet.top[: sheet.header]) if "".join(row).strip()]:
         rows.notes += [f"the header is line {header_line}, so {_lines(titles)} left out"] * (reading.header is None)
     rows.drop_empty(cells)
@@ -110,7 +111,7 @@ class _Rows:
 
     def settle_ragged(self, sheet: Sheet, reading: Reading) -> None:
         assert sheet.sizes is not None
-        header, sizes = sheet.top[sheet.header], sheet.sizes[self.lines - sheet.header - 2]
+        header, sizes = sheet.top[sheet.header], sheet.sizes[self.lines - sheet.n_before - sheet.header - 2]
         n_named = max(at + 1 for at, cell in enumerate(header) if cell.strip())
         if self.frame.width == 1:
             sizes = np.maximum(sizes, 1)

@@ -1,11 +1,13 @@
 """Write a table, whole or not at all."""
 
 import gzip
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, NamedTuple, cast
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from oddsmith.data.atomic import replacing
 from oddsmith.data.figures import Figures
@@ -29,24 +31,56 @@ def output_format(path: Path) -> str:
     return kind
 
 
-def write_table(frame: pl.DataFrame, path: Path) -> None:
+class Frames(NamedTuple):
+    """A table, some rows at a time. For a typed format, `types` has those that its first columns must all have."""
+
+    parts: Iterator[pl.DataFrame]
+    types: Sequence[Any] | None = None
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame) -> "Frames":
+        return cls(iter([frame]))
+
+
+def write_table(frames: Frames, path: Path) -> None:
     kind, separator = output_format(path), "\t" if suffix_of(path) == ".tsv" else ","
-    if (
-        kind == JSON_LINES
-        and (name := next((each.name for each in frame if each.dtype == pl.Binary), None)) is not None
-    ):
-        raise InputError("JSON cannot hold its cells; write .parquet instead", column=name)
     with replacing(path) as file:
         try:
             if kind != CSV:
-                {PARQUET: frame.write_parquet, ARROW: frame.write_ipc, JSON_LINES: frame.write_ndjson}[kind](file)  # type: ignore[operator]
+                _write_typed(frames, kind, file)
             elif path.suffix.lower() == ".gz":
                 with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
-                    write_csv(frame, cast(IO[bytes], _Through(packed)), separator)
+                    write_csv(frames, cast(IO[bytes], _Through(packed)), separator)
             else:
-                write_csv(frame, file, separator)
+                write_csv(frames, file, separator)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise OSError(None, str(error).splitlines()[0]) from None
+
+
+def _write_typed(frames: Frames, kind: str, file: IO[bytes]) -> None:
+    first = next(frames.parts)
+    if (
+        kind == JSON_LINES
+        and (name := next((each.name for each in first if each.dtype == pl.Binary), None)) is not None
+    ):
+        raise InputError("JSON cannot hold its cells; write .parquet instead", column=name)
+    if frames.types is None:
+        {PARQUET: first.write_parquet, ARROW: first.write_ipc, JSON_LINES: first.write_ndjson}[kind](file)  # type: ignore[operator]
+        return
+    schema = first.schema | {name: dtype for name, dtype in zip(first.columns, frames.types, strict=False) if dtype}
+    parts = (frame_of([_as_type(each, schema[each.name]) for each in part]) for part in chain([first], frames.parts))
+    if kind == JSON_LINES:
+        for part in parts:
+            part.write_ndjson(file)
+        return
+    lazy = register_io_source(lambda *_: parts, schema=schema)
+    (lazy.sink_parquet if kind == PARQUET else lazy.sink_ipc)(file)
+
+
+def _as_type(column: pl.Series, dtype: Any) -> pl.Series:
+    is_parsed = column.dtype == pl.String and dtype.is_numeric() and column.count()
+    numbers = plain_numbers(unnamed(column)) if is_parsed else None
+    return (unnamed(column) if numbers is None else numbers).cast(dtype).alias(column.name)
 
 
 class _Through:
@@ -56,12 +90,14 @@ class _Through:
         self.write, self.flush = file.write, lambda: None
 
 
-def write_csv(frame: pl.DataFrame, file: IO[bytes], separator: str = ",") -> None:
+def write_csv(frames: Frames, file: IO[bytes], separator: str = ",") -> None:
     """Text that a spreadsheet would run as a formula is written after an apostrophe."""
-    columns = [_for_csv(unnamed(column), column.name).alias(str(at)) for at, column in enumerate(frame)]
-    header = _for_csv(pl.Series([name or None for name in frame.columns], dtype=pl.String), "")
-    header.to_frame().transpose().write_csv(file, include_header=False, separator=separator)
-    pl.DataFrame(columns).write_csv(file, include_header=False, separator=separator)
+    for position, frame in enumerate(frames.parts):
+        columns = [_for_csv(unnamed(column), column.name).alias(str(at)) for at, column in enumerate(frame)]
+        if not position:
+            header = _for_csv(pl.Series([name or None for name in frame.columns], dtype=pl.String), "")
+            header.to_frame().transpose().write_csv(file, include_header=False, separator=separator)
+        pl.DataFrame(columns).write_csv(file, include_header=False, separator=separator)
 
 
 def _for_csv(column: pl.Series, name: str) -> pl.Series:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,6 +10,8 @@ from scipy.special import ndtri
 from oddsmith.arrays import Floats
 from oddsmith.data.gpu_source import source_for
 from oddsmith.data.schema import Features
+from oddsmith.data.source import Source
+from oddsmith.data.target import are_counts, rows_per_weight
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
 from oddsmith.density.normal.em import Form
@@ -19,9 +21,13 @@ from oddsmith.density.posterior import Rule
 from oddsmith.density.smoothing import shapes
 from oddsmith.density.smoothing.boxes import box_weights
 from oddsmith.density.smoothing.tails import invert
+from oddsmith.devices import namespace
 from oddsmith.errors import InputError, listed
 from oddsmith.kernels.posterior import LOG_TOTAL
 from oddsmith.kernels.threads import serial_blas
+
+if TYPE_CHECKING:
+    from oddsmith.density.parted import PartedRows
 
 
 class NormalFamily(Density):
@@ -34,14 +40,21 @@ class NormalFamily(Density):
     def _estimate(self, training: Training, form: Form) -> Gaussians: ...
 
     def _fit(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[int, int]:
+        source = source_for(features, namespace(features.numbers).zeros(features.n_rows, np.uint32), weight)
+        return self._fit_source(columns, source, are_counts(weight), rows_per_weight(weight))
+
+    def _fit_parts(self, rows: "PartedRows") -> tuple[int, int]:
+        return self._fit_source(*rows)
+
+    def _fit_source(self, columns: Columns, source: Source, counted: bool, worth: float) -> tuple[int, int]:
         columns.require_numbers("a Gaussian")
         if self.covariance_type not in list(Form):
             raise InputError(f"covariance_type must be one of {listed(map(str, Form))}, not {self.covariance_type!r}")
         form = Form(self.covariance_type)
         with serial_blas:
-            training = Training.of(columns.schema, features, weight, self._spare_widths)
+            training = Training.of(columns.schema, source, counted, worth, self._spare_widths)
             self._gaussians, self._form = self._estimate(training, form), form
-        return training.source.n_rows, training.n_missing
+        return training.n_used, training.n_missing
 
     def _fitted_gaussians(self) -> Gaussians:
         self._require_fit()

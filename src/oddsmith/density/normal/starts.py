@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.data.schema import Features
-from oddsmith.data.source import MemorySource, evenly_spread
+from oddsmith.data.source import MemorySource
 from oddsmith.density.normal.em import Form, maximise
 from oddsmith.density.normal.floors import Spreads
 from oddsmith.density.normal.gaussians import Gaussians, diagonals
@@ -40,10 +40,9 @@ class Sample:
     @classmethod
     def of(cls, training: Training, most: int, form: Form) -> Self:
         source, fallback, rate = training.source, training.deviation, np.array([min(most / training.n_rows, 1)])
-        chosen = evenly_spread(np.zeros(source.n_rows, np.uint32), training.weight, training.counted, rate, most + 1)
-        weight = None if training.counted or training.weight is None else training.weight[chosen]
+        block = source.take(source.spread(rate, training.counted, most + 1))
         unknown = np.full(len(fallback), np.inf)
-        rows = Rows(source.take(chosen).numbers, weight, -unknown, unknown)
+        rows = Rows(block.numbers, None if training.counted else block.weight, -unknown, unknown)
         spreads = Spreads.of(rows, fallback)
         spreads = spreads._replace(least=np.maximum(spreads.least, training.least))
         return cls(rows, spreads.as_one() if form is Form.SPHERICAL else spreads, form)

@@ -1,26 +1,22 @@
 """The rows that a Gaussian or a mixture is fitted to, and what one pass shows of them."""
 
-import warnings
-from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats
-from oddsmith.data.gpu_source import source_for
+from oddsmith.arrays import Array, Floats, Indices, how_many
+from oddsmith.data.block import Block
 from oddsmith.data.profile import profile_of
-from oddsmith.data.schema import Features, Schema
-from oddsmith.data.source import MemorySource
-from oddsmith.data.target import are_counts, rows_per_weight
-from oddsmith.devices import namespace, to_host
-from oddsmith.errors import InputError, listed
+from oddsmith.data.schema import Schema
+from oddsmith.data.source import Source
+from oddsmith.devices import to_host
+from oddsmith.errors import InputError, listed, warn
 
 _OF_A_CONSTANT = 1e-3  # A standard deviation, as in scikit-learn.
 
 
 class Training(NamedTuple):
-    source: MemorySource
-    weight: Floats | None
+    source: Source
     counted: bool
     total: float  # of the weights
     size: float  # how many rows' worth they are
@@ -28,24 +24,20 @@ class Training(NamedTuple):
     deviation: Floats  # above zero, even for a constant
     least: Floats  # a standard deviation that the rows are too few or too alike to go below, or 0
     has_gaps: bool
-    n_missing: int = 0  # rows left out for having no value at all
+    n_used: int
+    n_missing: int  # rows left out for having no value at all
 
     @classmethod
-    def of(cls, schema: Schema, features: Features, weight: Floats | None, spare: Floats | None) -> Self:
+    def of(cls, schema: Schema, source: Source, counted: bool, worth: float, spare: Floats | None) -> Self:
         """`spare` has the width of any column in which the rows show no spread."""
-        source = source_for(features, namespace(features.numbers).zeros(features.n_rows, np.uint32), weight)
-        profile, weighted = profile_of(source, schema, 1), np.ones(1, bool) if weight is None else weight > 0
-        known = np.ones(1, bool)
-        if profile.missing.all():
-            known = to_host(reduce(np.logical_or, (~np.isnan(column) for column in features.columns)))
-        if not (kept := known & weighted).all():
-            if not kept.any():
-                raise InputError("there are no rows to fit: each has a missing value (NaN) or no weight")
-            others = source.features_at(np.flatnonzero(kept))
-            rest = cls.of(schema, others, None if weight is None else weight[kept], spare)
-            return rest._replace(n_missing=int(np.count_nonzero(weighted & ~known)))
+        profile = profile_of(source, schema, 1)
+        n_rows, empty, amounts = _rows_with_weight(source, bool(profile.missing.all()))
+        if len(empty) == n_rows:
+            raise InputError("there are no rows to fit: each has a missing value (NaN) or no weight")
+        if len(empty):
+            profile = profile_of(source := source.lessened(empty, amounts), schema, 1)
         total, constant = float(profile.class_weights[0]), profile.deviation == 0
-        size = total * rows_per_weight(weight)
+        size = total * worth
         if spare is None:
             least = constant * np.maximum(_OF_A_CONSTANT, 1e-9 * np.abs(profile.mean))
             _complain_of_constants(schema, constant, profile.missing >= (1 - 1e-12) * total)
@@ -53,12 +45,13 @@ class Training(NamedTuple):
             n_complete = size * np.prod(1 - profile.missing / total)  # about
             least = np.where(constant | (n_complete <= len(spare) + 1), spare, 0)
         deviation, has_gaps = np.maximum(profile.deviation, least), bool(profile.missing.any())
-        return cls(source, weight, are_counts(weight), total, size, profile.mean, deviation, least, has_gaps)
+        counts = n_rows - len(empty), len(empty)
+        return cls(source, counted, total, size, profile.mean, deviation, least, has_gaps, *counts)
 
     @property
     def n_rows(self) -> float:
         """With counts expanded."""
-        return self.total if self.counted else self.source.n_rows
+        return self.total if self.counted else self.n_used
 
 
 def _complain_of_constants(schema: Schema, constant: Array, empty: Array) -> None:
@@ -66,4 +59,19 @@ def _complain_of_constants(schema: Schema, constant: Array, empty: Array) -> Non
     for name in names[empty][:1]:
         raise InputError("it has no values", column=name)
     if constant.any():
-        warnings.warn(f"no spread in {listed(names[constant])}, so the density there has a nominal width", stacklevel=6)
+        warn(f"no spread in {listed(names[constant])}, so the density there has a nominal width", UserWarning)
+
+
+def _rows_with_weight(source: Source, may_be_empty: bool) -> tuple[int, Indices, Floats]:
+    """How many there are; and those that have no value at all, with their weights."""
+    Found = list[tuple[int, Indices, Floats]]
+
+    def add(found: Found | None, block: Block) -> Found:
+        weight, is_weighted = to_host(block.weight), block.weight.size > 0
+        rows = to_host(np.flatnonzero(np.isnan(block.numbers).all(axis=1))) if may_be_empty else np.empty(0, np.int64)
+        rows = rows[weight[rows] > 0] if is_weighted else rows
+        n_rows = how_many(weight) if is_weighted else len(block.target)
+        return [*(found or ()), (n_rows, block.first_row + rows, weight[rows] if is_weighted else np.ones(len(rows)))]
+
+    counts, rows, amounts = zip(*source.fold(add, list.__iadd__, 1.0), strict=True)
+    return sum(counts), np.concatenate(rows), np.concatenate(amounts)

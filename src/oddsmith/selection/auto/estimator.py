@@ -5,8 +5,10 @@ from collections.abc import Collection
 from typing import Any, Self
 
 from oddsmith.data.encoded import Encoded, used_columns
+from oddsmith.data.in_parts import fitted_to_a_sample
 from oddsmith.data.labelled import Labelled, classes_from_state, named_columns, state_of_classes
 from oddsmith.data.schema import Schema
+from oddsmith.data.table import is_parted
 from oddsmith.data.target import class_totals, name_of
 from oddsmith.deadline import Deadline
 from oddsmith.decision.event import find_event
@@ -75,6 +77,8 @@ class AutoClassifier(ScoreClassifier):
         """Fit to an array or a pandas, Polars or Arrow table. Whole-number weights are counts."""
         seconds = math.inf if self.time_budget is None else number_in("time_budget", self.time_budget, "(0, inf]")
         deadline, names, random = Deadline(seconds), self._names(), generator_of(self.random_state)
+        if is_parted(X):
+            return fitted_to_a_sample(self, X, y, sample_weight, by_class=True)
         X, y, sample_weight = named_columns(X, y, sample_weight)
         schema, features, classes, target, weight = Labelled.of(to_host(X), to_host(y), sample_weight)
         event = find_event(classes, class_totals(target, weight), self.positive, self.base_rate)

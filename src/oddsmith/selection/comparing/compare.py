@@ -8,12 +8,15 @@ from oddsmith.arrays import Array, Floats, how_many
 from oddsmith.conditional.outcome import read_target
 from oddsmith.data.column import Kind
 from oddsmith.data.encoded import Encoded
+from oddsmith.data.in_parts import reweighted
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.labelled import named_columns, weighted_table
+from oddsmith.data.parts.parted import parted
+from oddsmith.data.parts.sample import sample_of
 from oddsmith.data.profile import profile_of
 from oddsmith.data.source import MemorySource
 from oddsmith.data.spelling import find_name
-from oddsmith.data.table import Table
+from oddsmith.data.table import Table, is_parted
 from oddsmith.data.target import as_target, class_totals, name_of, read_classes, why_measurements
 from oddsmith.decision.costs import read_costs, refuse_missing
 from oddsmith.decision.event import find_event
@@ -66,7 +69,15 @@ def compare(
     """
     n_folds = whole_number("folds", folds, 2, MOST_FOLDS)
     seed = whole_number("random_state", random_state, 0, 2**32 - 1)
+    sample = None
+    if is_parted(X):
+        if not all(each is None or isinstance(each, str) for each in (groups, time)) or np.ndim(cost) > 2:
+            raise InputError(
+                "a table in parts is sampled, so groups and time must be columns' names, and cost one matrix"
+            )
+        X, y, sample_weight = (sample := sample_of(parted(X, y, sample_weight), task != Task.REGRESSION))[:3]
     X, y, sample_weight = named_columns(X, y, sample_weight, None if task is None else task == Task.REGRESSION)
+    sample_weight = sample_weight if sample is None else reweighted(sample_weight, sample.stands_for)
     table, given_weight = weighted_table(X, sample_weight, sparse=True)
     weight = np.ones(table.n_rows) if given_weight is None else given_weight
     kind, notes = _task(task, models, y, weight), list[str]()
@@ -96,6 +107,7 @@ def compare(
     runs = [Run(judge.baseline, judge.measure(None)), *(_run(judge, *each) for each in entrants.items())]
     notes = notes_on(rows, {run.name: entrants[run.name] for run in runs[1:] if run.error is None}) + notes
     notes += [*splitting.notes, *judge.notes]
+    notes += [] if sample is None or sample.is_whole else [f"The models are compared on {sample.in_words()}."]
     leaks = find_leaks(rows.encoded, target, cases, splitting.group_of)
     return Comparison.of(runs, judge.fold_weights, facts | {"Folds": splitting.description}, leaks, notes)
 
