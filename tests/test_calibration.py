@@ -14,9 +14,9 @@ from oddsmith.generative.training import Layout, Training
 
 
 def held_out(model, X, y, weight=None):
-    training = Training(
-        Layout((table := Labelled.of(X, y, weight)).schema), table.classes, table.source(), table.counted, model._form
-    )
+    table = Labelled.of(X, y, weight)
+    layout = Layout(table.schema)
+    training = Training(layout, table.classes, table.source(layout.encode), table.counted, model._form)
     codes, target, own, logs = model._fit_measurements(training)[1](np.ones(len(training.classes)))
     Levels.fit(training, 1).add_held_out(logs, codes, target, own)
     return logs.T

@@ -13,7 +13,7 @@ class Pieces:
     """Enough of an array for a source to cut blocks from, without the copy that joining the pieces would be."""
 
     def __init__(self, pieces: list[Array]) -> None:
-        self._pieces = pieces
+        self.pieces = pieces
         self._starts = list(accumulate(map(len, pieces), initial=0))
         self.dtype = pieces[0].dtype
 
@@ -21,7 +21,7 @@ class Pieces:
         return self._starts[-1]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.concatenate(self._pieces, dtype=dtype)
+        return np.concatenate(self.pieces, dtype=dtype)
 
     def __getitem__(self, rows: slice | Array) -> Array:
         """A run of rows, or rows by their numbers."""
@@ -31,8 +31,8 @@ class Pieces:
             return self[rising][places]
         if isinstance(rows, slice):
             touched = range(bisect_right(starts, rows.start) - 1, bisect_left(starts, rows.stop))
-            parts = [self._pieces[at][max(rows.start - starts[at], 0) : rows.stop - starts[at]] for at in touched]
+            parts = [self.pieces[at][max(rows.start - starts[at], 0) : rows.stop - starts[at]] for at in touched]
         else:
             groups = np.split(rows, np.searchsorted(rows, starts[1:-1]))
-            parts = [piece[group - start] for piece, group, start in zip(self._pieces, groups, starts, strict=False)]
+            parts = [piece[group - start] for piece, group, start in zip(self.pieces, groups, starts, strict=False)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -34,7 +34,7 @@ from oddsmith.data.files.formats import (
 from oddsmith.data.files.options import CSV, JSON_LINES, STANDARD_STREAM, Reading, name_of_file
 from oddsmith.errors import InputError
 
-PIECE_BYTES = 1 << 25  # of text, or twice that of numbers
+PIECE_BYTES = 1 << 24  # of text, or twice that of numbers
 _QUOTE = ord('"')
 
 
@@ -169,9 +169,11 @@ def _whole_lines(file: Any, end: bytes, has_quotes: bool, is_last: bool) -> tupl
         data += file.read(MAX_LINE_BYTES)
         if end not in data and file.read(1):
             raise too_long_a_line()
-    values = np.frombuffer(data, np.uint8)
+    values, has_quotes = np.frombuffer(data, np.uint8), has_quotes and b'"' in data
+    if not has_quotes and not is_last and (last := data.rfind(end)) > 2 and end not in data[last - 2 : last]:
+        return last + 1, Content(data).count(end.decode())
     ends = np.flatnonzero(values == end[0])
-    if has_quotes and b'"' in data:
+    if has_quotes:
         outside = ends[np.searchsorted(np.flatnonzero(values == _QUOTE), ends) % 2 == 0]
         # A stray quote, as in 5" pipe, would put all the rest inside.
         ends = outside if len(outside) and outside[-1] > 0.9 * ends[-1] else ends

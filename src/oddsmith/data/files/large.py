@@ -1,6 +1,7 @@
 """Files that are read a piece at a time, as one table."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -169,13 +170,16 @@ class LargeScan(Parted):
             futures = [client.submit(Job(partial(_split, function, *each)), pure=False) for each in arguments]
             shelf = ClusterShelf(client, futures)
             return shelf, [self._heard(*each) for each in enumerate(shelf.results())]
-        spool, records, results = Spool(), [], []
-        for position, each in enumerate(arguments):
-            entry, report = _split(function, *each)
-            records.append([spool.put(entry)])
-            results.append(self._heard(position, report))
-            del entry
-        return DiskShelf(spool, records), results
+        spool, records, results = Spool(), list[Future[Any]](), []
+        with ThreadPoolExecutor(1) as writer:  # One part is written while the next is read.
+            for position, each in enumerate(arguments):
+                entry, report = _split(function, *each)
+                results.append(self._heard(position, report))
+                for written in records[-1:]:
+                    written.result()
+                records.append(writer.submit(spool.put, entry))
+                del entry
+        return DiskShelf(spool, [[record.result()] for record in records]), results
 
     def answers(self, answer: Callable[[Any], Any]) -> Any:
         found = self.stream(lambda _, part: answer(part.X) if len(part.X) else None)

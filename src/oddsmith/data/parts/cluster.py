@@ -117,8 +117,6 @@ def _visited(visit: Visit[Result], position: int, pair: tuple[Entry, Any]) -> Re
 class ClusterShelf(Shelf):
     """Each future holds a part's entry, and the result of the step that made it."""
 
-    is_remote = True
-
     def __init__(self, client: Any, futures: Sequence[Any]) -> None:
         self._client, self._futures = client, futures
 

@@ -20,8 +20,6 @@ _ALIGNMENT = 64
 
 
 class Shelf(ABC):
-    is_remote = False
-
     @abstractmethod
     def stream(self, visit: Visit[Result]) -> Iterator[Result]:
         """Each part's result, in order, with only a few in memory at a time."""

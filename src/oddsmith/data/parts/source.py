@@ -10,6 +10,7 @@ from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.data.block import Block
 from oddsmith.data.gpu_source import source_for
 from oddsmith.data.parts.shelf import Entry, Shelf
+from oddsmith.data.parts.survey import PACKED
 from oddsmith.data.schema import Features
 from oddsmith.data.source import MemorySource, Source, Total, joined
 
@@ -18,9 +19,9 @@ GATHERED_CELLS = 1 << 23  # A sample of up to this many is brought into memory.
 _RUNS_A_LOAD = 512
 
 
-def features_in(entry: Entry, keys: tuple[Sequence[int], Sequence[int]]) -> Features:
-    numbers = entry[MATRIX] if MATRIX in entry else [entry[key] for key in keys[0]]
-    return Features(len(entry[TARGET]), numbers, [entry[key] for key in keys[1]])
+def features_in(entry: Entry, coded: Sequence[int]) -> Features:
+    numbers = entry[MATRIX] if MATRIX in entry else entry[PACKED][1]
+    return Features(len(entry[TARGET]), numbers, [entry[key] for key in coded])
 
 
 class PartedSource:
@@ -69,7 +70,7 @@ class PartedSource:
             return dict.fromkeys(entry) | chosen, len(target)
 
         def features(entry: Entry) -> Features:
-            return features_in(entry, ((), sorted(key for key in entry if isinstance(key, int))))
+            return features_in(entry, sorted(key for key in entry if isinstance(key, int)))
 
         shelf, sizes = self._shelf.updated(choose)
         if sum(sizes) * self._n_columns <= GATHERED_CELLS:

@@ -1,5 +1,6 @@
 """A table in parts, read once and encoded, for a fit to pass over many times."""
 
+from collections import ChainMap
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.cells import Cells, Text, as_text
-from oddsmith.data.column import NUMERIC_KINDS, WHY_LEFT_OUT, Column, Kind, Notation
+from oddsmith.data.column import Column, Kind, Notation
 from oddsmith.data.habits import Habits
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.levels import LevelCoder
@@ -16,7 +17,7 @@ from oddsmith.data.parts.labels import Classes, Labels, text_of, weights_of_part
 from oddsmith.data.parts.parted import Part, Parted
 from oddsmith.data.parts.shelf import Entry
 from oddsmith.data.parts.source import MATRIX, TARGET, WEIGHT, PartedSource, features_in
-from oddsmith.data.parts.survey import Glance, Survey, kept_form
+from oddsmith.data.parts.survey import PACKED, Glance, Survey, cells_in, kept_form, packed
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.seen import MORE_ROWS, extremes_of, merged_extremes, spread_rows, with_extremes_seen
 from oddsmith.data.source import stacked
@@ -85,7 +86,11 @@ def _read(tabling: Tabling | None, position: int, part: Part) -> tuple[Entry, _R
         return entry | {MATRIX: table.matrix}, _Read(like._replace(matrix=np.array(table.matrix[:0])), [], labels, sums)
     as_labels = [table.kinds.get(name) is Kind.CATEGORY for name in table.names or [""] * table.n_columns]
     columns = table.each(lambda at: kept_form(table.cells(at, as_labels[at])), table.n_columns)
-    return entry | dict(enumerate(columns)), _Read(like, [*map(Glance.of, columns)], labels, sums)
+    return entry | packed(columns), _Read(like, [*map(Glance.of, columns)], labels, sums)
+
+
+def _is_boolean(entry: Entry, at: int) -> bool:
+    return getattr(entry.get(at), "dtype", None) == np.bool_
 
 
 class _Encoding(NamedTuple):
@@ -95,37 +100,35 @@ class _Encoding(NamedTuple):
     lookups: list[Array] | None
     sizes: list[int]
     has_weights: bool
-    is_packed: bool  # Whether to join the numbers into one matrix. On disk, that would mean writing them again.
     finds_extremes: bool
 
-    def _encoded(self, at: int, column: Column, cells: Cells) -> Array | None:
-        if column.kind is Kind.CATEGORY:
+    def _encoded(self, at: int, cells: Cells) -> Array:
+        if (column := self.schema.columns[at]).kind is Kind.CATEGORY:
             return LevelCoder(column.levels).encode(as_text(cells))
         if isinstance(cells, Text) and at in self.habits:  # What all the parts showed holds for each.
             given = self.habits[at].given
             settled = Notation(column.notation.decimal or given.decimal, column.notation.dates or given.dates)
             cells.habits = self.habits[at]._replace(given=settled)
-        return to_numbers(cells, column) if column.kind in NUMERIC_KINDS else None
+        return to_numbers(cells, column)
 
     def changes(self, position: int, entry: Entry) -> tuple[Entry, Any]:
-        n_rows, changes = self.sizes[position], dict[Any, Any]()
+        n_rows, (numeric, categorical) = self.sizes[position], self.keys
+        changes: dict[Any, Any] = {key: None for key in entry if isinstance(key, int)}
         try:
-            for at, column in enumerate(() if MATRIX in entry else self.schema.columns):
-                cells = None if column.kind in WHY_LEFT_OUT else entry[at]
-                if cells is None or (values := self._encoded(at, column, cells)) is not cells:
-                    changes[at] = None if cells is None else values
+            # Usually the numbers were packed just as they are wanted, and need not be written again.
+            is_plain = all(self.schema.columns[at].kind is Kind.NUMBER or _is_boolean(entry, at) for at in numeric)
+            if MATRIX not in entry and not (is_plain and entry[PACKED][0] == numeric):
+                columns = [self._encoded(at, cells_in(entry, at)) for at in numeric]
+                changes |= {MATRIX: stacked(columns, slice(0, n_rows), np.float64).T, PACKED: None}
+            changes |= {at: self._encoded(at, cells_in(entry, at)) for at in categorical}
         except InputError as error:
             error.part = position
             raise
         changes[TARGET] = np.zeros(n_rows, np.uint32) if self.lookups is None else self.lookups[position][entry[TARGET]]
         if self.has_weights and WEIGHT not in entry:
             changes[WEIGHT] = np.ones(n_rows)
-        now = {key: changes[key] if key in changes else entry[key] for key in {*entry, *changes}}
-        features = features_in(now, self.keys)
-        if self.is_packed and isinstance(features.numbers, list):
-            features = features._replace(numbers=stacked(features.numbers, slice(0, n_rows), np.float64).T)
-            changes |= dict.fromkeys(self.keys[0]) | {MATRIX: features.numbers}
-        return changes, extremes_of(features, now.get(WEIGHT)) if self.finds_extremes else None
+        now = ChainMap(changes, entry)  # type: ignore[arg-type]
+        return changes, extremes_of(features_in(now, categorical), now.get(WEIGHT)) if self.finds_extremes else None
 
 
 class Stored:
@@ -167,12 +170,12 @@ class Stored:
                 any(read.weights for read in reads),
             )
             is_seen = schema.named and tabling is None
-            settings = survey.habits, lookups, sizes, has_weights, shelf.is_remote, is_seen
+            settings = survey.habits, lookups, sizes, has_weights, is_seen
             shelf, extremes = shelf.updated(_Encoding(schema, keys, *settings).changes)
         except InputError as error:
             raise error if error.row is None else table.placed(error, positions[error.part], error.row) from None
         self._source = PartedSource(
-            shelf, sizes, partial(features_in, keys=keys), len(schema.numeric) + len(schema.categorical)
+            shelf, sizes, partial(features_in, coded=keys[1]), len(schema.numeric) + len(schema.categorical)
         )
         if is_seen and self.labels is not None:
             self.schema = self._with_values_seen(reduce(merged_extremes, extremes), int(self.labels.rows.sum()))

@@ -1,5 +1,6 @@
 """One schema for all of a table's parts. Each column is summed up as a short one, which is then read as usual."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
@@ -14,10 +15,12 @@ from oddsmith.data.habits import NO_HABITS, Habits
 from oddsmith.data.identifiers import is_named_like_an_id
 from oddsmith.data.inference import MAX_LEVELS, read_column
 from oddsmith.data.parts.shelf import Entry, Shelf
+from oddsmith.data.pieces import Pieces
 from oddsmith.data.polars_cells import PolarsText
 from oddsmith.data.table import Table
 from oddsmith.errors import InputError
 
+PACKED = "packed"
 _LABELS, _SHORT_ROWS, _SAMPLED = 20_000, 200_000, 500
 
 
@@ -34,6 +37,24 @@ def kept_form(cells: Cells) -> Cells:
             elsewhere={part: habits.elsewhere(part) for part in ("decimal", "dates")}.__getitem__
         )
     return kept
+
+
+def packed(columns: Sequence[Cells]) -> dict[Any, Any]:
+    """Plain numbers as one matrix, which kernels can read where it lies. All but floats also stay as they are."""
+    arrays = {at: each for at, each in enumerate(columns) if not isinstance(each, Text) and each.dtype.kind in "fiub"}
+    dtype = np.float32 if all(each.dtype == np.float32 for each in arrays.values()) else np.float64
+    matrix = np.empty((len(arrays), len(columns[0]) if columns else 0), dtype)
+    for row, values in zip(matrix, arrays.values(), strict=True):
+        np.concatenate(values.pieces if isinstance(values, Pieces) else [values], out=row, casting="unsafe")
+    others = {at: each for at, each in enumerate(columns) if at not in arrays or arrays[at].dtype.kind != "f"}
+    return {**others, PACKED: (list(arrays), matrix.T)}
+
+
+def cells_in(entry: Entry, at: int) -> Cells:
+    if at in entry:
+        return entry[at]
+    positions, matrix = entry[PACKED]
+    return matrix[:, bisect_left(positions, at)]
 
 
 class Glance(NamedTuple):
@@ -81,7 +102,7 @@ def expanded(counts: Array) -> Array:
 
 
 class Survey:
-    """`glances` has a row for each part. A shelf's entry has each column's cells under its position."""
+    """`glances` has a row for each part."""
 
     def __init__(self, shelf: Shelf, like: Table, glances: Sequence[Sequence[Glance]], keep_ids: bool) -> None:
         self._shelf, self._like, self._keep_ids = shelf, like, keep_ids
@@ -119,7 +140,7 @@ class Survey:
         """Each label's count, for each column wanted; it says whether that holds numbers."""
 
         def count(position: int, entry: Entry) -> dict[int, pl.DataFrame]:
-            return {at: _counts(entry[at], as_numbers, most) for at, as_numbers in wanted.items()}
+            return {at: _counts(cells_in(entry, at), as_numbers, most) for at, as_numbers in wanted.items()}
 
         def merge(left: dict[int, pl.DataFrame], right: dict[int, pl.DataFrame]) -> dict[int, pl.DataFrame]:
             return {at: _thinned(pl.concat([left[at], right[at]]).group_by("label").sum(), most) for at in left}
@@ -161,7 +182,7 @@ class Survey:
 
     def _first_with(self, at: int, label: str) -> tuple[int, int | None]:
         def find(position: int, entry: Entry) -> int | None:
-            rows = (entry[at].strings == label).arg_true() if isinstance(entry[at], Text) else []
+            rows = (entry[at].strings == label).arg_true() if isinstance(entry.get(at), Text) else []
             return int(rows[0]) if len(rows) else None
 
         return next(((part, row) for part, row in enumerate(self._shelf.stream(find)) if row is not None), (0, None))
