@@ -83,7 +83,7 @@ class Columns(NamedTuple):
     def as_numbers(self, features: Features) -> Features:
         if not features.codes:
             return features
-        numbers, codes = iter(features.numbers), iter(features.codes)
+        numbers, codes = iter(features.columns), iter(features.codes)
 
         def floats(column: Column) -> Array:
             if column.kind is not Kind.CATEGORY:
