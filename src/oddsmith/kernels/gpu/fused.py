@@ -7,7 +7,9 @@ partial sums for the caller to add up, so a result never depends on the order in
 import math
 import threading
 from functools import cache
+from importlib import import_module
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from numba import config, cuda
@@ -22,6 +24,10 @@ NO_LEVEL = -1e300
 CELLS = 16  # of a tile, for each thread of the logistic kernel
 SIDE, MOST_GAUSSIANS, MOMENT_ROWS = 4, 32, 64
 MOMENTS = SIDE * SIDE + SIDE + 1
+
+if not config.ENABLE_CUDASIM:  # numba-cuda 0.30 looks up `row_stack` as it loads, and NumPy 2.5 has removed that.
+    with mock.patch.object(np, "row_stack", np.vstack, create=True):
+        import_module("numba.cuda.np.arrayobj")
 
 _inlined = cuda.jit(device=True)
 _launching = threading.Lock()
