@@ -179,3 +179,22 @@ def test_commands_on_a_cluster(cluster, oddsmith, in_small_pieces):
     Path("orders.csv").write_text(Path("orders.csv").read_text() + "A1,big,1,east,2024-01-01,$1,1,True,kept\n")
     for words in (fit, ["predict", "a.odds", "orders.csv", "-o", "a.csv"]):
         assert "column 'size', row 3001" in oddsmith(*words, "--scheduler", cluster.scheduler_address, fails=True)
+
+
+def test_a_frames_labels_are_taken_as_they_are():
+    frame = ORDERS[["size"]].assign(y=np.resize(["NA", "EU", "0"], len(Y)))
+    assert od.LDA().fit(unevenly(frame), "y").classes_.tolist() == ["0", "EU", "NA"]
+
+
+def test_lazy_answers_are_those_of_the_fit_that_was_asked():
+    (points, lazy), model = numbers(), od.LDA()
+    chances, expected = model.fit(points, Y).predict_proba(lazy), model.predict_proba(points)
+    model.fit(-points, Y)
+    np.testing.assert_allclose(chances, expected)
+
+
+def test_labels_whose_partitions_dask_merges(tmp_path):
+    dd.from_pandas(ORDERS, 12).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    model = od.LDA().fit(frame[["size", "copies"]].values, frame["fate"])
+    np.testing.assert_allclose(model.means_, od.LDA().fit(ORDERS[["size", "copies"]], Y).means_)

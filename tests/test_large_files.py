@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from samples import orders
 from scipy.stats import ks_2samp
 from sklearn.base import clone
@@ -343,3 +344,80 @@ def test_no_temporary_file_is_left(ending):
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run([sys.executable, "-c", program], env=os.environ | {"TMPDIR": folder}, capture_output=True)
         assert done.stdout == b"1\n" and not list(Path(folder).iterdir())
+
+
+def _late(first, last, n_last=900):
+    return [first(row) for row in range(len(ORDERS) - n_last)] + [last(row) for row in range(n_last)]
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("price", _late(lambda row: f"{1 + row % 9}.{row % 1_000:03}", lambda row: "1.234,50")),
+        ("day", _late(lambda row: f"{1 + row % 12:02}/03/2024", lambda row: "25/03/2024")),
+    ],
+)
+def test_scoring_settles_marks_and_dates_over_all_parts(column, cells, oddsmith, in_small_pieces):
+    typed = ORDERS.assign(price=np.linspace(500, 9_000, len(ORDERS)), day=pd.to_datetime(ORDERS["day"]))
+    od.save(od.LogisticRegression(C=1).fit(typed.drop(columns="gift"), ORDERS["gift"]), "a.odds")
+    typed.assign(**{column: cells}).to_csv("new.csv", index=False)
+    words = ["decide", "a.odds", "new.csv", "--miss-cost", "price", "--review-cost", "900"]
+    expected = pl.read_csv(oddsmith(*words)[0].encode(), infer_schema_length=None)
+    in_small_pieces()
+    assert_frame_equal(pl.read_csv(oddsmith(*words)[0].encode(), infer_schema_length=None), expected)
+
+
+@pytest.mark.parametrize(
+    ("column", "halves", "suffix"),
+    [
+        ("code", (["1.10", "1.1", "2.50"], ["A", "B", "C", "D", "E"]), "csv"),
+        ("y", ([True, False], [1, 0, 0]), "parquet"),
+        ("flag", ([True, False], [1, 0, 2]), "parquet"),
+    ],
+)
+def test_a_column_whose_type_differs_between_files(column, halves, suffix, in_small_pieces):
+    Path("two").mkdir()
+    for name, values in zip("ab", halves, strict=True):
+        frame = _many_rows(1_500).with_columns(pl.Series(column, (values * 1_500)[:1_500]))
+        getattr(frame, f"write_{suffix}")(f"two/{name}.{suffix}")
+    small = od.LogisticRegression(C=1).fit(od.scan("two"), "y")
+    in_small_pieces()
+    large = od.LogisticRegression(C=1).fit(od.scan("two"), "y")
+    assert large.objective_ == pytest.approx(small.objective_) and described(large.schema_) == described(small.schema_)
+    assert column != "code" or large.schema_.columns[-1].levels[:3] == ("1.1", "1.10", "2.50")
+
+
+def test_a_folder_passes_over_leftovers_and_names_other_files():
+    for name in ("t/a.csv", "t/_temporary/b.csv", "t/_SUCCESS", "elsewhere/c.csv", "t/d.bz2"):
+        Path(name).parent.mkdir(exist_ok=True)
+        ORDERS[:10].to_csv(name, index=False)
+    Path("t/linked").symlink_to("../elsewhere")
+    with pytest.warns(od.LeftOutWarning, match="1 file left out.*d.bz2"):
+        assert len(od.scan("t")) == 20
+    assert len(od.scan("t/**/*.csv")) == 20 and len(od.scan("t/_*/*.csv")) == 10
+
+
+def test_a_stray_quote_moves_no_cut_into_a_cell(in_small_pieces):
+    lines = [f'{row},"one\ntwo, more",{row % 3}' for row in range(6_000)]
+    lines[5] = '5,5" pipe,2'
+    Path("a.csv").write_text("\n".join(["n,note,y", *lines]))
+    in_small_pieces()
+    assert len(od.scan("a.csv")) == 6_000
+
+
+def test_a_key_that_comes_late_and_rows_after_blank_lines(in_small_pieces):
+    Path("a.jsonl").write_text('{"x": 1, "y": 0}\n{"x": 2, "y": 1}\n' * 2_000 + '{"x": 1, "y": 1, "z": 5}\n')
+    Path("a.csv").write_text("x,y\n" + "1.5,0\n\n2.5,1\n" * 5_000 + "1.5,0\n2.5,1\n" * 10 + "inf,1\n")
+    in_small_pieces()
+    assert od.scan("a.jsonl").columns == ["x", "y", "z"]
+    with pytest.raises(od.InputError) as caught:
+        od.LDA().fit(od.scan("a.csv"), "y")
+    assert caught.value.row == 10_020
+
+
+def test_bounds_hold_for_rows_outside_a_sample(oddsmith, in_small_pieces, few_in_memory):
+    pl.DataFrame({"x": np.append(np.linspace(1, 2, 30_000), -5)}).write_csv("a.csv")
+    in_small_pieces()
+    assert "row 30001: -5 is outside" in oddsmith("density", "a.csv", "x", "--lower", "0", fails=True)
+    with pytest.raises(od.InputError, match="row 30000: -5 is outside"):
+        od.KDE(bounds=(0, None)).fit(od.scan("a.csv"))

@@ -1,5 +1,7 @@
 """The commands, and how a mistake becomes one line."""
 
+import errno
+import os
 import signal
 import sys
 from typing import Annotated
@@ -19,6 +21,8 @@ from oddsmith.cli.reading import reads_a_table
 from oddsmith.cli.report import report
 from oddsmith.errors import InputError
 from oddsmith.tabulate import printable
+
+_READER_LEFT = 141  # as a shell reports a death by SIGPIPE
 
 app = typer.Typer(
     help="Turn a table into probabilities, and probabilities into the cheapest decision.",
@@ -48,6 +52,9 @@ def run(arguments: list[str] | None = None) -> int:
     except InputError as error:
         message, status = error.describe(), 1
     except OSError as error:
+        if os.strerror(errno.EPIPE) in str(error):  # A reader such as `head` has all that it wants.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return _READER_LEFT
         message, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
     except MemoryError:
         message, status = "there is not enough memory for this table", 1
@@ -56,8 +63,6 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
-    if hasattr(signal, "SIGPIPE"):  # End quietly when a reader such as `head` has all that it wants.
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     for name in ("SIGTERM", "SIGHUP"):  # Unwind as for Ctrl-C, so that no draft of an output is left.
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, frame: sys.exit(128 + number))

@@ -11,6 +11,7 @@ import typer
 from oddsmith.cli.console import about, note, quiet_stderr, working
 from oddsmith.cli.options import check_stdout
 from oddsmith.data.files.options import ARROW, PARQUET, SUFFIXES, Reading, name_of_file, suffix_of
+from oddsmith.data.files.paths import is_several
 from oddsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,9 +70,8 @@ def read_input(
         table = open_table(path, reading, text_columns, whole)
     if isinstance(table, LargeScan):
         table.say = lambda line: note(f"{line}.")
-    else:
-        for line in table.notes:
-            note(f"{table}: {line}." if table.place is None else f"{line}.")
+    for line in table.notes:
+        note(f"{line}." if is_several(path) else f"{table}: {line}.")
     return table
 
 

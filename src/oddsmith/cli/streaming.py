@@ -87,7 +87,8 @@ class Streaming:
 
     def write(self, shelf: Shelf, added: Callable[[Entry], list[pl.Series]]) -> None:
         """`added` is called for each part in turn."""
-        types = [_common_type(each) for each in zip(*(part.types for part in self._parts if part.n_rows), strict=True)]
+        by_column = zip(*(part.types for part in self._parts if part.n_rows), strict=True)
+        types = [_common_type(each) for each in by_column]
 
         def frames() -> Iterator[pl.DataFrame]:
             for entry in shelf.stream(lambda _, entry: dict(entry)):
@@ -132,6 +133,4 @@ def _common_type(types: Iterable[Any]) -> Any:
     """None if no part has a value."""
     if len(found := set(types) - {None}) < 2:
         return next(iter(found), None)
-    if not all(each.is_numeric() for each in found):
-        return pl.String
-    return pl.Int64 if all(each.is_integer() for each in found) else pl.Float64
+    return pl.concat([pl.DataFrame(schema={"cells": each}) for each in found], how="vertical_relaxed").dtypes[0]

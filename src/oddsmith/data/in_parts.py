@@ -1,6 +1,7 @@
 """How an estimator's methods take a table in parts. It imports nothing of that until one is given."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
@@ -22,7 +23,7 @@ def part_by_part(method: Method) -> Method:
         from oddsmith.data.parts.parted import parted
 
         self._require_fit()
-        return parted(X).answers(partial(_call, self, method.__name__))
+        return parted(X).answers(partial(_call, copy(self), method.__name__))
 
     return cast(Method, answer)
 

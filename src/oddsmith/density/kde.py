@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -22,6 +22,9 @@ from oddsmith.density.smoothing.tails import quantiles, tail
 from oddsmith.density.widths.rules import ADAPTIVE, choose_factor, factor_of
 from oddsmith.devices import to_host
 from oddsmith.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from oddsmith.density.parted import PartedRows, Summary
 
 _GRID_SIZES = {1: 1024, 2: 256, 3: 64}
 _LOG_MARGIN = 8.0  # A grid ends where the kernel has fallen by this much: four bandwidths of a Gaussian.
@@ -86,6 +89,13 @@ class KDE(Density):
         factor = choose_factor(self.bandwidth, rows, shape, bounds, columns.schema.names, self._spare_widths)
         self._adopt(rows, None if adaptive else shape, factor, bounds, self.rtol)
         return len(rows.points), rows.n_missing
+
+    def _fit_sample(self, rows: "PartedRows", summary: "Summary") -> tuple[int, int]:
+        assert summary.extent is not None
+        low, high = rows.columns.limits(self.bounds, "bounds")
+        if ((summary.extent.low < low) | (summary.extent.high > high)).any():
+            rows.check_within(low, high)
+        return super()._fit_sample(rows, summary)
 
     def _shape(self, n_columns: int) -> Shape:
         if callable(self.kernel):

@@ -18,6 +18,7 @@ from oddsmith.data.table import Table
 from oddsmith.density.columns import Columns, table_of
 from oddsmith.density.distinct import distinct_rows
 from oddsmith.density.exact import EXACT_WHOLE_NUMBERS
+from oddsmith.density.rows import Rows
 from oddsmith.errors import InputError, SampleWarning, warn
 
 _SCREENED_ROWS = 100_000
@@ -51,6 +52,26 @@ class PartedRows(NamedTuple):
             raise InputError("it has no values", column=stored.schema.left_out[0].name)
         columns = Columns(stored.schema, getattr(X, "ndim", 2) == 1, tuple(stored.singles))
         return cls(columns, stored.source(columns.as_numbers), stored.counted, stored.worth)
+
+    def check_within(self, low: Floats, high: Floats) -> None:
+        """Of the rows that have weight and no missing value."""
+        columns = self.columns
+        low, high = np.minimum(low, columns.as_stored(low)), np.maximum(high, columns.as_stored(high))
+
+        def check(_: object, block: Block) -> bool:
+            _, points, _, _, weight = block.on_host()
+            try:
+                if len(complete_rows(block)[0]):
+                    rows = Rows.of(
+                        Features(len(points), points, []), weight if weight.size else None, columns.schema.names
+                    )
+                    rows.check_within(low, high, columns.schema.names)
+            except InputError as error:
+                error.row = block.first_row + (error.row or 0)
+                raise
+            return True
+
+        self.source.fold(check, max, 3.0 * columns.size)
 
 
 def complete_rows(block: Block) -> tuple[Floats, Floats | None]:

@@ -20,7 +20,7 @@ _MOST_CELLS = 4_000_000
 def _sampling_rates(training: Training) -> Floats:
     """The share of each class's rows to calibrate on."""
     n_rows, n_classes = training.n_rows, len(training.classes)
-    total = n_rows.sum()
+    total = float(n_rows.sum())
     wanted = total if total <= _ALL_ROWS else _SAMPLED_ROWS
     if n_classes == 2:  # The rare class's probability is decided by the few common rows that resemble it.
         affordable = max(total / 8, _MOST_CELLS / (1 + len(training.layout.schema.columns)))

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from oddsmith.data.cells import Cells, as_text
 from oddsmith.data.column import LABEL_KINDS, Kind
 from oddsmith.data.files.large import LargeScan
 from oddsmith.data.files.scan import Scan
-from oddsmith.data.parts.sample import error_bound, sample_of
+from oddsmith.data.parts.sample import Sample, error_bound, sample_of
 from oddsmith.data.polars_cells import unnamed
 from oddsmith.data.schema import Features
 from oddsmith.data.spelling import level_key, level_value, parse_number
@@ -27,6 +28,7 @@ from oddsmith.density.columns import Columns
 from oddsmith.density.empirical import Empirical
 from oddsmith.density.histogram import Histogram
 from oddsmith.density.kde import KDE
+from oddsmith.density.parted import PartedRows
 from oddsmith.density.rows import Rows
 from oddsmith.density.widths.rules import ADAPTIVE
 from oddsmith.devices import is_using_gpu
@@ -100,12 +102,27 @@ def estimate_in_parts(
         raise sample.placed(error, table) from None
     if sample.is_whole:
         return estimates
+    table.kinds = {column.name: Kind.CATEGORY for column in estimates.columns.schema.categorical}
+    try:
+        return _with_all_rows(table, estimates, sample, weighting)
+    except AmbiguousColumnError as error:
+        _offer_a_pmf(error)
+        raise
+
+
+def _with_all_rows(table: LargeScan, estimates: Estimates, sample: Sample, weighting: str | None) -> Estimates:
+    (*_, lower, upper), by, columns = estimates.settings[:3], estimates.by, estimates.columns
+    if (lower, upper) != (None, None):
+        (own := copy(table)).only = [*columns.schema.names, *filter(None, [weighting and table.find(weighting)])]
+        bounds = read_point(lower, columns, "--lower", -np.inf), read_point(upper, columns, "--upper", np.inf)
+        PartedRows.of(own, weighting, exact=False).check_within(*bounds)
     words = f"{sample.in_words()}, whose cdf is within {error_bound(sample.size):.2g} of theirs"
     if by is not None or estimates.method in (Method.KDE, Method.ECDF):
         return estimates._replace(sample=words)
-    table.kinds = {column.name: Kind.CATEGORY for column in estimates.columns.schema.categorical}
     model = clone(estimates.fitted[0][1]).fit(table, sample_weight=weighting)
-    whole = estimates._replace(columns=model._columns, groups=[estimates.groups[0]._replace(model=model)])
+    whole = estimates._replace(
+        columns=model._columns, groups=[estimates.groups[0]._replace(model=model, n_missing=model.n_missing_)]
+    )
     return whole._replace(sample=f"the estimate is from all {sample.n_rows:,} rows; other figures are from a sample")
 
 
@@ -122,10 +139,15 @@ def _read_columns(source: Scan, names: list[str], method: Method | None) -> tupl
             return Columns.of(table, exact=method is Method.PMF)
         except AmbiguousColumnError as error:
             if method is not Method.PMF or ("categorical", error.column) not in error.options:
-                others = [option for option in error.options if option[0] not in ("categorical", "numeric")]
-                error.options = others + [("method", "pmf")] * (others != error.options)
+                _offer_a_pmf(error)
                 raise
             table = table._replace(kinds={**table.kinds, str(error.column): Kind.CATEGORY})
+
+
+def _offer_a_pmf(error: InputError) -> None:
+    """In place of the options that this command lacks."""
+    others = [option for option in error.options if option[0] not in ("categorical", "numeric")]
+    error.options = others + [("method", "pmf")] * (others != error.options)
 
 
 def _groups(source: Scan, name: str, counted: Array) -> list[tuple[str | None, Array]]:

@@ -59,7 +59,8 @@ def summary(estimates: Estimates, asked: Answers, written: list[Path]) -> Facts:
 
 def _rows(group: Group, n_unweighted: int) -> str:
     reasons = {"for a missing value": group.n_missing, "of zero weight": n_unweighted}
-    parts = [f"{0 if group.rows is None else len(group.rows.points):,} used"]
+    n_used = 0 if group.rows is None else len(group.rows.points)
+    parts = [f"{n_used if group.model is None else group.model.n_observed_:,} used"]
     parts += [f"{count:,} skipped {reason}" for reason, count in reasons.items() if count]
     if isinstance(group.model, Histogram) and group.model.outside_:
         parts.append(f"of those used, {group.model.outside_:,.10g} outside the bins and not counted")

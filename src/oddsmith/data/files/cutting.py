@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import shutil
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from oddsmith.arrays import Array
 from oddsmith.data.files.content import (
     MAX_LINE_BYTES,
     Content,
@@ -47,7 +49,8 @@ class Piece(NamedTuple):
     reading: Reading
     n_rows: int  # or lines
     span: tuple[int, int] | None = None
-    first_row: int = 0
+    first_row: int = 0  # Until earlier pieces are read, it counts any rows that they leave out.
+    lines_before: int = 0
     heading: bytes = b""
     notes: tuple[str, ...] = ()
 
@@ -61,7 +64,7 @@ class Piece(NamedTuple):
         with self.source.open("rb") as file:
             file.seek(start)
             content = Content(self.heading + file.read(stop - start))
-        read = read_content(content, self.kind, self.reading, text_columns, self.first_row)
+        read = read_content(content, self.kind, self.reading, text_columns, self.lines_before)
         return read._replace(laid=read.laid._replace(notes=[*self.notes, *read.laid.notes]))
 
 
@@ -140,7 +143,7 @@ def _in_utf8(content: Content, encoding: str) -> Content:
 
 def _cut(content: Content, whole: Piece) -> list[Piece]:
     """Every piece gets the lines down to the header. Only the first and last can have totals."""
-    reading, heading, first = whole.reading, b"", whole.reading
+    reading, heading, first, separator = whole.reading, b"", whole.reading, ""
     if whole.kind == CSV:
         separator, header, size = heading_of(Content(content.data[: 1 << 22]), reading)
         heading, first = content.data[:size], replace(reading, separator=separator)
@@ -152,33 +155,49 @@ def _cut(content: Content, whole: Piece) -> list[Piece]:
         while start < len(content.data):
             file.seek(start)
             is_last = len(content.data) - start < 1.5 * PIECE_BYTES
-            size, n_lines = _whole_lines(file, end, has_quotes, is_last)
+            size, n_lines = _whole_lines(file, end, separator if has_quotes else None, is_last)
             own = reading if pieces else first
             if start + size < len(content.data):
                 own = replace(own, skip_lines=from_the_top, totals="keep" if pieces else own.totals)
             span = start, start + size
-            pieces.append(whole._replace(reading=own, n_rows=n_lines, span=span, first_row=n_before, heading=heading))
+            pieces.append(
+                whole._replace(
+                    reading=own, n_rows=n_lines, span=span, first_row=n_before, lines_before=n_before, heading=heading
+                )
+            )
             start, n_before = start + size, n_before + n_lines
     return pieces or [whole]
 
 
-def _whole_lines(file: Any, end: bytes, has_quotes: bool, is_last: bool) -> tuple[int, int]:
-    """The bytes and lines of a piece. It ends outside any quotes, and after a line that is not empty."""
+def _whole_lines(file: Any, end: bytes, separator: str | None, is_last: bool) -> tuple[int, int]:
+    """The bytes and lines of a piece. It ends outside any quotes, and after a line that is not empty.
+
+    With no `separator`, quotes are only text.
+    """
     data = file.read(-1 if is_last else PIECE_BYTES)
     if end not in data and not is_last:
         data += file.read(MAX_LINE_BYTES)
         if end not in data and file.read(1):
             raise too_long_a_line()
-    values, has_quotes = np.frombuffer(data, np.uint8), has_quotes and b'"' in data
+    values, has_quotes = np.frombuffer(data, np.uint8), separator is not None and b'"' in data
     if not has_quotes and not is_last and (last := data.rfind(end)) > 2 and end not in data[last - 2 : last]:
         return last + 1, Content(data).count(end.decode())
     ends = np.flatnonzero(values == end[0])
     if has_quotes:
-        outside = ends[np.searchsorted(np.flatnonzero(values == _QUOTE), ends) % 2 == 0]
-        # A stray quote, as in 5" pipe, would put all the rest inside.
-        ends = outside if len(outside) and outside[-1] > 0.9 * ends[-1] else ends
+        outside = ends[np.searchsorted(_quotes_round_cells(data, separator or ""), ends) % 2 == 0]
+        ends = outside if len(outside) else ends
     if is_last or not len(ends):
         return len(data), len(ends) + 1
     filled = np.flatnonzero(np.diff(ends, prepend=-1) > 1 + (values[ends - 1] == ord("\r")))
     count = int(filled[-1]) + 1 if len(filled) else len(ends)
     return int(ends[count - 1]) + 1, count
+
+
+def _quotes_round_cells(data: bytes, separator: str) -> Array:
+    """The places of the quotes that open and close cells. One in the middle of a cell, as in 5" pipe, does neither."""
+    values, starts = np.frombuffer(data, np.uint8), f"{separator}\r\n".encode()
+    quotes = np.flatnonzero(values == _QUOTE)
+    if np.isin(values[np.maximum(quotes[::2] - 1, 0)], [*starts, _QUOTE]).all():
+        return quotes
+    cells = re.finditer(b"(?<![^" + re.escape(starts) + rb']) *"(?:[^"]++|"")*+(?:"|\Z)', data)
+    return np.array([place for cell in cells for place in (cell.start(), cell.end() - 0.5)])

@@ -1,93 +1,29 @@
 """Files that are read a piece at a time, as one table."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Indices
-from oddsmith.data.column import Kind
+from oddsmith.data.column import Kind, Notation
 from oddsmith.data.files.cutting import Piece
 from oddsmith.data.files.formats import Read
 from oddsmith.data.files.options import CSV, JSON_LINES, Reading
-from oddsmith.data.files.scan import Scan
+from oddsmith.data.files.piecewise import Opener, Report, entry_of_piece, visit_piece
+from oddsmith.data.files.scan import Scan, Shown
 from oddsmith.data.files.sheet import Laid
 from oddsmith.data.parts.cluster import ClusterShelf, Job, client_for_files, in_order
 from oddsmith.data.parts.parted import Part, Parted, cut_alike
-from oddsmith.data.parts.shelf import DiskShelf, Entry, Result, Shelf, Spool
-from oddsmith.data.polars_cells import frame_of
+from oddsmith.data.parts.shelf import Entry, Result, Shelf, on_disk
 from oddsmith.data.spelling import find_name, match_names
-from oddsmith.errors import InputError, LeftOutWarning, counted, listed, warn
+from oddsmith.errors import InputError, LeftOutWarning, counted, warn
 
-
-class _Opener(NamedTuple):
-    """What makes every piece the same table. It goes to the workers."""
-
-    columns: list[str] | None
-    first_name: str
-    text_columns: Collection[str] | None
-    kinds: dict[str, Kind]
-    ignored: set[str]
-    only: list[str] | None = None
-
-    def scan_of(self, piece: Piece, extras: dict[str, str | None]) -> Scan:
-        read = piece.read(self.text_columns)
-        frame = read.laid.frame
-        own = [
-            *frame,
-            *(
-                pl.repeat(value, len(frame), dtype=pl.String, eager=True).alias(name)
-                for name, value in extras.items()
-                if name not in frame.columns
-            ),
-        ]
-        names = [column.name for column in own]
-        if self.columns is not None and names != self.columns:
-            own = self._matched(own, names, piece.kind == JSON_LINES or not len(frame))
-        own = own if self.only is None else [own[self.columns.index(name)] for name in dict.fromkeys(self.only)]  # type: ignore[union-attr]
-        if [column.name for column in own] != frame.columns or names != self.columns:
-            read = read._replace(laid=read.laid._replace(frame=frame_of(own)))
-        scan = Scan(piece.name, read, piece.reading)
-        scan.first_row, scan.kinds, scan.ignored = piece.first_row, self.kinds, self.ignored
-        return scan
-
-    def _matched(self, own: list[pl.Series], names: list[str], may_lack: bool) -> list[pl.Series]:
-        assert self.columns is not None
-        places = match_names(self.columns, names)
-        if extra := [name for at, name in enumerate(names) if at not in places.values()]:
-            raise InputError(f"it has {listed(extra)}, which the first rows of {self.first_name} lack")
-        if (absent := [name for name in self.columns if name not in places]) and not may_lack:
-            raise InputError(f"it lacks {listed(absent)}, which {self.first_name} has")
-        blank = pl.repeat(None, len(own[0]), dtype=pl.String, eager=True)
-        return [(own[places[name]] if name in places else blank).alias(name) for name in self.columns]
-
-
-class _Report(NamedTuple):
-    n_rows: int
-    notes: list[str]
-    result: Any
-
-
-def _visit(
-    opener: _Opener, visit: Callable[[int, Part], Result], position: int, piece: Piece, extras: Any, *labels: Any
-) -> _Report:
-    try:
-        scan = opener.scan_of(piece, extras)
-        return _Report(len(scan), [f"{scan}: {note}" for note in scan.notes], visit(position, Part(scan, *labels)))
-    except InputError as error:
-        if error.file is None:
-            error.file, error.row = piece.name, None if error.row is None else piece.first_row + error.row
-        raise
-
-
-def _split(function: Callable[..., _Report], *arguments: Any) -> tuple[Entry, _Report]:
-    report = function(*arguments)
-    entry, result = report.result
-    return {key: value for key, value in entry.items() if value is not None}, report._replace(result=result)
+_ENOUGH_PARTS = 0.2
 
 
 class LargeScan(Parted):
@@ -97,18 +33,24 @@ class LargeScan(Parted):
         self.name, self._pieces, self._extras, self._keep = name, pieces, extras, keep
         self.kinds: dict[str, Kind] = {}
         self.ignored: set[str] = set()
+        self.notes: list[str] = []  # known before any piece is read
         self.only: list[str] | None = None  # The columns to keep, if not all.
         self.text_columns: Collection[str] | None = None
         self.say: Callable[[str], object] = partial(warn, category=LeftOutWarning)
-        self._said, self._counts = set[str](), dict[int, int]()
+        self._said, self._counts, self._as_text = set[tuple[int, str]](), dict[int, int](), set[str]()
+        self._shown: dict[str, Shown] = {}
+        self._settled: dict[str, Notation] = {}
         self._labels: list[Sequence[Any]] = []
-        first = (
-            pieces[0] if pieces[0].kind in (CSV, JSON_LINES) or not pieces[0].span else pieces[0]._replace(span=(0, 1))
-        )
-        opener = _Opener(None, first.name, (), {}, set())
-        top: Scan = _visit(opener, lambda _, part: part.X, 0, first, extras[0]).result
+        first = pieces[0]
+        first = first if first.kind in (CSV, JSON_LINES) or not first.span else first._replace(span=(0, 1))
+        top: Scan = visit_piece(Opener(None, first.name), lambda _, part: part.X, 0, first, extras[0]).result
         self.columns, self.is_text, self._separator = top.columns, top.is_text, top.separator
         self.reading: Reading = first.reading
+        if first.kind == JSON_LINES:  # Any line may bring a new key.
+            self.columns = []
+            for names in list(self.stream(lambda _, part: part.X.columns)):
+                known = match_names(self.columns, names).values()
+                self.columns += [name for at, name in enumerate(names) if at not in known]
 
     def __str__(self) -> str:
         return self.name
@@ -144,48 +86,90 @@ class LargeScan(Parted):
             other.text_columns = {*as_labels, *([named["y"]] if isinstance(y, str) else [])}
         return other
 
-    def _work(self, visit: Callable[[int, Part], Any]) -> tuple[Callable[..., _Report], list[tuple[Any, ...]]]:
-        opener = _Opener(self.columns, self._pieces[0].name, self.text_columns, self.kinds, self.ignored, self.only)
-        arguments = zip(range(len(self._pieces)), self._pieces, self._extras, *self._labels, strict=True)
-        return partial(_visit, opener, visit), list(arguments)
+    def keep_as_text(self, names: Collection[str]) -> bool:
+        if not (self.is_text and (new := set(names) - self._as_text)):
+            return False
+        self._as_text = self._as_text | new
+        self.text_columns = None if self.text_columns is None else {*self.text_columns, *new}
+        return True
 
-    def _heard(self, position: int, report: _Report) -> Any:
-        self._counts[position] = report.n_rows
+    def _task(
+        self, function: Callable[..., Any], visit: Callable[[int, Part], Any], position: int
+    ) -> Callable[[], Any]:
+        settings = self.text_columns, self._as_text, self.kinds, self.ignored, self.only, self._shown, self._settled
+        opener, labels = (
+            Opener(self.columns or None, self._pieces[0].name, *settings),
+            [each[position] for each in self._labels],
+        )
+        return partial(function, opener, visit, position, self._pieces[position], self._extras[position], *labels)
+
+    def _heard(self, position: int, report: Report) -> Any:
+        self._counts[position], piece = report.n_rows, self._pieces[position]
+        for following in self._pieces[position + 1 : position + 2]:
+            if following.lines_before:
+                self._pieces[position + 1] = following._replace(first_row=piece.first_row + report.n_rows)
         for note in report.notes:
-            if note not in self._said:
-                self._said.add(note)
+            if (position, note) not in self._said:
+                self._said.add((position, note))
                 self.say(note)
         return report.result
 
+    def _consult_all_parts(self) -> None:
+        """A part has cells such as 1.234 or 01/02/2024 that it cannot settle alone. That costs one more pass."""
+        if self._shown:
+            return
+        shown: dict[str, Shown] = {"decimal": {}, "dates": {}}
+        n_parts = Counter[tuple[str, str]]()
+
+        def ways(position: int, part: Part) -> dict[str, Shown]:
+            return {kind: part.X.ways_shown(kind, with_commas=kind == "decimal") for kind in ("decimal", "dates")}
+
+        for found in self.stream(ways):
+            for kind, by_column in found.items():
+                shown[kind] |= {name: own | shown[kind].get(name, set()) for name, own in by_column.items()}
+                n_parts.update((kind, name) for name, own in by_column.items() if own)
+
+        def settled(kind: str, name: str) -> str:
+            """As in memory, a few cells may be slips."""
+            own = shown[kind].get(name, set())
+            return min(own) if len(own) == 1 and n_parts[kind, name] >= _ENOUGH_PARTS * len(self._pieces) else ""
+
+        self._settled = {name: Notation(settled("decimal", name), settled("dates", name)) for name in self.columns}
+        self._shown = shown
+
     def stream(self, visit: Callable[[int, Part], Result]) -> Iterator[Result]:
-        function, arguments = self._work(visit)
-        reports: Iterator[_Report] = (function(*each) for each in arguments)
-        if (client := client_for_files()) is not None:
-            reports = in_order((client.submit(Job(partial(function, *each)), pure=False) for each in arguments), client)
-        return (self._heard(*each) for each in enumerate(reports))
+        def reports(positions: range) -> Iterator[Report]:
+            tasks = (self._task(visit_piece, visit, position) for position in positions)
+            if (client := client_for_files()) is None:
+                return (task() for task in tasks)
+            return in_order((client.submit(Job(task), pure=False) for task in tasks), client)
+
+        for position, report in enumerate(reports(range(len(self._pieces)))):
+            if report.is_in_doubt:
+                self._consult_all_parts()
+                report = next(reports(range(position, position + 1)))
+            yield self._heard(position, report)
 
     def shelved(self, visit: Callable[[int, Part], tuple[Entry, Result]]) -> tuple[Shelf, list[Result]]:
-        function, arguments = self._work(visit)
-        if (client := client_for_files()) is not None:
-            futures = [client.submit(Job(partial(_split, function, *each)), pure=False) for each in arguments]
-            shelf = ClusterShelf(client, futures)
-            return shelf, [self._heard(*each) for each in enumerate(shelf.results())]
-        spool, records, results = Spool(), list[Future[Any]](), []
-        with ThreadPoolExecutor(1) as writer:  # One part is written while the next is read.
-            for position, each in enumerate(arguments):
-                entry, report = _split(function, *each)
-                results.append(self._heard(position, report))
-                for written in records[-1:]:
-                    written.result()
-                records.append(writer.submit(spool.put, entry))
-                del entry
-        return DiskShelf(spool, [[record.result()] for record in records]), results
+        if (client := client_for_files()) is None:
+            return on_disk(self.stream(visit))
+        while True:
+            tasks = (self._task(entry_of_piece, visit, position) for position in range(len(self._pieces)))
+            shelf = ClusterShelf(client, [client.submit(Job(task), pure=False) for task in tasks])
+            reports = shelf.results()
+            if not any(report.is_in_doubt for report in reports):
+                return shelf, [self._heard(*each) for each in enumerate(reports)]
+            self._consult_all_parts()
 
     def answers(self, answer: Callable[[Any], Any]) -> Any:
         found = self.stream(lambda _, part: answer(part.X) if len(part.X) else None)
         if not (answers := [each for each in found if each is not None]):
             raise InputError("there are no rows to score")
         return np.concatenate(answers)
+
+    def differ_in_type(self, pieces: Sequence[Any]) -> list[str]:
+        types = [{*each} for each in zip(*(piece.dtypes for piece in pieces if len(piece)), strict=True)]
+        return [name for name, found in zip(pieces[0].columns, types, strict=False) if len(found) > 1]
 
     def joined(self, pieces: Sequence[Any], rows: Sequence[Indices]) -> Scan:
         try:

@@ -15,9 +15,10 @@ from oddsmith.data.files.cutting import pieces_of, size_of
 from oddsmith.data.files.formats import read_whole
 from oddsmith.data.files.large import LargeScan
 from oddsmith.data.files.options import AS_IT_COMES, Reading, as_words, name_of_file
-from oddsmith.data.files.paths import columns_in_path, files_in, is_several
+from oddsmith.data.files.paths import columns_in_path, files_in, is_several, notes_on_others
 from oddsmith.data.files.scan import Scan
 from oddsmith.data.parts.cluster import client_for_files
+from oddsmith.data.parts.sample import sample_of
 from oddsmith.errors import InputError, LeftOutWarning, listed
 
 LARGE_BYTES = 1 << 29
@@ -41,12 +42,11 @@ def open_table(
             raise
         extras += [columns_in_path(file, path) if is_several(path) else {}] * len(own)
     table = LargeScan(name_of_file(path), pieces, extras, keep)
-    table.text_columns = text_columns
+    table.text_columns, table.notes = text_columns, [f"{table}: {note}" for note in notes_on_others(path)]
     if size > most:
         return table
-    table.say = (notes := list[str]()).append
-    frames = list(table.stream(lambda _, part: part.X.frame))
-    joined = table.joined(frames, [np.arange(len(frame)) for frame in frames])
+    table.say = (notes := table.notes).append
+    joined: Scan = sample_of(table, by_class=False, whole=True).X
     joined.notes = notes
     return joined
 
@@ -84,6 +84,6 @@ def scan(
     except InputError as error:
         error.file = error.file or name_of_file(Path(path))
         raise
-    for note in table.notes if isinstance(table, Scan) else ():
-        warnings.warn(f"{table}: {note}", LeftOutWarning, stacklevel=2)
+    for note in table.notes:
+        warnings.warn(note if is_several(Path(path)) else f"{table}: {note}", LeftOutWarning, stacklevel=2)
     return table

@@ -3,11 +3,12 @@
 import glob
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
 from oddsmith.data.files.options import STANDARD_STREAM, SUFFIXES, suffix_of
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, counted, listed
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _WILD = re.compile(r"[*?[]")
@@ -17,9 +18,31 @@ def is_several(path: Path) -> bool:
     return path.is_dir() or (path != STANDARD_STREAM and bool(_WILD.search(str(path))) and not os.path.lexists(path))
 
 
-def matching(path: Path) -> set[Path]:
+def _candidates(path: Path) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether it was named and not just found in a folder.
+
+    Without what programs leave beside their tables, such as _SUCCESS, .crc files and a workbook's lock.
+    """
     matches = [path] if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-    return {file for match in matches for file in (_tables_in(match) if match.is_dir() else [match])}
+    fixed, asked = _fixed_parts(path), {part[0] for part in path.parts[_fixed_parts(path) :]}
+    for match in matches:
+        for file in match.rglob("*", recurse_symlinks=True) if match.is_dir() else [match]:
+            if file.is_file() and not any(part[0] in {*"._~"} - asked for part in file.parts[fixed:]):
+                yield file, file is match
+
+
+def _fixed_parts(path: Path) -> int:
+    return next((at for at, part in enumerate(path.parts) if _WILD.search(part)), len(path.parts))
+
+
+def matching(path: Path) -> set[Path]:
+    return {file for file, is_named in _candidates(path) if is_named or suffix_of(file) in SUFFIXES}
+
+
+def notes_on_others(path: Path) -> list[str]:
+    others = sorted({file for file, _ in _candidates(path)} - matching(path)) if is_several(path) else []
+    names = listed((file.name for file in others), 3)
+    return [f"{counted(len(others), 'file')} left out, for having no table's suffix: {names}"] * bool(others)
 
 
 def files_in(path: Path) -> list[Path]:
@@ -31,14 +54,7 @@ def files_in(path: Path) -> list[Path]:
     return sorted(files, key=lambda file: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)), file))
 
 
-def _tables_in(folder: Path) -> list[Path]:
-    """Without what programs leave beside their tables, such as _SUCCESS, .crc files and a workbook's lock."""
-    files = (file for file in folder.rglob("*") if suffix_of(file) in SUFFIXES and file.is_file())
-    return [file for file in files if not any(part[0] in "._~" for part in file.relative_to(folder).parts)]
-
-
 def columns_in_path(file: Path, path: Path) -> dict[str, str | None]:
     """A partitioned table keeps columns in its folders' names, as in year=2024/part-0.parquet."""
-    fixed = next((at for at, part in enumerate(path.parts) if _WILD.search(part)), len(path.parts))
-    pairs = (part.partition("=") for part in file.parts[fixed:-1] if "=" in part[1:])
+    pairs = (part.partition("=") for part in file.parts[_fixed_parts(path) : -1] if "=" in part[1:])
     return {unquote(name): None if value == _NO_VALUE else unquote(value) for name, _, value in pairs}

@@ -1,6 +1,6 @@
 """A table from a file, as every command and `oddsmith.scan` reads it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -25,6 +25,8 @@ from oddsmith.errors import InputError, NoSuchColumnError, counted
 
 _CONSULTED_COLUMNS, _CONSULTED_ROWS = 100, 1_000
 
+Shown = dict[str, set[str]]  # by column
+
 
 class Scan:
     """`frame` holds the cells as typed, and `notes` say what the reader left out or had to guess."""
@@ -36,10 +38,13 @@ class Scan:
         self.markers, self.separator = reading.markers, read.separator
         self.first_row = 0  # in its file
         self.place: Callable[[InputError, int], InputError] | None = None  # for rows that were joined or sampled
+        self.consult: Callable[[str], Shown] | None = None  # for a part: `ways_shown` by the whole table
+        self.settled: Mapping[str, Notation] = {}  # for a part: what many others show of a column
         self.kinds: dict[str, Kind] = {}
+        self.as_text: Collection[str] = ()  # Columns that other parts show not to be plain numbers.
         self.ignored: set[str] = set()
         self._positions = {name: position for position, name in enumerate(self.columns)}
-        self._shown: dict[str, dict[str, set[str]]] = {}
+        self._shown: dict[str, Shown] = {}
 
     @classmethod
     def of_frame(cls, name: str, frame: pl.DataFrame, reading: Reading) -> Self:
@@ -62,7 +67,7 @@ class Scan:
 
     def cells(self, name: str, as_labels: bool = False) -> Cells:
         series = self.series(name)
-        cells = series_cells(series, as_labels)
+        cells = series_cells(series, as_labels or series.name in self.as_text)
         if series.dtype == pl.String:
             if not isinstance(cells, Text) and cells.dtype.kind == "f" and self.has_doubtful_points(series):
                 cells = series_cells(series, as_labels=True)
@@ -115,14 +120,17 @@ class Scan:
     def habits(self, name: str) -> Habits:
         def elsewhere(part: str) -> set[str]:
             if part not in self._shown:
-                self._shown[part] = self._ways_shown(part)
+                self._shown[part] = (self.consult or self.ways_shown)(part)
+            if self.consult is not None and self._shown[part].get(name):
+                return self._shown[part][name]
             silent = {name, *self.ignored, *(other for other, kind in self.kinds.items() if kind is Kind.CATEGORY)}
             return {way for other, ways in self._shown[part].items() if other not in silent for way in ways}
 
-        given = Notation(self._reading.decimal or "", self._reading.dates or "")
+        settled = self.settled.get(name, PLAIN)
+        given = Notation(self._reading.decimal or settled.decimal, self._reading.dates or settled.dates)
         return Habits(given if any(given) else PLAIN, elsewhere, self._read.separator)
 
-    def _ways_shown(self, part: str) -> dict[str, set[str]]:
+    def ways_shown(self, part: str, with_commas: bool = False) -> Shown:
         """How each column writes its decimals or its dates, by a sample, which can only add evidence."""
         shown = {}
         for column in self.frame[:, :: 1 + len(self.columns) // _CONSULTED_COLUMNS]:
@@ -130,5 +138,7 @@ class Scan:
                 shown[column.name] = {"point"}
             elif column.dtype == pl.String:
                 labels = list({*PolarsText(unnamed(column), False).sample(_CONSULTED_ROWS)})
+                if with_commas:
+                    labels += (cells := unnamed(column)).filter(cells.str.contains(","))[:_CONSULTED_ROWS].to_list()
                 shown[column.name] = marks_shown(labels) if part == "decimal" else orders_shown(labels)
         return shown

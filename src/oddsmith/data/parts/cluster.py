@@ -3,6 +3,7 @@
 import io
 import logging
 import pickle
+import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -53,8 +54,14 @@ def cluster(address: str | None, n_workers: int | None) -> Iterator[None]:
             client = stack.enter_context(Client(address or local, timeout=10))
         except (OSError, ValueError) as error:
             raise InputError(f"there is no Dask scheduler at {address} ({error})") from None
+        if local is not None:  # Ctrl-C reaches the workers too, and the command stops them in good order.
+            client.run(_ignore_interrupts)
         stack.callback(_for_files.reset, _for_files.set(client))
         yield
+
+
+def _ignore_interrupts() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 class Job:

@@ -42,6 +42,11 @@ def _whole_rows(collection: Any) -> Any:
 
 def _visit(visit: Callable[[int, Part], Result], position: int, *part: Any) -> Result:
     try:
+        if any(np.ndim(each) and len(each) != len(part[0]) for each in part[1:]):
+            raise InputError(
+                f"partition {position} of X has {len(part[0]):,} rows, and that of y or the weights has another "
+                "number; take them from one frame, or repartition them alike"
+            )
         return visit(position, Part(*part))
     except InputError as error:
         error.part = position
@@ -77,10 +82,15 @@ class DaskTable(Parted):
         if not dask.is_dask_collection(values):
             pieces = cut_alike(values, self.sizes, name)
             return [values] * count if pieces is None else [dask.delayed(piece, traverse=False) for piece in pieces]
-        if _known_sizes(values) is None and len(partitions := _partitions(values)) == count:
-            return partitions
-        values = values.compute_chunk_sizes() if isinstance(values, da.Array) and not _known_sizes(values) else values
-        values = values if isinstance(values, da.Array) else values.to_dask_array(lengths=True)
+        if _known_sizes(values) is None:
+            if len(partitions := _partitions(values)) == count:
+                return partitions
+            sizes, as_array = dask.compute(*map(dask.delayed(len), partitions)), dask.delayed(np.asarray)
+            meta = np.asarray(values._meta)
+            pairs = zip(partitions, sizes, strict=True)
+            values = da.concatenate(
+                [da.from_delayed(as_array(each), (size, *meta.shape[1:]), meta=meta) for each, size in pairs]
+            )
         if len(values) != sum(self.sizes()):
             raise InputError(f"{name} has {len(values):,} values, but there are {sum(self.sizes()):,} rows")
         return _partitions(values.rechunk((tuple(self.sizes()), *values.shape[1:])))

@@ -31,9 +31,9 @@ class Labels(NamedTuple):
     is_boolean: bool = False
 
     @classmethod
-    def of_values(cls, y: Any, weight: Any, n_rows: int) -> tuple[Self, Array, Floats | None]:
+    def of_values(cls, y: Any, weight: Any, weight_name: str, n_rows: int) -> tuple[Self, Array, Floats | None]:
         """With each row's position among them, and its weight."""
-        (name, labels), weight = as_target(y, n_rows), weights_of_part(weight, n_rows, "sample_weight")
+        (name, labels), weight = as_target(y, n_rows), weights_of_part(weight, n_rows, weight_name)
         codes, distinct, _ = distinct_labels(labels, weight, name)
         values = np.array(distinct, labels.dtype)
         return cls(name, values, *_tallies(codes, weight, values, name)), codes, weight
@@ -94,5 +94,5 @@ def text_of(parts: Sequence[Labels]) -> Text:
     _check_count(labels, parts[0].name)
     counts = np.bincount(places, np.concatenate([part.rows for part in parts])).astype(np.int64)
     text = Text(expanded(np.maximum(counts, 1)), labels.tolist())
-    text.is_boolean = any(part.is_boolean for part in parts)
+    text.is_boolean = all(part.is_boolean for part in parts if part.rows.any())
     return text

@@ -1,7 +1,7 @@
 """A table that is read a part at a time, here or on a cluster."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -48,6 +48,14 @@ class Parted(ABC):
     def answers(self, answer: Callable[[Any], Any]) -> Any:
         """One array of every part's answers."""
 
+    def differ_in_type(self, pieces: Sequence[Any]) -> list[str]:
+        """The columns that reading has given another type in some of those pieces."""
+        return []
+
+    def keep_as_text(self, names: Collection[str]) -> bool:
+        """Stop taking these columns for numbers where they look so, as 1.10 may be a code. True if that is a change."""
+        return False
+
     def placed(self, error: InputError, position: int, row: int) -> InputError:
         """The error of a part's row, with the place by which the user knows that row."""
         error.row = sum(self.sizes()[:position]) + row
@@ -70,7 +78,7 @@ def rows_of(data: Any, rows: Indices) -> Any:
     if data is None or isinstance(data, str | float | int):
         return data
     if is_scan(data):
-        return data.frame[rows]
+        return data.frame if len(rows) == len(data) else data.frame[rows]
     return data.iloc[rows] if hasattr(data, "iloc") else np.asarray(data)[rows]
 
 

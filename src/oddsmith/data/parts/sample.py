@@ -75,9 +75,9 @@ def _chances(part: Part, rate: float) -> Floats | float:
     return np.clip(quota / np.maximum(counts, 1), rate, 1)[codes]
 
 
-def sample_of(table: Parted, by_class: bool, n_columns: int | None = None) -> Sample:
-    """All the rows, if they are few enough."""
-    rate = sample_rate(sum(table.sizes()), n_columns or table.n_columns)
+def sample_of(table: Parted, by_class: bool, whole: bool = False) -> Sample:
+    """All the rows, if they are few enough or if asked."""
+    rate = 1.0 if whole else sample_rate(sum(table.sizes()), table.n_columns)
 
     def draw(position: int, part: Part) -> tuple[Any, ...]:
         n_rows = len(part.X)
@@ -86,6 +86,8 @@ def sample_of(table: Parted, by_class: bool, n_columns: int | None = None) -> Sa
         return *(rows_of(each, rows) for each in part), rate / np.broadcast_to(chances, n_rows)[rows], n_rows, rows
 
     X, y, weight, stands_for, sizes, rows = zip(*table.stream(draw), strict=True)
+    if table.keep_as_text(table.differ_in_type(X)):
+        return sample_of(table, by_class, whole)
     relative = np.concatenate(stands_for)
     labels = (_joined(each) for each in (y, weight))
     return Sample(table.joined(X, rows), *labels, None if (relative == 1).all() else relative, sum(sizes), list(rows))  # type: ignore[call-arg]

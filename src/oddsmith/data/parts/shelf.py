@@ -6,7 +6,8 @@ import tempfile
 import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import reduce
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -125,3 +126,15 @@ class DiskShelf(Shelf):
 
     def only(self, positions: Sequence[int]) -> Self:
         return type(self)(self._spool, [self._parts[at] for at in positions])
+
+
+def on_disk(parts: Iterable[tuple[Entry, Result]]) -> tuple[DiskShelf, list[Result]]:
+    """One part is written while the next is read."""
+    spool, records, results = Spool(), list[Future[_Record]](), []
+    with ThreadPoolExecutor(1) as writer:
+        for entry, result in parts:
+            for written in records[-1:]:
+                written.result()
+            records.append(writer.submit(spool.put, entry))
+            results.append(result)
+    return DiskShelf(spool, [[record.result()] for record in records]), results

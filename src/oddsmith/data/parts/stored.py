@@ -17,7 +17,7 @@ from oddsmith.data.parts.labels import Classes, Labels, text_of, weights_of_part
 from oddsmith.data.parts.parted import Part, Parted
 from oddsmith.data.parts.shelf import Entry
 from oddsmith.data.parts.source import MATRIX, TARGET, WEIGHT, PartedSource, features_in
-from oddsmith.data.parts.survey import PACKED, Glance, Survey, cells_in, kept_form, packed
+from oddsmith.data.parts.survey import PACKED, Glance, Survey, cells_in, kept_form, kinds_of, packed
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.seen import MORE_ROWS, extremes_of, merged_extremes, spread_rows, with_extremes_seen
 from oddsmith.data.source import stacked
@@ -39,11 +39,11 @@ class _Read(NamedTuple):
     weights: tuple[float, float, bool] | None  # their sum, the sum of their squares, and whether they are counts
 
 
-def _table_and_target(X: Any, y: Any, weight: Any) -> tuple[Table, Cells | None, Any]:
-    """The other columns; the target's cells, if it is one of the columns; and the weights."""
+def _table_and_target(X: Any, y: Any, weight: Any) -> tuple[Table, Any, Any]:
+    """The other columns, the target and the weights. A file's target is its cells."""
     if is_scan(X):
         named = {X.find(each) for each in (y, weight) if isinstance(each, str)} | X.ignored
-        cells = X.cells(y, X.series(y).dtype == str) if isinstance(y, str) else None
+        cells = X.cells(y, X.series(y).dtype == str) if isinstance(y, str) else y
         table = X.table([name for name in X.columns if name not in named])
         return table, cells, X.numbers(weight) if isinstance(weight, str) else weight
     names = (table := as_table(X, fitting=True)).names or ()
@@ -51,8 +51,8 @@ def _table_and_target(X: Any, y: Any, weight: Any) -> tuple[Table, Cells | None,
     if of_weight is not None:
         weight = to_numbers(table.cells(of_weight, False), Column(names[of_weight], Kind.NUMBER))
     others = [at for at in range(table.n_columns) if at not in (of_y, of_weight)]
-    cells = None if of_y is None else table.cells(of_y, True)
-    return table.with_columns(others) if len(others) < table.n_columns else table, cells, weight
+    y = y if of_y is None else X.iloc[:, of_y]
+    return table.with_columns(others) if len(others) < table.n_columns else table, y, weight
 
 
 def _no_cells(position: int, as_labels: bool) -> Cells:
@@ -62,20 +62,18 @@ def _no_cells(position: int, as_labels: bool) -> Cells:
 def _read(tabling: Tabling | None, position: int, part: Part) -> tuple[Entry, _Read | None]:
     if not len(part.X):
         return {}, None
-    table, cells, weight = _table_and_target(part.X if tabling is None else tabling(part.X), *part[1:])
-    labels, entry, weight_name = (
-        None,
-        dict[Any, Any](),
-        part.weight if isinstance(part.weight, str) else "sample_weight",
-    )
+    if is_file := is_scan(part.X):
+        part.X.consult = None  # The survey weighs what all the parts show.
+    table, y, weight = _table_and_target(part.X if tabling is None else tabling(part.X), *part[1:])
+    labels, entry = None, dict[Any, Any]()
+    weight_name = part.weight if isinstance(part.weight, str) else "sample_weight"
     if tabling is not None:
         weight = weights_of_part(weight, table.n_rows, weight_name)
     else:
-        if cells is None:
-            labels, codes, weight = Labels.of_values(part.y, weight, table.n_rows)
+        if is_file and isinstance(part.y, str):
+            labels, codes, weight = Labels.of_column(part.X.find(part.y), y, weight, weight_name)
         else:
-            name = find_name(part.y, [*map(str, part.X.columns)])
-            labels, codes, weight = Labels.of_column(name, cells, weight, weight_name)
+            labels, codes, weight = Labels.of_values(y, weight, weight_name, table.n_rows)
         entry[TARGET] = codes.astype(np.uint16)
     like, sums = table._replace(cells=_no_cells, matrix=None), None
     if weight is not None:
@@ -87,6 +85,13 @@ def _read(tabling: Tabling | None, position: int, part: Part) -> tuple[Entry, _R
     as_labels = [table.kinds.get(name) is Kind.CATEGORY for name in table.names or [""] * table.n_columns]
     columns = table.each(lambda at: kept_form(table.cells(at, as_labels[at])), table.n_columns)
     return entry | packed(columns), _Read(like, [*map(Glance.of, columns)], labels, sums)
+
+
+def _partly_text(reads: list[_Read]) -> list[str]:
+    """The columns that are text in some parts and numbers in others."""
+    kinds = map(kinds_of, zip(*(read.glances for read in reads), strict=True))
+    names = reads[0].like.names or () if reads else ()
+    return [name for name, found in zip(names, kinds, strict=False) if "text" in found and len(found) > 1]
 
 
 def _is_boolean(entry: Entry, at: int) -> bool:
@@ -141,6 +146,9 @@ class Stored:
         self, table: Parted, tabling: Tabling | None = None, check: Callable[[Text], object] | None = None
     ) -> None:
         shelf, found = table.shelved(partial(_read, tabling))
+        if table.keep_as_text(_partly_text([read for read in found if read is not None])):
+            del shelf
+            shelf, found = table.shelved(partial(_read, tabling))
         positions = [at for at, read in enumerate(found) if read is not None]
         if not (reads := [read for read in found if read is not None]):
             raise InputError("there are no rows to fit")

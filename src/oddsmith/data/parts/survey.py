@@ -125,13 +125,12 @@ class Survey:
         return columns
 
     def _kinds(self, at: int) -> set[str]:
-        examples = [glance.example for glance in self._glances[at]]
-        return {"text" if isinstance(each, Text) else each.dtype.kind for each in examples if _shows(each)}
+        return kinds_of(self._glances[at])
 
     def _is_text(self, at: int) -> bool:
         kinds = self._kinds(at)
         is_declared = bool(self._like.names) and self._like.kinds.get(self._name(at)) is Kind.CATEGORY
-        return is_declared or "text" in kinds or (len(kinds) > 1 and not kinds <= {*"fiu"})
+        return is_declared or "text" in kinds or (len(kinds) > 1 and not kinds <= {*"fiub"})
 
     def _name(self, at: int) -> str:
         return self._like.names[at] if self._like.names else ""
@@ -161,7 +160,11 @@ class Survey:
 
     def _text(self, at: int, counts: pl.DataFrame) -> Text:
         own = [glance.example for glance in self._glances[at] if isinstance(glance.example, Text)]
-        text = Text(expanded(counts["count"].to_numpy()), counts["label"].to_list(), any(each.declared for each in own))
+        text = Text(
+            expanded(counts["count"].to_numpy()),
+            counts["label"].to_list(),
+            bool(own) and all(each.declared for each in own),
+        )
         if own and own[0].habits != NO_HABITS:
             shown = {part: set().union(*(each.habits.elsewhere(part) for each in own)) for part in ("decimal", "dates")}
             self.habits[at] = text.habits = own[0].habits._replace(elsewhere=shown.__getitem__)
@@ -178,7 +181,7 @@ class Survey:
         runs = [glance.run for glance in glances]
         if all(runs) and all(before[1] + 1 == after[0] for before, after in pairwise(runs)):
             return np.arange(min(runs[-1][1] - runs[0][0] + 1, _SAMPLED))
-        return np.array(examples[0])
+        return np.array(examples[0], np.result_type(*examples))
 
     def _first_with(self, at: int, label: str) -> tuple[int, int | None]:
         def find(position: int, entry: Entry) -> int | None:
@@ -188,5 +191,11 @@ class Survey:
         return next(((part, row) for part, row in enumerate(self._shelf.stream(find)) if row is not None), (0, None))
 
 
-def _shows(example: Cells) -> bool:
-    return isinstance(example, Text) or example.size > 0
+def kinds_of(glances: Sequence[Glance]) -> set[str]:
+    """NumPy's kinds, or "text", of the parts in which a column has values."""
+    examples = [glance.example for glance in glances]
+    return {
+        "text" if isinstance(each, Text) else each.dtype.kind
+        for each in examples
+        if isinstance(each, Text) or each.size
+    }
