@@ -154,16 +154,16 @@ def test_a_worker_killed_during_a_fit_changes_nothing(client, monkeypatch):
     client.wait_for_workers(2)
 
 
-def test_each_partition_is_computed_once_and_then_let_go(client, tmp_path):
+def test_each_partition_is_computed_once_and_then_let_go(cluster, tmp_path):
     def noted(rows):
         with (tmp_path / "reads").open("a") as file:
             file.write("." * bool(len(rows)))
         return rows
 
     frame = unevenly(ORDERS).map_partitions(noted, meta=ORDERS.iloc[:0])
-    model = od.LogisticRegression().fit(frame[list(X)], frame["fate"])
+    with Client(cluster):
+        model = od.LogisticRegression().fit(frame[list(X)], frame["fate"])
     assert (tmp_path / "reads").read_text() == "." * np.count_nonzero(SIZES)
-    client.close()
     assert "size" in str(model.summary())
 
 

@@ -384,6 +384,7 @@ def test_a_column_whose_type_differs_between_files(column, halves, suffix, in_sm
     in_small_pieces()
     large = od.LogisticRegression(C=1).fit(od.scan("two"), "y")
     assert large.objective_ == pytest.approx(small.objective_) and described(large.schema_) == described(small.schema_)
+    assert large.classes_.tolist() == small.classes_.tolist()
     assert column != "code" or large.schema_.columns[-1].levels[:3] == ("1.1", "1.10", "2.50")
 
 

@@ -66,7 +66,7 @@ class Opener(NamedTuple):
 
 
 def _filled(name: str, value: str | None, n_rows: int) -> pl.Series:
-    return pl.repeat(value, n_rows, dtype=pl.String, eager=True).alias(name)
+    return pl.repeat(value, n_rows, dtype=pl.Null if value is None else pl.String, eager=True).alias(name)
 
 
 class Report(NamedTuple):

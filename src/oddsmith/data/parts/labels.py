@@ -30,6 +30,11 @@ class Labels(NamedTuple):
     is_column: bool = False
     is_boolean: bool = False
 
+    def as_digits(self) -> Self:
+        """Booleans, beside parts that have 0 and 1."""
+        digits = [{"false": "0", "true": "1"}.get(label, label) for label in self.values]
+        return self._replace(values=np.array(digits, object), is_boolean=False)
+
     @classmethod
     def of_values(cls, y: Any, weight: Any, weight_name: str, n_rows: int) -> tuple[Self, Array, Floats | None]:
         """With each row's position among them, and its weight."""
@@ -75,6 +80,8 @@ class Classes(NamedTuple):
     @classmethod
     def of(cls, parts: Sequence[Labels]) -> Self:
         name = parts[0].name
+        if any(not part.is_boolean and {"0", "1"} & {*part.values} for part in parts if part.is_column):
+            parts = [part.as_digits() if part.is_boolean else part for part in parts]
         labels, rows, totals = (np.concatenate(each) for each in zip(*(part[1:4] for part in parts), strict=True))
         if parts[0].is_column:
             text = text_of(parts)
