@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.optimize import fmin_l_bfgs_b
 
 import oddsmith as od
 from benchmarks.harness import OURS, Row, print_row, print_summary, timed
@@ -62,7 +63,6 @@ def commands(folder, wanted):
     model, out = folder / "model.odds", folder / "out"
     jobs = {
         "fit, naive Bayes": "fit {0} --target fraud --model naive-bayes",
-        "fit, QDA": "fit {0} --target fraud --model qda",
         "fit, auto": "fit {0} --target fraud",
         "fit, logistic": "fit {0} --target fraud --model logistic -o {1}",
         "predict": "predict {1} {0} -o {2}",
@@ -95,16 +95,21 @@ def scan_against_memory(folder, millions, model):
 def on_dask(kind, millions=8):
     """The arrays are already on two workers, which is dask-ml's best case."""
     import dask.array as da
+    from dask_glm import algorithms
     from dask_ml import linear_model, naive_bayes
     from distributed import Client, LocalCluster, wait
 
     from oddsmith.data.parts.cluster import LOCAL
 
+    # dask-glm passes an option that SciPy has removed.
+    algorithms.fmin_l_bfgs_b = lambda *arguments, iprint, **options: fmin_l_bfgs_b(*arguments, **options)
     frame = pl.concat([rows_of(seed) for seed in range(millions)])
     X, y = np.ascontiguousarray(frame.drop("shop", "fraud").to_numpy()), frame["fraud"].to_numpy()
     with LocalCluster(n_workers=2, memory_limit=None, **LOCAL) as cluster, Client(cluster), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        rows, labels = (da.from_array(each, (500_000, -1)[: each.ndim]).persist() for each in (X, y))
+        rows, labels = (
+            da.from_array(each, (500_000, -1)[: each.ndim]).map_blocks(np.copy).persist() for each in (X, y)
+        )
         wait([rows, labels])
         if kind == "naive Bayes":
             ours, peer = od.NaiveBayes(shrinkage=0, calibrate=False), naive_bayes.GaussianNB()

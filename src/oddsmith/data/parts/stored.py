@@ -81,7 +81,8 @@ def _read(tabling: Tabling | None, position: int, part: Part) -> tuple[Entry, _R
     if table.matrix is not None and table.names is None:
         if not isinstance(table.matrix, np.ndarray):
             raise InputError("a Dask array's chunks must be NumPy arrays")
-        return entry | {MATRIX: table.matrix}, _Read(like._replace(matrix=np.array(table.matrix[:0])), [], labels, sums)
+        matrix = np.require(table.matrix, requirements="A")  # One that came over the network may not be aligned.
+        return entry | {MATRIX: matrix}, _Read(like._replace(matrix=np.array(table.matrix[:0])), [], labels, sums)
     as_labels = [table.kinds.get(name) is Kind.CATEGORY for name in table.names or [""] * table.n_columns]
     columns = table.each(lambda at: kept_form(table.cells(at, as_labels[at])), table.n_columns)
     return entry | packed(columns), _Read(like, [*map(Glance.of, columns)], labels, sums)
