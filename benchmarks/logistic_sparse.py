@@ -50,7 +50,7 @@ def _ours(X, y, ratio, Cs):
 def _scikit_learn(solver, X, y, ratio, Cs, tol):
     settings = {"intercept_scaling": _FREE_INTERCEPT} if solver == "liblinear" else {}
     model = LogisticRegression(solver=solver, l1_ratio=ratio, tol=tol, max_iter=300, random_state=0, **settings)
-    return [(model.set_params(C=C).fit(X, y).coef_, model.intercept_) for C in Cs]
+    return [(model.set_params(alpha=1 / C).fit(X, y).coef_, model.intercept_) for C in Cs]
 
 
 def _skglm(X, y, ratio, Cs, tol):

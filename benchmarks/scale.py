@@ -4,14 +4,17 @@ The tables take 25 GB in the temporary folder, or in `ODDSMITH_SCALE`, where the
 """
 
 import os
+import pickle
 import re
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -142,6 +145,40 @@ def on_dask(kind, millions=8):
         return entries
 
 
+def traffic(folder):
+    """What the default logistic fit sends and receives for each part, on two workers."""
+    from oddsmith.data.parts import cluster
+
+    sent, received, results = [], [], cluster._checked
+
+    def note_job(job, function, make=cluster.Job.__init__):
+        make(job, function)
+        sent.append(len(job._data))
+
+    def note_result(result):
+        received.append(len(pickle.dumps(result)))
+        return results(result)
+
+    def timed_fold(shelf, *arguments, fold=cluster.ClusterShelf.fold):
+        sent.clear()
+        before, total = time.perf_counter(), fold(shelf, *arguments)
+        print(f"A pass: {time.perf_counter() - before:.2f} s; {sent[0]:,} bytes out and {received[-1]:,} back a part")
+        return total
+
+    patches = (
+        (cluster.Job, "__init__", note_job),
+        (cluster, "_checked", note_result),
+        (cluster.ClusterShelf, "fold", timed_fold),
+    )
+    with cluster.cluster(None, 2), ExitStack() as stack:
+        od.LogisticRegression().fit(od.scan(table(folder, 5, "Parquet") / "part-0.parquet"), "fraud")
+        for patch in patches:
+            stack.enter_context(mock.patch.object(*patch))
+        before = time.perf_counter()
+        od.LogisticRegression().fit(od.scan(table(folder, 5, "Parquet")), "fraud")
+        print(f"The whole fit: {time.perf_counter() - before:.1f} s")
+
+
 def main(only=""):
     def wanted(name):
         return re.search(only, name, re.IGNORECASE)
@@ -149,6 +186,8 @@ def main(only=""):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(os.environ.get("ODDSMITH_SCALE", scratch))
         commands(folder, wanted)
+        if wanted("traffic"):
+            traffic(folder)
         models = {"logistic": od.LogisticRegression(), "QDA": od.QDA()}
         rows = [
             Row(f"Scan of {millions}M rows, {name}", partial(scan_against_memory, folder, millions, model), 0.5)

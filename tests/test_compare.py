@@ -65,7 +65,11 @@ def test_each_folds_measures_are_scikit_learns(model, n_classes):
 
 def test_standard_errors_are_of_paired_differences():
     X, y = dense(0, 500, 4)
-    models = {"good": LogisticRegression(), "near": LogisticRegression(C=0.9), "bad": LogisticRegression(C=1e-3)}
+    models = {
+        "good": LogisticRegression(),
+        "near": LogisticRegression(alpha=1 / 0.9),
+        "bad": LogisticRegression(alpha=1e3),
+    }
     comparison = od.compare(X, y, models)
     losses = {
         name: -cross_validate(model, X, y, cv=FOLDS, scoring="neg_log_loss")["test_score"]

@@ -129,7 +129,7 @@ def test_a_polynomial_is_scikit_learns(n_columns, degree, n_classes):
     X, y = dense(0, 3_000, n_columns, n_classes)
     X, transformer = 0.5 + X / 2, PolynomialFeatures(degree, include_bias=False)
     features = transformer.fit_transform(X)
-    peer = LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-13).fit(features, y)
+    peer = LogisticRegression(alpha=2, solver="newton-cholesky", tol=1e-13).fit(features, y)
     model = od.LogisticRegression(od.Polynomial(degree), C=0.5, standardize=False).fit(X, y)
     np.testing.assert_allclose(model.coef_, peer.coef_, atol=2e-5)
     assert [name.replace(" * ", " ") for name in model.coef_names_] == transformer.get_feature_names_out().tolist()

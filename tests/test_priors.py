@@ -57,8 +57,7 @@ def test_an_elastic_net_on_awkward_tables(seed):
 
 def test_l1_ratio_means_what_it_does_in_scikit_learn():
     X, y = dense(0, 200, 6)
-    named = {"penalty": "elasticnet"} if LogisticRegression().get_params().get("penalty") == "l2" else {}  # Before 1.8.
-    peer = LogisticRegression(C=0.1, l1_ratio=0.5, solver="saga", tol=1e-12, max_iter=10_000, **named).fit(X, y)
+    peer = LogisticRegression(alpha=10, l1_ratio=0.5, solver="saga", tol=1e-12, max_iter=10_000).fit(X, y)
     model = od.LogisticRegression(C=0.1, l1_ratio=0.5, standardize=False).fit(X, y)
     np.testing.assert_allclose(model.coef_, peer.coef_, atol=1e-8)
 
@@ -211,7 +210,7 @@ def test_a_sparse_matrix_stays_sparse(ratio):
         assert breach(model.coef_, model.intercept_, X, y, 0.5, 1) < 5e-3
     else:
         np.testing.assert_allclose(
-            model.coef_, LogisticRegression(C=0.5, solver="newton-cg", tol=1e-10).fit(X, y).coef_, atol=1e-3
+            model.coef_, LogisticRegression(alpha=2, solver="newton-cg", tol=1e-10).fit(X, y).coef_, atol=1e-3
         )
 
 

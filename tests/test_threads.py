@@ -82,4 +82,4 @@ def test_the_thread_count_changes_no_gaussian():
 
     with threadpool_limits(1):
         alone = results()
-    assert all(map(np.array_equal, results(), alone))
+    assert all(map(np.array_equal, results(), alone, strict=False))

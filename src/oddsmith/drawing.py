@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
-Drawn = TypeVar("Drawn", bound="Artist")
 
-
-def with_fonts(drawn: Drawn) -> Drawn:
+def with_fonts[Drawn: "Artist"](drawn: Drawn) -> Drawn:
     """Where the usual font lacks a script, such as Chinese, its text also gets an installed font that has it."""
     from matplotlib import font_manager, text
 
@@ -59,7 +57,7 @@ def class_colours(count: int) -> Floats:
     return colormaps["turbo"](np.arange(count) * 0.618 % 0.9 + 0.05)[:, :3]
 
 
-def show_dates(axis: "Axis", most_ticks: int | None = None) -> None:
+def show_dates(axis: Axis, most_ticks: int | None = None) -> None:
     """Matplotlib too counts days since 1970."""
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
@@ -69,7 +67,7 @@ def show_dates(axis: "Axis", most_ticks: int | None = None) -> None:
     axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))  # type: ignore[no-untyped-call]
 
 
-def new_axis_unless(ax: "Axes | None") -> "Axes":
+def new_axis_unless(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot

@@ -36,5 +36,5 @@ def generator_of(random_state: Any) -> np.random.Generator:
         random_state = random_state.randint(2**31, size=4)
     try:
         return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"random_state must be a whole number or a generator, but is {random_state!r}") from None

@@ -31,7 +31,8 @@ class Grid(NamedTuple):
             return cell + space if place < self.text_columns else space + cell
 
         lines = (
-            [*map(padded, range(width), cells), *row[len(cells) :]] for row, cells in zip(rows, aligned, strict=True)
+            [*map(padded, range(width), cells, strict=False), *row[len(cells) :]]
+            for row, cells in zip(rows, aligned, strict=True)
         )
         return "\n".join([printable(self.title)] * bool(self.title) + ["  ".join(line).rstrip() for line in lines])
 

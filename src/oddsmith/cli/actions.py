@@ -36,7 +36,7 @@ class _Tally(NamedTuple):
     n_unknown_left: int
 
     @classmethod
-    def of(cls, plan: Plan, costs: Costs) -> "_Tally":
+    def of(cls, plan: Plan, costs: Costs) -> _Tally:
         acted, unknown = plan.action > 0, costs.unknown(len(plan.action))
         savings = np.nansum(plan.expected_saving[acted]), np.nansum(np.maximum(plan.expected_saving[~acted], 0))
         counts = np.bincount(plan.action, minlength=len(costs.actions))

@@ -30,7 +30,7 @@ def amount_costs(scoring: Scoring, options: dict[str, str]) -> list[Floats]:
 def cheapest_amounts(over: Floats, under: Floats) -> Question:
     unknown = np.isnan(over) | np.isnan(under)
 
-    def choose(rows: "Distribution", part: slice) -> Floats:
+    def choose(rows: Distribution, part: slice) -> Floats:
         each: dict[str, Any] = {
             "over_cost": np.where(unknown[part], 1, over[part]),
             "under_cost": np.where(unknown[part], 1, under[part]),

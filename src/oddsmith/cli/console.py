@@ -68,7 +68,7 @@ def working(activity: str) -> Iterator[None]:
 
 
 @contextmanager
-def about(source: "Path | str | Scan | LargeScan") -> Iterator[None]:
+def about(source: Path | str | Scan | LargeScan) -> Iterator[None]:
     """Name the file in any complaint about input."""
     try:
         yield

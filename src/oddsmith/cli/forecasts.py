@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 class Question(NamedTuple):
     names: list[str]
-    ask: Callable[["Distribution", slice], Any]  # of some rows, given which they are
+    ask: Callable[[Distribution, slice], Any]  # of some rows, given which they are
     is_outcome: bool = False  # Whether the answer is a value that the target can take.
 
 
@@ -49,7 +49,7 @@ def _limit(text: str, option: str) -> float:
     return value
 
 
-def answer(rows: "Distribution", asked: list[Question]) -> list[pl.Series]:
+def answer(rows: Distribution, asked: list[Question]) -> list[pl.Series]:
     """All the questions are put to one run of rows at a time, so that its distributions are worked out once."""
     answers: list[Floats] = [np.empty((len(question.names), len(rows))) for question in asked]
     for start in range(0, len(rows), rows.rows_at_once):

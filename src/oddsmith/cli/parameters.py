@@ -66,7 +66,7 @@ def _value(text: str) -> Any:
         return _WORDS[text.lower()]
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+    except ValueError, SyntaxError, TypeError, MemoryError, RecursionError:
         items = [item.strip() for item in text.strip("()[]").split(",")]
     if "*" in text:
         return [tuple(name.strip() for name in item.split("*")) for item in items]

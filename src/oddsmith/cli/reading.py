@@ -60,7 +60,7 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 
 def read_input(
     path: Path, reading: Reading, text_columns: Collection[str] | None = None, whole: bool = False
-) -> "Scan | LargeScan":
+) -> Scan | LargeScan:
     from oddsmith.data.files.large import LargeScan
     from oddsmith.data.files.opening import open_table
 
@@ -75,7 +75,7 @@ def read_input(
     return table
 
 
-def sampled(table: "LargeScan", target: str | None = None) -> "Sample":
+def sampled(table: LargeScan, target: str | None = None) -> Sample:
     """Rows that fit in memory, with more of a rare class of `target`. Its `X` is a `Scan`."""
     from oddsmith.data.parts.sample import sample_of
 

@@ -62,7 +62,7 @@ class Smoother:
         add_gram(places, weight, gram)
         gram = gram + gram.T
         shapes, owners = np.zeros((basis.size, basis.size)), list[int]()
-        for term, span in zip(basis.terms, map(slice, basis.starts, basis.starts[1:]), strict=False):
+        for term, span in zip(basis.terms, map(slice, basis.starts, basis.starts[1:], strict=False), strict=False):
             for group in _groups(term, gram[0, span]):
                 variance = np.einsum("ij,ij", gram[span, span] @ group, group) / self._size
                 if variance > 1e-13:
@@ -140,7 +140,7 @@ def _pruned(
         return (size * np.log1p(max(explained, 0) / size) + cost) / 2, explained
 
     edges, stays = [0, *(np.flatnonzero(np.diff(group)) + 1), len(group)], np.ones(len(group), bool)
-    spans = list(map(slice, edges, edges[1:]))
+    spans = list(map(slice, edges, edges[1:], strict=False))
     while weak := sorted((found, span.start, span) for span in spans if (found := evidence(span)[0]) < price):
         for _, _, span in weak:
             found, explained = evidence(span)

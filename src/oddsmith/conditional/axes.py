@@ -46,7 +46,7 @@ class Axes(NamedTuple):
     def as_table(self) -> Floats:
         return np.column_stack(self).astype(np.float64)
 
-    def keep(self, kept: Array) -> "Axes":
+    def keep(self, kept: Array) -> Axes:
         return Axes._make(part[kept] for part in self)
 
     @property

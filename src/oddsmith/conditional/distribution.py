@@ -25,7 +25,7 @@ _WORTH_THREADS = 50_000  # curves
 def _as_floats(values: Any, name: str) -> Floats:
     try:
         return np.asarray(to_host(values), np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be a number or an array of numbers, but is {values!r:.80}") from None
 
 
@@ -52,7 +52,7 @@ class Distribution:
     def __len__(self) -> int:
         return self._queries.shape[1]
 
-    def __getitem__(self, rows: Any) -> "Distribution":
+    def __getitem__(self, rows: Any) -> Distribution:
         """Of some rows, by position, slice or mask."""
         chosen = self._queries[:, rows]
         if chosen.ndim > 2:
@@ -111,7 +111,7 @@ class Distribution:
     def _given(self, answer: Floats) -> Floats:
         return as_answer_to(self._placing.like, answer)
 
-    def _on_host(self) -> "Distribution":
+    def _on_host(self) -> Distribution:
         """The same, with NumPy's arrays for answers."""
         if self._placing.like is None:
             return self
@@ -193,7 +193,7 @@ class Distribution:
         size = len(self), sample_size(n_samples, max(len(self), 1))
         return self._given(self._ask(Batch.quantile, np.maximum(generator_of(random_state).random(size), 2.0**-54)))
 
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+    def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
         """Draw a few rows' densities, or many rows' medians and intervals. `style` goes to Matplotlib."""
         from oddsmith.conditional.plots import plot_distribution
 

@@ -95,13 +95,13 @@ class Examples:
             unknown[at] |= absent[np.fmin(queries[at], self.n_levels[at]).astype(np.intp)]
         return unknown
 
-    def at(self, rows: Indices) -> "Examples":
+    def at(self, rows: Indices) -> Examples:
         return Examples(self.columns.take(rows, 1), self.n_levels, self.y[rows], self.weight[rows], self.own[rows])
 
-    def keep_columns(self, kept: Array) -> "Examples":
+    def keep_columns(self, kept: Array) -> Examples:
         return replace(self, columns=self.columns[kept], n_levels=self.n_levels[kept])
 
-    def sample(self, most: int) -> tuple[Indices, "Examples"]:
+    def sample(self, most: int) -> tuple[Indices, Examples]:
         """Evenly spread rows, heavy ones for certain. They count as a table of that many rows would."""
         if len(self) <= most:
             return np.arange(len(self)), self

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _MOST_CURVES, _MOST_IN_A_FAN, _N_POINTS, _MOST_STEMS = 10, 400, 400, 40
 
 
-def plot_distribution(rows: "Distribution", ax: "Axes | None", style: dict[str, Any]) -> "Axes":
+def plot_distribution(rows: Distribution, ax: Axes | None, style: dict[str, Any]) -> Axes:
     if not len(rows):
         raise InputError("there are no rows to draw")
     ax = new_axis_unless(ax)
@@ -23,7 +23,7 @@ def plot_distribution(rows: "Distribution", ax: "Axes | None", style: dict[str, 
     return with_fonts(ax)
 
 
-def _draw_curves(rows: "Distribution", ax: "Axes", style: dict[str, Any]) -> None:
+def _draw_curves(rows: Distribution, ax: Axes, style: dict[str, Any]) -> None:
     step, masses = rows.support.step, rows.point_masses
     for at, (low, high) in enumerate(rows.quantile([0.002, 0.995])):
         row, values = rows[at], np.linspace(low, high, _N_POINTS)
@@ -42,7 +42,7 @@ def _draw_curves(rows: "Distribution", ax: "Axes", style: dict[str, Any]) -> Non
         ax.legend(frameon=False)
 
 
-def _draw_fan(rows: "Distribution", ax: "Axes", style: dict[str, Any]) -> None:
+def _draw_fan(rows: Distribution, ax: Axes, style: dict[str, Any]) -> None:
     chosen = np.unique(np.linspace(0, len(rows) - 1, _MOST_IN_A_FAN).astype(int))
     quantiles = rows[chosen].quantile([0.05, 0.25, 0.5, 0.75, 0.95])
     quantiles = quantiles[np.argsort(quantiles[:, 2], kind="stable")].T

@@ -31,7 +31,7 @@ class Search:
     _tree: Neighbours
     _tree_for: Floats | None  # the logs of the precisions that shaped it
 
-    def __init__(self, problem: Problem, axes: Axes, start: "Search | None" = None) -> None:
+    def __init__(self, problem: Problem, axes: Axes, start: Search | None = None) -> None:
         self.problem, bins, size, n_axes = problem, problem.binned.bins, problem.rows.size, len(axes.columns)
         self._caps, some = axes.caps, problem.points[:: 1 + len(problem.points) // 2_000]
         # The mean squared difference between two rows, without the outliers'.

@@ -23,7 +23,7 @@ class Block(NamedTuple):
     target: Codes  # empty when predicting
     weight: Floats  # empty when every row counts once
 
-    def parts(self, width: int) -> Iterator["Block"]:
+    def parts(self, width: int) -> Iterator[Block]:
         """The block in runs short enough to hold `width` numbers for each row."""
         return self.runs(max((gpu_tile_cells() // 4 if is_on_gpu(self.numbers) else _PART_CELLS) // width, 1))
 
@@ -33,15 +33,15 @@ class Block(NamedTuple):
             return max(gpu_tile_cells() // 4 // max(width, 1), 1)
         return max(_TILE_CELLS // max(width, 1), min(512, _MOST_TILE_CELLS // max(width, 1)), 1)
 
-    def tiles(self, width: int) -> Iterator["Block"]:
+    def tiles(self, width: int) -> Iterator[Block]:
         return self.runs(self.tile_rows(width))
 
-    def on_host(self) -> "Block":
+    def on_host(self) -> Block:
         if not is_on_gpu(self.numbers):
             return self
         return Block(self.first_row, np.asarray(to_host(self.numbers), np.float64), *map(to_host, self[2:]))
 
-    def runs(self, n_rows: int) -> Iterator["Block"]:
+    def runs(self, n_rows: int) -> Iterator[Block]:
         if len(self.numbers) <= n_rows:
             yield self
             return

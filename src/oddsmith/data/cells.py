@@ -37,13 +37,13 @@ class Text:
         self._values: Sequence[Any] = labels
 
     @classmethod
-    def of_values(cls, codes: Array, values: Sequence[Any], declared: bool = False) -> "Text":
+    def of_values(cls, codes: Array, values: Sequence[Any], declared: bool = False) -> Text:
         text = cls(codes, [label_of(value) for value in values], declared)
         text._values = values
         return text
 
     @property
-    def strings(self) -> "pl.Series":
+    def strings(self) -> pl.Series:
         """Each row's label."""
         import polars as pl
 
@@ -66,11 +66,11 @@ class Text:
         """The rows as dates, if they are in a form that can be read all at once."""
         return None
 
-    def days_and_times(self) -> "tuple[Text, Text] | None":
+    def days_and_times(self) -> tuple[Text, Text] | None:
         """The rows cut in two where a time begins, if that is quick. Each part has far fewer labels than the whole."""
         return None
 
-    def without(self, markers: tuple[str, ...]) -> "Text":
+    def without(self, markers: tuple[str, ...]) -> Text:
         keys = {level_key(marker) for marker in markers}
         text = Text(self.codes, ["" if level_key(label) in keys else label for label in self.labels], self.declared)
         text.habits, text.markers, text._values = self.habits, (*self.markers, *markers), self._values

@@ -62,7 +62,7 @@ def _day(year: str, month: str, day: str = "1") -> int | None:
     number = int(year) if len(year) == 4 else _FIRST_SHORT_YEAR + (int(year) - _FIRST_SHORT_YEAR) % 100
     try:
         return (dt.date(number, _MONTHS.get(month) or int(month), int(day)) - _EPOCH.date()).days
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

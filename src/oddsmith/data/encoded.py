@@ -22,7 +22,7 @@ class Encoded(NamedTuple):
     def of_used_columns(cls, schema: Schema, features: Features) -> Self:
         return cls(used_columns(schema), features)
 
-    def at(self, rows: Array) -> "Encoded":
+    def at(self, rows: Array) -> Encoded:
         return Encoded(self.schema, MemorySource(self.features).features_at(rows))
 
     @property

@@ -47,7 +47,7 @@ class Figures(NamedTuple):
     fits_comma: pl.Series
 
     @classmethod
-    def of(cls, strings: pl.Series) -> "Figures":
+    def of(cls, strings: pl.Series) -> Figures:
         cells = _tidied(strings)
         if cells.str.contains(r"[^-0-9.,]|.-|^[-.,]*$|[.,]$").any():
             digits, is_negative, unit = _taken_apart(cells)

@@ -3,17 +3,15 @@
 from collections.abc import Callable
 from copy import copy
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from oddsmith.data.table import is_parted
 from oddsmith.errors import InputError, SampleWarning, warn
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def part_by_part(method: Method) -> Method:
+def part_by_part[Method: Callable[..., Any]](method: Method) -> Method:
     """For a method that answers for each row. From Dask, the answer is lazy."""
 
     @wraps(method)

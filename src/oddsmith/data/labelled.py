@@ -45,7 +45,7 @@ class Labelled(NamedTuple):
         return source_for(self.features if encode is None else encode(self.features), self.target, self.weight)
 
 
-def labelled(X: Any, y: Any, sample_weight: Any, sparse: bool = False) -> "tuple[Labelled | Stored, str | None]":
+def labelled(X: Any, y: Any, sample_weight: Any, sparse: bool = False) -> tuple[Labelled | Stored, str | None]:
     """In memory or in parts, with the target's name."""
     if not is_parted(X) and not hasattr(type(X), "source"):
         X, y, sample_weight = named_columns(X, y, sample_weight)

@@ -9,7 +9,7 @@ from oddsmith.arrays import Floats, Indices
 from oddsmith.data.block import Block
 from oddsmith.data.gpu_source import GpuSource
 from oddsmith.data.schema import Features
-from oddsmith.data.source import MemorySource, Source, Total, joined
+from oddsmith.data.source import MemorySource, Source, joined
 from oddsmith.devices import is_on_gpu
 
 _KEPT_CELLS = 1 << 19
@@ -25,7 +25,7 @@ class MappedSource:
         self._source, self._apply, self._width, self.n_rows = source.widened(width), apply, width, source.n_rows
         self._kept: dict[int, Block] | None = {} if self.n_rows * width <= _KEPT_CELLS else None
 
-    def _of(self, source: Source) -> "MappedSource":
+    def _of(self, source: Source) -> MappedSource:
         return MappedSource(source, self._apply, self._width)
 
     def _tile(self, run: Block) -> Block:
@@ -35,7 +35,7 @@ class MappedSource:
             self._kept[run.first_row] = self._apply(run)
         return self._kept[run.first_row]
 
-    def fold(
+    def fold[Total](
         self,
         add: Callable[[Total | None, Block], Total],
         merge: Callable[[Total, Total], Total],
@@ -63,7 +63,7 @@ class MappedSource:
         kind = GpuSource if is_on_gpu(tiles[0].numbers) else MemorySource
         return kind(Features(self.n_rows, numbers, list(codes)), target, weight)
 
-    def sample(self, class_rates: Floats) -> "MappedSource":
+    def sample(self, class_rates: Floats) -> MappedSource:
         return self._of(self._source.sample(class_rates))
 
     def take(self, rows: Indices) -> Block:
@@ -72,7 +72,7 @@ class MappedSource:
     def spread(self, class_rates: Floats, counted: bool, most: int) -> Indices:
         return self._source.spread(class_rates, counted, most)
 
-    def lessened(self, rows: Indices, amounts: Floats) -> "MappedSource":
+    def lessened(self, rows: Indices, amounts: Floats) -> MappedSource:
         return self._of(self._source.lessened(rows, amounts))
 
     def whole(self) -> Block:
@@ -82,12 +82,12 @@ class MappedSource:
         for block in self._source.shuffled(batch_size, random):
             yield from map(self._apply, block.runs(batch_size * max(block.tile_rows(self._width) // batch_size, 1)))
 
-    def split(self, share: float, most: int, random: np.random.Generator) -> tuple["MappedSource", "MappedSource"]:
+    def split(self, share: float, most: int, random: np.random.Generator) -> tuple[MappedSource, MappedSource]:
         rest, held = self._source.split(share, most, random)
         return self._of(rest), self._of(held)
 
-    def detached(self) -> "MappedSource":
+    def detached(self) -> MappedSource:
         return self._of(self._source.detached())
 
-    def widened(self, width: int) -> "MappedSource":
+    def widened(self, width: int) -> MappedSource:
         return self

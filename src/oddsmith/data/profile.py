@@ -23,7 +23,7 @@ class Profile(NamedTuple):
     code_weights: Floats  # laid out by `Schema.code_starts`
     class_weights: Floats
 
-    def of_columns(self, numeric: Indices) -> "Profile":
+    def of_columns(self, numeric: Indices) -> Profile:
         mean, deviation, span, missing = (part[numeric] for part in self[:4])
         return Profile(mean, deviation, span, missing, self.code_weights, self.class_weights)
 

@@ -107,7 +107,7 @@ class Schema:
 
         return read
 
-    def _recoded(self, other: "Schema", features: Features) -> Features:
+    def _recoded(self, other: Schema, features: Features) -> Features:
         """From the same columns, whose levels may be in another order."""
         if other.categorical == self.categorical:
             return features

@@ -1,7 +1,7 @@
 """Where blocks come from. A model sees only `Source`, never the rows themselves."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from oddsmith.data.schema import Features
 from oddsmith.devices import beside, is_on_gpu, namespace, to_host
 from oddsmith.kernels.sampling import choose_rows, progress_after, spread_rows
 from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
-
-Total = TypeVar("Total")
 
 _SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 20, 1 << 23
 _KEPT_BYTES = 1 << 24  # A smaller input is converted once; a larger one block by block, on every pass.
@@ -34,7 +32,7 @@ class Source(Protocol):
     n_rows: int
     fill: float  # The share of the numbers that are stored: 1, unless they are sparse.
 
-    def fold(
+    def fold[Total](
         self,
         add: Callable[[Total | None, Block], Total],
         merge: Callable[[Total, Total], Total],
@@ -46,7 +44,7 @@ class Source(Protocol):
     def map(self, fill: Callable[[Block, Floats], object], width: int, row_cost: float) -> Floats:
         """A matrix with a row for each row, of which `fill` writes one block's part."""
 
-    def sample(self, class_rates: Floats) -> "Source":
+    def sample(self, class_rates: Floats) -> Source:
         """Rows chosen with the chance of their class's rate times their weight, reweighted to stand for all."""
 
     def take(self, rows: Indices) -> Block:
@@ -55,7 +53,7 @@ class Source(Protocol):
     def spread(self, class_rates: Floats, counted: bool, most: int) -> Indices:
         """As `evenly_spread`."""
 
-    def lessened(self, rows: Indices, amounts: Floats) -> "Source":
+    def lessened(self, rows: Indices, amounts: Floats) -> Source:
         """With those amounts taken from those rows' weights."""
 
     def whole(self) -> Block:
@@ -64,13 +62,13 @@ class Source(Protocol):
     def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Block]:
         """Every row that has weight, in a random order, in blocks of a whole number of batches."""
 
-    def split(self, share: float, most: int, random: np.random.Generator) -> tuple["Source", "Source"]:
+    def split(self, share: float, most: int, random: np.random.Generator) -> tuple[Source, Source]:
         """Rows to train on, and a random share of each class, at most about `most` rows, to validate on."""
 
-    def detached(self) -> "Source":
+    def detached(self) -> Source:
         """The same rows, copied if they are few, so that a change to the caller's table does not reach them."""
 
-    def widened(self, width: int) -> "Source":
+    def widened(self, width: int) -> Source:
         """The same rows, cut into blocks as if they had `width` numbers each, for work that is that much heavier."""
 
 
@@ -123,7 +121,7 @@ class MemorySource:
     def _worth_threads(self, row_cost: float) -> bool:
         return self.n_rows * row_cost > _WORTH_THREADS_NS
 
-    def fold(
+    def fold[Total](
         self,
         add: Callable[[Total | None, Block], Total],
         merge: Callable[[Total, Total], Total],

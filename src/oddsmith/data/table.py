@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import count
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from oddsmith.kernels.threads import map_in_order
 
 _FEW_ROWS = 16  # Up to here, converting a whole frame beats taking its columns one by one.
 _ROWS_FOR_THREADS = 20_000
-
-Result = TypeVar("Result")
 
 
 class Table(NamedTuple):
@@ -34,11 +32,11 @@ class Table(NamedTuple):
     missing: tuple[str, ...] = ()  # The user's own markers, which the cells have already lost.
     is_text: bool = False  # Whether Polars holds text that needs parsing.
 
-    def each(self, read: Callable[[int], Result], count: int) -> list[Result]:
+    def each[Result](self, read: Callable[[int], Result], count: int) -> list[Result]:
         """Work for each of so many columns. Polars parses a column on one thread, and without the GIL."""
         return map_in_order(read, count, parallel=self.is_text and self.n_rows >= _ROWS_FOR_THREADS)
 
-    def with_columns(self, positions: list[int]) -> "Table":
+    def with_columns(self, positions: list[int]) -> Table:
         names = None if self.names is None else tuple(self.names[at] for at in positions)
 
         def cells(at: int, as_labels: bool) -> Cells:
@@ -207,6 +205,6 @@ def _pandas_cells(series: Any, name: str) -> Cells:
         return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy()
     try:
         codes, distinct = series.factorize()
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise not_scalars(name) from None
     return Text.of_values(codes, distinct.tolist())

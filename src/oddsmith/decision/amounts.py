@@ -30,18 +30,18 @@ def best_answer_for(loss: Any) -> str:
     return _BEST_ANSWERS[loss]
 
 
-def _linear_costs(rows: "Distribution", over: Any, under: Any, amounts: Floats) -> Floats:
+def _linear_costs(rows: Distribution, over: Any, under: Any, amounts: Floats) -> Floats:
     excess = rows.excess(amounts)
     return over * excess + under * np.maximum(excess - (amounts - rows.mean()[:, None]), 0)
 
 
-def _linear(rows: "Distribution", over: Floats, under: Floats) -> _Stakes:
+def _linear(rows: Distribution, over: Floats, under: Floats) -> _Stakes:
     total = over / 2 + under / 2
     shares = np.divide(under / 2, total, out=np.full(total.shape, 0.5), where=total > 0)
     return _Stakes(lambda: rows.quantile(shares)[:, 0], partial(_linear_costs, rows, over, under))
 
 
-def _of_loss(rows: "Distribution", loss: str | Loss) -> _Stakes:
+def _of_loss(rows: Distribution, loss: str | Loss) -> _Stakes:
     if callable(loss):
         outcomes = Outcomes.of(rows, loss)
         return _Stakes(outcomes.best, outcomes.costs_of)
@@ -56,7 +56,7 @@ def _of_loss(rows: "Distribution", loss: str | Loss) -> _Stakes:
 def _numbers(given: Any, name: str) -> Floats:
     try:
         return as_floats(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be numbers, but is {given!r:.80}") from None
 
 
@@ -72,7 +72,7 @@ def _unit_costs(given: Any, name: str, n_rows: int) -> Floats:
 
 
 def choose_amounts(
-    rows: "Distribution", loss: Any, over_cost: Any, under_cost: Any, actions: Any
+    rows: Distribution, loss: Any, over_cost: Any, under_cost: Any, actions: Any
 ) -> tuple[Floats, Floats, Floats]:
     """Each row's amount, its expected cost, and the expected costs of the `actions`, if any are listed."""
     if (over_cost is None, under_cost is None) != (loss is not None, loss is not None):

@@ -28,7 +28,7 @@ class Outcomes:
         self._values, self._chances, self._loss = values, chances, loss
 
     @classmethod
-    def of(cls, rows: "Distribution", loss: Loss) -> Self:
+    def of(cls, rows: Distribution, loss: Loss) -> Self:
         marks, step = rows.quantile(_SHARES), rows.support.step
         values = (marks[:, :-1, None] + np.diff(marks)[..., None] * _BETWEEN).reshape(len(marks), -1)
         values = np.hstack([values, marks[:, -1:]])

@@ -25,13 +25,13 @@ class Costs(NamedTuple):
         matrix[:, 0, event], matrix[:, 1] = miss_cost, review_cost[:, None]
         return cls(REVIEW_ACTIONS, matrix)
 
-    def with_idle_first(self, usual_class: int) -> "Costs":
+    def with_idle_first(self, usual_class: int) -> Costs:
         """To do nothing is the action that costs least for the usual class and, of equals, most for others."""
         totals = np.nansum(self.matrix, axis=0)
         idle = int(np.lexsort([-totals.sum(axis=1), totals[:, usual_class]])[0])
         return self.in_order((self.actions[idle], *self.actions[:idle], *self.actions[idle + 1 :]))
 
-    def in_order(self, actions: tuple[str, ...]) -> "Costs":
+    def in_order(self, actions: tuple[str, ...]) -> Costs:
         return Costs(actions, self.matrix[:, [*map(self.actions.index, actions)]])
 
     def sums(self) -> Floats:

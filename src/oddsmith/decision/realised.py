@@ -35,7 +35,7 @@ class Known(NamedTuple):
     weight: Floats
 
     @classmethod
-    def of(cls, classes: Array, event: int | None, base_rate: float | None) -> "Known":
+    def of(cls, classes: Array, event: int | None, base_rate: float | None) -> Known:
         """A class below zero is not known."""
         rows = np.flatnonzero(classes >= 0)
         return cls(rows, classes[rows], weights_at_base_rate(classes[rows] == event, base_rate))
@@ -44,12 +44,12 @@ class Known(NamedTuple):
     def is_reweighted(self) -> bool:
         return bool((self.weight != 1).any())
 
-    def with_costs(self, costs: Costs, n_rows: int) -> "Known":
+    def with_costs(self, costs: Costs, n_rows: int) -> Known:
         """Without the rows that lack a cost."""
         priced = ~costs.unknown(n_rows)[self.rows]
         return Known(self.rows[priced], self.classes[priced], self.weight[priced])
 
-    def notes(self, priced: "Known", event: int | None, base_rate: float | None) -> list[str]:
+    def notes(self, priced: Known, event: int | None, base_rate: float | None) -> list[str]:
         notes = []
         if unpriced := len(self.rows) - len(priced.rows):
             events = how_many(self.classes == event) - how_many(priced.classes == event)
@@ -126,7 +126,7 @@ def _rules(names: list[str], acted_on: list[float], by_row: Floats) -> list[Rule
         return list(map(Estimate._make, np.column_stack([values, *ends]).tolist()))
 
     costs, savings = estimates(totals, resampled), estimates(totals[1] - totals, resampled[1] - resampled)
-    return list(map(Rule, names, acted_on, costs, savings))
+    return list(map(Rule, names, acted_on, costs, savings, strict=False))
 
 
 def _resampled_totals(by_row: Floats) -> Floats:

@@ -72,7 +72,7 @@ class BiasVariance(NamedTuple):
             values = np.trapezoid(values, axis)
         return float(values)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The truth, the mean estimate and its spread; for two columns, the squared error."""
         from oddsmith.density.plots import plot_bias_variance
 
@@ -99,7 +99,7 @@ class Band(NamedTuple):
     def grid(self) -> Floats:
         return self.axes[0]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The estimate within its band; for two columns, the band's width."""
         from oddsmith.density.plots import plot_band
 

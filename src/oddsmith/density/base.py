@@ -78,7 +78,7 @@ class Density(DensityMixin, TableEstimator, ABC):
             raise InputError("the weights are too large to add up", column="sample_weight")
         return self._adopt_columns(columns, *self._fit(columns, features, weight))
 
-    def _fit_parts(self, rows: "PartedRows") -> tuple[int, int]:
+    def _fit_parts(self, rows: PartedRows) -> tuple[int, int]:
         """As `_fit`. A density that has no need of its rows in memory overrides this."""
         from oddsmith.density.parted import Summary
 
@@ -86,7 +86,7 @@ class Density(DensityMixin, TableEstimator, ABC):
         counts = self._fit_sample(rows, summary) if summary.is_sample else self._fit(rows.columns, *summary[:2])
         return counts if summary.extent is None or self._takes_gaps else summary.extent[:2]
 
-    def _fit_sample(self, rows: "PartedRows", summary: "Summary") -> tuple[int, int]:
+    def _fit_sample(self, rows: PartedRows, summary: Summary) -> tuple[int, int]:
         summary.warn_of_sample(type(self).__name__, rows.source.n_rows)
         return self._fit(rows.columns, summary.features, summary.weight)
 
@@ -196,7 +196,7 @@ class Density(DensityMixin, TableEstimator, ABC):
         self._become_marginal(whole, positions)
         return self
 
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+    def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
         """Draw one or two columns on a Matplotlib axis, or on a new one. `style` goes to Matplotlib."""
         from oddsmith.density.plots import plot_density
 

@@ -45,7 +45,7 @@ def _request(item: Any, columns: Columns, position: int) -> Request:
     try:
         edges, shape = columns.keep([position]).queries(item, "bins")
         edges = edges.reshape(shape).copy()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         edges = np.empty(0)
     if edges.ndim != 1 or len(edges) < 2:
         raise InputError(f"bins must be a rule, a whole number or a list of edges, but is {item!r}", column=column)

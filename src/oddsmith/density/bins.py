@@ -59,7 +59,7 @@ class Counted(NamedTuple):
     tally: Tally
     outside: float  # weight
 
-    def merged(self, other: "Counted") -> "Counted":
+    def merged(self, other: Counted) -> Counted:
         cells, weight = (
             np.vstack([self.tally.cells, other.tally.cells]),
             np.append(self.tally.weight, other.tally.weight),

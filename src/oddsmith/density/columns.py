@@ -145,7 +145,7 @@ class Columns(NamedTuple):
             raise InputError("name at least one column, and none twice")
         return found
 
-    def keep(self, positions: Sequence[int]) -> "Columns":
+    def keep(self, positions: Sequence[int]) -> Columns:
         return Columns(
             Schema([self.schema.columns[at] for at in positions], self.schema.named),
             len(positions) == 1,
@@ -194,7 +194,7 @@ class Columns(NamedTuple):
             if len(pairs) == 2 and not any(hasattr(item, "__len__") and np.ndim(item) for item in pairs):
                 pairs = [pairs] * self.size
             lows, highs = zip(*((None, None) if pair is None else pair for pair in pairs), strict=True)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             lows = highs = ()
         if len(lows) != self.size:
             raise InputError(f"{name} must be a (low, high) pair, or a pair for each of the {self.size} columns")

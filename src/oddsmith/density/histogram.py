@@ -69,7 +69,7 @@ class Histogram(Density):
         self._adopt_counted(bins, counted, n_rows, weight is not None)
         return n_rows, n_missing
 
-    def _fit_sample(self, rows: "PartedRows", summary: "Summary") -> tuple[int, int]:
+    def _fit_sample(self, rows: PartedRows, summary: Summary) -> tuple[int, int]:
         """The sample only helps a rule to choose the bins. Every row is counted."""
         from oddsmith.density.parted import complete_rows
 

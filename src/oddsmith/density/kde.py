@@ -90,7 +90,7 @@ class KDE(Density):
         self._adopt(rows, None if adaptive else shape, factor, bounds, self.rtol)
         return len(rows.points), rows.n_missing
 
-    def _fit_sample(self, rows: "PartedRows", summary: "Summary") -> tuple[int, int]:
+    def _fit_sample(self, rows: PartedRows, summary: Summary) -> tuple[int, int]:
         assert summary.extent is not None
         low, high = rows.columns.limits(self.bounds, "bounds")
         if ((summary.extent.low < low) | (summary.extent.high > high)).any():

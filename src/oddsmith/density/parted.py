@@ -90,7 +90,7 @@ class Extent(NamedTuple):
     high: Floats
 
     @classmethod
-    def of(cls, rows: PartedRows) -> "Extent":
+    def of(cls, rows: PartedRows) -> Extent:
         schema = rows.columns.schema
 
         def merge(left: Extent, right: Extent) -> Extent:

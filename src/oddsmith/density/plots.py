@@ -28,7 +28,7 @@ _POINTS_ON_A_CURVE, _POINTS_ON_A_SIDE = 2_000, 200
 _MOST_BARS, _MOST_MESH_CELLS = 40, 4_000_000
 
 
-def label_axes(columns: Columns, ax: "Axes") -> None:
+def label_axes(columns: Columns, ax: Axes) -> None:
     for column, axis in zip(columns.schema.columns, (ax.xaxis, ax.yaxis), strict=False):
         axis.set_label_text(
             printable(column.name) if columns.schema.named or columns.size > 1 else "x", parse_math=False
@@ -37,7 +37,7 @@ def label_axes(columns: Columns, ax: "Axes") -> None:
             show_dates(axis)
 
 
-def plot_density(model: Density, ax: "Axes | None", style: dict[str, Any]) -> "Axes":
+def plot_density(model: Density, ax: Axes | None, style: dict[str, Any]) -> Axes:
     columns = model._fitted()
     if columns.size > 2:
         raise InputError(f"a plot shows one or two columns, not {columns.size}; take a marginal first")
@@ -71,13 +71,13 @@ def _styled(defaults: dict[str, Any], style: dict[str, Any]) -> dict[str, Any]:
     return defaults | style
 
 
-def note_outliers(view: View, ax: "Axes", remarks: Sequence[str] = ()) -> None:
+def note_outliers(view: View, ax: Axes, remarks: Sequence[str] = ()) -> None:
     note = "; ".join([*remarks, *["far outliers are not shown"] * view.is_cut])
     if note and not any(text.get_gid() == "beyond" for text in ax.texts):
         ax.text(1, 1.01, note, transform=ax.transAxes, ha="right", size="small", gid="beyond", wrap=True)
 
 
-def _curve(model: Density, view: View, ax: "Axes", style: dict[str, Any], quantity: str) -> None:
+def _curve(model: Density, view: View, ax: Axes, style: dict[str, Any], quantity: str) -> None:
     low, high = view.low[0], view.high[0]
     if not isinstance(model, Empirical):
         values = np.linspace(low, high, _POINTS_ON_A_CURVE)
@@ -100,7 +100,7 @@ def _curve(model: Density, view: View, ax: "Axes", style: dict[str, Any], quanti
     )
 
 
-def _contours(model: Density, view: View, ax: "Axes", style: dict[str, Any], quantity: str) -> None:
+def _contours(model: Density, view: View, ax: Axes, style: dict[str, Any], quantity: str) -> None:
     if isinstance(model, KDE):
         axes, heights = model.grid(_POINTS_ON_A_SIDE, list(zip(view.low, view.high, strict=True)))
     else:
@@ -111,13 +111,13 @@ def _contours(model: Density, view: View, ax: "Axes", style: dict[str, Any], qua
     _shade(ax, axes, heights, quantity, style)
 
 
-def _shade(ax: "Axes", axes: tuple[Floats, ...], heights: Floats, quantity: str, style: dict[str, Any]) -> None:
+def _shade(ax: Axes, axes: tuple[Floats, ...], heights: Floats, quantity: str, style: dict[str, Any]) -> None:
     ax.figure.colorbar(
         ax.contourf(*axes, heights.T, **_styled({"cmap": "Blues", "levels": 12}, style)), ax=ax, label=quantity
     )
 
 
-def _histogram(model: Histogram, ax: "Axes", style: dict[str, Any]) -> None:
+def _histogram(model: Histogram, ax: Axes, style: dict[str, Any]) -> None:
     widths = [axis.widths for axis in model._bins.axes]
     if len(widths) == 1:
         ax.stairs(model.probabilities_ / widths[0], model.edges_[0], **_styled({"fill": True, "alpha": 0.6}, style))
@@ -130,7 +130,7 @@ def _histogram(model: Histogram, ax: "Axes", style: dict[str, Any]) -> None:
     )
 
 
-def _pmf(model: Empirical, ax: "Axes", style: dict[str, Any]) -> None:
+def _pmf(model: Empirical, ax: Axes, style: dict[str, Any]) -> None:
     columns, rows = model._columns, model._frequencies.listed()
     shares, places, shown = model._pdf(rows), rows.copy(), np.ones(len(rows), bool)
     for position, (column, axis) in enumerate(zip(columns.schema.columns, (ax.xaxis, ax.yaxis), strict=False)):
@@ -171,7 +171,7 @@ def _pmf(model: Empirical, ax: "Axes", style: dict[str, Any]) -> None:
         )
 
 
-def _study_axis(axes: tuple[Floats, ...], ax: "Axes | None", quantity: str) -> "Axes":
+def _study_axis(axes: tuple[Floats, ...], ax: Axes | None, quantity: str) -> Axes:
     if len(axes) > 2:
         raise InputError(f"a plot shows one or two columns, not {len(axes)}")
     ax = new_axis_unless(ax)
@@ -179,7 +179,7 @@ def _study_axis(axes: tuple[Floats, ...], ax: "Axes | None", quantity: str) -> "
     return ax
 
 
-def plot_bias_variance(study: BiasVariance, ax: "Axes | None") -> "Axes":
+def plot_bias_variance(study: BiasVariance, ax: Axes | None) -> Axes:
     ax = _study_axis(study.axes, ax, study.quantity)
     ax.set_title(
         f"integrated bias² {study.integrated_squared_bias:.2g} + variance {study.integrated_variance:.2g}",
@@ -205,7 +205,7 @@ def plot_bias_variance(study: BiasVariance, ax: "Axes | None") -> "Axes":
     return ax
 
 
-def plot_band(band: Band, ax: "Axes | None") -> "Axes":
+def plot_band(band: Band, ax: Axes | None) -> Axes:
     ax, label = _study_axis(band.axes, ax, band.quantity), f"{100 * band.confidence:g}% bootstrap band"
     if len(band.axes) == 2:
         _shade(ax, band.axes, band.high - band.low, f"width of the {label}", {})

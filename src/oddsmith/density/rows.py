@@ -78,7 +78,7 @@ class Rows:
     def given_row(self, row: int) -> int:
         return row if self.kept is None else int(np.flatnonzero(self.kept)[row])
 
-    def keep_columns(self, positions: list[int]) -> "Rows":
+    def keep_columns(self, positions: list[int]) -> Rows:
         points = np.ascontiguousarray(self.points[:, positions])
         return replace(self, points=points, low=self.low[positions], high=self.high[positions])
 

@@ -66,5 +66,5 @@ class Tally:
         at = np.minimum(np.searchsorted(self._occupied, keys), len(self.cells) - 1)
         return np.where(self._occupied[at] == keys, self.weight[at], 0.0)
 
-    def keep_columns(self, positions: list[int]) -> "Tally":
+    def keep_columns(self, positions: list[int]) -> Tally:
         return Tally.of(self.cells[:, positions], self.weight, [self.sizes[position] for position in positions])

@@ -80,7 +80,7 @@ class Loss(RowLoss):
         theta = point.reshape(self.shape)
         add_loss(block.numbers, block.codes, block.target, block.weight, self.design.layout, theta, sums)
 
-    def over(self, source: Source) -> "Loss":
+    def over(self, source: Source) -> Loss:
         return Loss(source, self.design, self.penalty)
 
     @property

@@ -49,7 +49,7 @@ class LinearModel:
         self.is_firth = self.has_zeros = False
 
     @classmethod
-    def fitted(cls, task: Task, expansion: Expansion) -> "LinearModel":
+    def fitted(cls, task: Task, expansion: Expansion) -> LinearModel:
         fitting = LinearFitting(task, expansion)
         fit, loss = fitting.run(), fitting.loss
         point, l1 = fit.theta.ravel(), fitting.l1
@@ -122,7 +122,7 @@ class LinearModel:
         return self.expansion.to_state(self.design) | {"firth": self.is_firth, "zeros": self.has_zeros}
 
     @classmethod
-    def from_state(cls, expansion: Expansion, state: dict[str, Any], fit: Fit, findings: Any) -> "LinearModel":
+    def from_state(cls, expansion: Expansion, state: dict[str, Any], fit: Fit, findings: Any) -> LinearModel:
         design = expansion.restored_design(state)
         # Kernels trust these shapes.
         if fit.theta.shape != (design.n_scores, design.n_features):
@@ -140,7 +140,7 @@ class NetworkModel:
         self.repeated_values: Mapping[int, Floats] = {}
 
     @classmethod
-    def fitted(cls, task: Task, loss: NetworkLoss, fit: Fit) -> "NetworkModel":
+    def fitted(cls, task: Task, loss: NetworkLoss, fit: Fit) -> NetworkModel:
         log_likelihood = -task.worth * loss.log_loss(fit.theta)
         if not math.isfinite(log_likelihood):
             raise InputError("the function's scores are not finite for some rows at the parameters that were fitted")

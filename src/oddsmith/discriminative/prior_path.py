@@ -33,7 +33,7 @@ class Path(NamedTuple):
     names: Array
     deviations: Floats  # of each coefficient's feature, to compare them by
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each coefficient's effect for one standard deviation, against C. The largest are named."""
         ax = new_axis_unless(ax)
         effects = (self.coefs * self.deviations).reshape(len(self.Cs), -1)[np.argsort(self.Cs)]

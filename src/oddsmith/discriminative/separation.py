@@ -61,7 +61,7 @@ def maximise_likelihood(
 
 
 def _after(earlier: Result, later: Result) -> Result:
-    history = History(*map(np.append, earlier.history, later.history))
+    history = History(*map(np.append, earlier.history, later.history, strict=False))
     return later._replace(n_steps=earlier.n_steps + later.n_steps, history=history)
 
 

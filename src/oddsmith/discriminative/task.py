@@ -1,7 +1,7 @@
 """What a fit is asked to do, and what it gives back."""
 
 import warnings
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -16,8 +16,6 @@ from oddsmith.optimize.optimizers import Optimizer
 from oddsmith.optimize.step_search import StepSearch
 from oddsmith.optimize.stopping import History, Result, Stop
 from oddsmith.settings import generator_of
-
-AnyLoss = TypeVar("AnyLoss", bound=RowLoss)
 
 MAX_COEFFICIENTS = 10_000_000
 _MOST_HELD_OUT = 20_000
@@ -42,7 +40,7 @@ class Task(NamedTuple):
         """The effective sample size."""
         return self.worth * self.design.total_weight
 
-    def split(self, loss: AnyLoss) -> tuple[AnyLoss, AnyLoss]:
+    def split[AnyLoss: RowLoss](self, loss: AnyLoss) -> tuple[AnyLoss, AnyLoss]:
         """The loss on rows to train on, and on rows held out. If the classes can spare none, both are all rows."""
         rest, held = loss.source.split(self.validation_fraction, _MOST_HELD_OUT, generator_of(self.random_state))
         return (loss.over(rest), loss.over(held)) if held.n_rows else (loss, loss)

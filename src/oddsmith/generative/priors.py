@@ -34,7 +34,7 @@ def _read_priors(given: Any, classes: Array, totals: Floats) -> Floats:
         shares = [by_position.get(position, np.nan) for position in range(len(classes))]
     try:
         priors = np.array(shares, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         priors = np.empty(0)
     if priors.shape != classes.shape or not (priors.min() >= 0 and abs(priors.sum() - 1) < 1e-3):
         raise InputError(

@@ -99,7 +99,7 @@ class Training:
         """Each column's unit."""
         return np.where(self.deviation > 0, self.deviation, 1)
 
-    def without(self, rows: Indices, amounts: Floats) -> "Training":
+    def without(self, rows: Indices, amounts: Floats) -> Training:
         return Training(self.layout, self.classes, self.source.lessened(rows, amounts), self.counted, self._form)
 
     def most_taken(self, rates: Floats) -> int:

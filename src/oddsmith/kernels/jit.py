@@ -7,13 +7,11 @@ compiled on import, so no input can cause a compilation later.
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit, types
 
 from oddsmith.devices import is_on_gpu
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them vectorise. `nnan` and `ninf` stay off: NaN marks a missing value.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -36,7 +34,7 @@ TARGET = reads(types.uint32)
 WEIGHT = reads(types.float64)
 
 
-def kernel(*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
+def kernel[Function: Callable[..., Any]](*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
     """Compile a function that Python calls, and keep the machine code on disk."""
 
     def compile_now(function: Function) -> Function:
@@ -48,7 +46,7 @@ def kernel(*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
     return compile_now
 
 
-def with_gpu_form(function: Function) -> Function:
+def with_gpu_form[Function: Callable[..., Any]](function: Function) -> Function:
     """If the first argument lies on the GPU, call the function of the same module and name in `kernels.gpu`."""
     module, name = function.__module__.replace(".kernels.", ".kernels.gpu."), function.__name__
 
@@ -59,11 +57,11 @@ def with_gpu_form(function: Function) -> Function:
     return cast(Function, either)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call."""
     return njit(fastmath=_REORDERED, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def scalar(function: Function) -> Function:
+def scalar[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that is inlined into loops, with its arithmetic in the order written."""
     return njit(fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)

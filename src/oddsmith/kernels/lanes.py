@@ -5,7 +5,7 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -16,7 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from oddsmith.arrays import Floats
 
 WIDTH = 8
-Lanes: TypeAlias = Any
+type Lanes = Any
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _POSITION = ir.IntType(32)

@@ -55,7 +55,7 @@ class SparseRows:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: slice | Array) -> "SparseRows":
+    def __getitem__(self, rows: slice | Array) -> SparseRows:
         if not isinstance(rows, slice):
             return SparseRows.of(self.matrix[rows])
         first, stop, _ = rows.indices(len(self))
@@ -70,7 +70,7 @@ class SparseRows:
             (values[stored], columns[stored].view(np.int32), (starts - starts[0]).astype(index)), self.shape
         )
 
-    def copy(self) -> "SparseRows":
+    def copy(self) -> SparseRows:
         return SparseRows.of(self.matrix.copy())
 
     def toarray(self) -> Floats:
@@ -102,13 +102,13 @@ class SparseRows:
         merge_moments(moments, own)
         return bool(np.isfinite(own).all())
 
-    def _plain(self, layout: Layout) -> tuple["SparseRows", Floats, Floats]:
+    def _plain(self, layout: Layout) -> tuple[SparseRows, Floats, Floats]:
         """Rows whose features are just their numbers, less a centre and times a scale; and those two."""
         if self._tidied is None or self._tidied[0] is not layout:
             self._tidied = layout, self._tidy(layout)
         return self._tidied[1] or (self, *layout[:2])
 
-    def _tidy(self, layout: Layout) -> tuple["SparseRows", Floats, Floats] | None:
+    def _tidy(self, layout: Layout) -> tuple[SparseRows, Floats, Floats] | None:
         centre, scale, gaps, _ = layout
         far = np.flatnonzero(np.abs(centre) * scale > _FAR_FROM_ZERO)
         if not (self._has_gaps or gaps.size or far.size):

@@ -6,15 +6,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-import scipy.linalg  # noqa: F401  Its BLAS, which kernels call, must be loaded to be limited.
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from oddsmith.deadline import current_deadline
-
-Result = TypeVar("Result")
 
 
 @cache
@@ -87,7 +84,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-class _OrderedFold(Generic[Result]):
+class _OrderedFold[Result]:
     """Threads take tasks from a shared count, and whoever finishes the next in order merges it."""
 
     total: Result
@@ -121,7 +118,7 @@ class _OrderedFold(Generic[Result]):
                 self._merged += 1
 
 
-def fold_in_order(
+def fold_in_order[Result](
     task: Callable[[int], Result], count: int, merge: Callable[[Result, Result], Result], parallel: bool
 ) -> Result:
     """Merge `task(0)` to `task(count - 1)` from left to right, so that threads never change the result."""
@@ -138,12 +135,12 @@ def fold_in_order(
     return fold.total
 
 
-def map_in_order(task: Callable[[int], Result], count: int, parallel: bool) -> list[Result]:
+def map_in_order[Result](task: Callable[[int], Result], count: int, parallel: bool) -> list[Result]:
     if count <= 1:
         return [task(index) for index in range(count)]
     return fold_in_order(lambda index: [task(index)], count, list.__iadd__, parallel)
 
 
-def map_slices(task: Callable[[slice], Result], total: int, share: int, parallel: bool = True) -> list[Result]:
+def map_slices[Result](task: Callable[[slice], Result], total: int, share: int, parallel: bool = True) -> list[Result]:
     """Run `task` on each run of `share` items out of `total`."""
     return map_in_order(lambda at: task(slice(at * share, min((at + 1) * share, total))), -(-total // share), parallel)

@@ -31,7 +31,7 @@ class StepSearch(NamedTuple):
     def __repr__(self) -> str:
         return f"StepSearch(best={self.best:g}, tried={list(self.curves)})"
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         ax = new_axis_unless(ax)
         for step, curve in self.curves.items():
             chosen = step == self.best

@@ -71,7 +71,7 @@ class Result(NamedTuple):
     gap: float
     last_move: Floats
     solve: Solve  # The last Hessian, for a fit that carries on from here.
-    search: "StepSearch | None" = None
+    search: StepSearch | None = None
 
     @property
     def converged(self) -> bool:

@@ -27,8 +27,8 @@ _DRAWN_MASSES = 1.0  # The furthest from the curve's middle, in its lengths.
 
 
 def plot_effects(
-    model: ScoreClassifier, columns: Sequence[str] | None = None, level: float = 0.95, figure: "Figure | None" = None
-) -> "Figure":
+    model: ScoreClassifier, columns: Sequence[str] | None = None, level: float = 0.95, figure: Figure | None = None
+) -> Figure:
     """How the log-odds change along each column while the others stay typical, with an interval where there is one."""
     if not isinstance(model, ScoreClassifier):
         raise InputError(
@@ -72,7 +72,7 @@ def plot_effects(
     return with_fonts(figure)
 
 
-def _curve(ax: "Axes", effect: Effect, colours: Floats) -> None:
+def _curve(ax: Axes, effect: Effect, colours: Floats) -> None:
     known, values = slice(effect.n_along), effect.values[: effect.n_along]
     # A sentinel would squeeze the curve into a corner, so it is only named.
     masses = np.abs(effect.values - values.mean()) <= _DRAWN_MASSES * np.ptp(values)
@@ -101,7 +101,7 @@ def _curve(ax: "Axes", effect: Effect, colours: Floats) -> None:
         ax.xaxis.set_major_locator(MaxNLocator(5))
 
 
-def _levels(ax: "Axes", effect: Effect, colours: Floats) -> None:
+def _levels(ax: Axes, effect: Effect, colours: Floats) -> None:
     shown: Any = np.arange(len(effect.values))
     if effect.shares is not None:
         shown = np.argsort(-effect.shares, kind="stable")[:_MOST_LEVELS]

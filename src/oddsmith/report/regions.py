@@ -27,7 +27,7 @@ _MANY_CLASSES = 6
 _CONTOUR_SHARES = 0.5, 0.9  # of a class's rows, inside each of its contours
 
 
-def plot_decision_regions(model: Any, X: Any, y: Any, ax: "Axes | None" = None) -> "Axes":
+def plot_decision_regions(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """Colour the plane by a fitted classifier's prediction, and draw the rows on it.
 
     Any classifier with `predict` will do. Where it has probabilities, a region pales as they near a tie. A generative
@@ -37,7 +37,7 @@ def plot_decision_regions(model: Any, X: Any, y: Any, ax: "Axes | None" = None) 
         return _plot(model, X, y, ax)
 
 
-def _plot(model: Any, X: Any, y: Any, ax: "Axes | None") -> "Axes":
+def _plot(model: Any, X: Any, y: Any, ax: Axes | None) -> Axes:
     columns, points = _two_columns(model, X)
     classes, labels = model.classes_.tolist(), np.asarray(y).ravel()
     if len(labels) != len(points):
@@ -130,7 +130,7 @@ def _chances(model: Any, plane: Any) -> Floats:
     return (np.asarray(model.predict(plane))[:, None] == model.classes_).astype(float)
 
 
-def _shade(ax: "Axes", axes: tuple[Floats, ...], chances: Floats, colours: Floats) -> None:
+def _shade(ax: Axes, axes: tuple[Floats, ...], chances: Floats, colours: Floats) -> None:
     shape, winners = (len(axes[0]), len(axes[1])), chances.argmax(axis=1)
     second, first = np.partition(chances, -2, axis=1)[:, -2:].T
     pixels = np.column_stack([colours[winners], 0.07 + 0.2 * (first - second)]).reshape(*shape, 4).transpose(1, 0, 2)
@@ -141,7 +141,7 @@ def _shade(ax: "Axes", axes: tuple[Floats, ...], chances: Floats, colours: Float
 
 
 def _contour(
-    ax: "Axes", axes: tuple[Floats, ...], on_plane: Floats, at_rows: Floats, shares: tuple[float, ...], colour: Floats
+    ax: Axes, axes: tuple[Floats, ...], on_plane: Floats, at_rows: Floats, shares: tuple[float, ...], colour: Floats
 ) -> None:
     if np.isfinite(at_rows).any():
         levels = np.unique(np.quantile(at_rows[np.isfinite(at_rows)], 1 - np.array(shares))) - 1e-9
@@ -149,7 +149,7 @@ def _contour(
         ax.contour(*axes, heights, levels, colors=[0.8 * colour], linewidths=0.9, linestyles="dashed")
 
 
-def _scatter(ax: "Axes", columns: Columns, points: Floats, shown: list[Array], colours: Floats) -> None:
+def _scatter(ax: Axes, columns: Columns, points: Floats, shown: list[Array], colours: Floats) -> None:
     size, random = np.clip(8_000 / sum(map(len, shown)), 5, 22), np.random.default_rng(0)
     for k in np.argsort([-len(rows) for rows in shown], kind="stable"):  # The rarest on top.
         jitter = random.uniform(-0.3, 0.3, (len(shown[k]), 2)) * _are_labels(columns)
@@ -162,7 +162,7 @@ def _scatter(ax: "Axes", columns: Columns, points: Floats, shown: list[Array], c
         )
 
 
-def _legend(ax: "Axes", classes: list[Any], colours: Floats) -> None:
+def _legend(ax: Axes, classes: list[Any], colours: Floats) -> None:
     handles = [Line2D([], [], linestyle="", marker="o", color=colour) for colour in colours]
     names = [" " + shortened(printable(label_of(label))) for label in classes]  # Matplotlib hides a leading underscore.
     if len(classes) <= 2 * _MOST_IN_A_LEGEND:

@@ -16,7 +16,7 @@ class Part(NamedTuple):
     weight: Floats | None
 
     @classmethod
-    def of(cls, weight: Floats) -> "Part":
+    def of(cls, weight: Floats) -> Part:
         """The rows that have weight."""
         rows = np.flatnonzero(weight)
         return cls(rows, None if (weight[rows] == 1).all() else weight[rows])

@@ -55,7 +55,7 @@ def find_leaks(table: Encoded, target: Array, cases: Cases, group_of: Array | No
         return float(1 - disagreement / len(steps) / by_chance)
 
     names = [column.name for column in table.schema.numeric + table.schema.categorical]
-    found = map(Leak, names, map_in_order(explained, len(columns), parallel=len(rows) > 5_000))
+    found = map(Leak, names, map_in_order(explained, len(columns), parallel=len(rows) > 5_000), strict=False)
     least = _OF_A_NUMBER if is_number else _OF_CLASSES
     return sorted((leak for leak in found if leak.explained >= least), key=lambda leak: -leak.explained)
 

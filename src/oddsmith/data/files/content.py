@@ -39,7 +39,7 @@ class Content(NamedTuple):
     keeper: Any = None  # the temporary folder that it is in
 
     @classmethod
-    def of(cls, path: Path) -> "Content":
+    def of(cls, path: Path) -> Content:
         if path == STANDARD_STREAM:
             content = _all_of(sys.stdin.buffer)
         else:
@@ -71,7 +71,7 @@ class Content(NamedTuple):
     def count(self, mark: str, start: int = 0) -> int:
         return sum(how_many(part == ord(mark)) for part in self.parts(start))
 
-    def in_utf8(self, encoding: str | None) -> tuple["Content", list[str]]:
+    def in_utf8(self, encoding: str | None) -> tuple[Content, list[str]]:
         """With a note if a code page had to be guessed."""
         name = encoding or encoding_of(self.data)
         try:

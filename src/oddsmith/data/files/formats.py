@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import polars as pl
 
@@ -30,8 +30,6 @@ from oddsmith.data.files.sheet import Laid, lay_out
 from oddsmith.data.files.workbook import read_workbook
 from oddsmith.data.polars_cells import unnamed
 from oddsmith.errors import InputError
-
-Result = TypeVar("Result")
 
 _ARROW_STREAM = b"\xff\xff\xff\xff"
 _STARTS = {b"PAR1\x15": PARQUET, b"ARROW1": ARROW, _ARROW_STREAM: ARROW, b"PK\x03\x04": XLSX}
@@ -129,7 +127,7 @@ def format_of(content: Content, path: Path) -> str:
     return JSON_LINES if _OBJECT.match(start) else SUFFIXES.get(suffix_of(path), CSV)
 
 
-def _as_text(content: Content, reading: Reading, read: Callable[[Content], Result]) -> tuple[Result, list[str]]:
+def _as_text[Result](content: Content, reading: Reading, read: Callable[[Content], Result]) -> tuple[Result, list[str]]:
     """UTF-8 is read where it lies."""
     if reading.encoding is None and not has_wide_characters(content.data):
         try:

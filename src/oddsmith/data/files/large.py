@@ -19,7 +19,7 @@ from oddsmith.data.files.scan import Scan, Shown
 from oddsmith.data.files.sheet import Laid
 from oddsmith.data.parts.cluster import ClusterShelf, Job, client_for_files, in_order
 from oddsmith.data.parts.parted import Part, Parted, cut_alike
-from oddsmith.data.parts.shelf import Entry, Result, Shelf, on_disk
+from oddsmith.data.parts.shelf import Entry, Shelf, on_disk
 from oddsmith.data.spelling import find_name, match_names
 from oddsmith.errors import InputError, LeftOutWarning, counted, warn
 
@@ -137,7 +137,7 @@ class LargeScan(Parted):
         self._settled = {name: Notation(settled("decimal", name), settled("dates", name)) for name in self.columns}
         self._shown = shown
 
-    def stream(self, visit: Callable[[int, Part], Result]) -> Iterator[Result]:
+    def stream[Result](self, visit: Callable[[int, Part], Result]) -> Iterator[Result]:
         def reports(positions: range) -> Iterator[Report]:
             tasks = (self._task(visit_piece, visit, position) for position in positions)
             if (client := client_for_files()) is None:
@@ -150,7 +150,7 @@ class LargeScan(Parted):
                 report = next(reports(range(position, position + 1)))
             yield self._heard(position, report)
 
-    def shelved(self, visit: Callable[[int, Part], tuple[Entry, Result]]) -> tuple[Shelf, list[Result]]:
+    def shelved[Result](self, visit: Callable[[int, Part], tuple[Entry, Result]]) -> tuple[Shelf, list[Result]]:
         if (client := client_for_files()) is None:
             return on_disk(self.stream(visit))
         while True:

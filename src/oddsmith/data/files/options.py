@@ -59,7 +59,7 @@ class Reading:
             raise InputError(f"the separator must be one ASCII character, or tab, but is {self.separator!r}")
         try:
             codecs.encode("", self.encoding or "utf-8").decode(self.encoding or "utf-8")
-        except (LookupError, TypeError, AttributeError, ValueError):
+        except LookupError, TypeError, AttributeError, ValueError:
             raise InputError(f"there is no encoding {self.encoding!r}; try utf-8, cp1252 or cp1255") from None
         self.spans(0)
 

@@ -38,7 +38,7 @@ class Frames(NamedTuple):
     types: Sequence[Any] | None = None
 
     @classmethod
-    def of(cls, frame: pl.DataFrame) -> "Frames":
+    def of(cls, frame: pl.DataFrame) -> Frames:
         return cls(iter([frame]))
 
 

@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from operator import itemgetter
 from typing import Any, Self
 
-from oddsmith.data.parts.shelf import Entry, Result, Shelf, Visit
+from oddsmith.data.parts.shelf import Entry, Shelf, Visit
 from oddsmith.devices import is_using_gpu
 from oddsmith.errors import InputError
 
@@ -37,7 +37,7 @@ def current_client() -> Any:
     """Dask's default client, or None."""
     try:
         return sys.modules["distributed"].default_client()
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
 
 
@@ -107,17 +107,19 @@ def in_order(futures: Iterable[Any], client: Any) -> Iterator[Any]:
         yield _checked(waiting.popleft().result())
 
 
-def _merged(merge: Callable[[Result, Result], Result], *totals: Result) -> Result:
+def _merged[Result](merge: Callable[[Result, Result], Result], *totals: Result) -> Result:
     """On copies, since a merge works in place and Dask may run it again."""
     return reduce(merge, map(deepcopy, totals))
 
 
-def _changed(visit: Visit[tuple[Entry, Result]], position: int, pair: tuple[Entry, Any]) -> tuple[Entry, Result]:
+def _changed[Result](
+    visit: Visit[tuple[Entry, Result]], position: int, pair: tuple[Entry, Any]
+) -> tuple[Entry, Result]:
     changes, result = visit(position, pair[0])
     return {key: value for key, value in {**pair[0], **changes}.items() if value is not None}, result
 
 
-def _visited(visit: Visit[Result], position: int, pair: tuple[Entry, Any]) -> Result:
+def _visited[Result](visit: Visit[Result], position: int, pair: tuple[Entry, Any]) -> Result:
     return visit(position, pair[0])
 
 
@@ -133,23 +135,23 @@ class ClusterShelf(Shelf):
     def results(self) -> list[Any]:
         return [*map(_checked, self._client.gather(self._client.map(Job(itemgetter(1)), self._futures, pure=False)))]
 
-    def stream(self, visit: Visit[Result]) -> Iterator[Result]:
+    def stream[Result](self, visit: Visit[Result]) -> Iterator[Result]:
         job = Job(partial(_visited, visit))
         return in_order(
             (self._client.submit(job, *part, pure=False) for part in enumerate(self._futures)), self._client
         )
 
-    def each(self, visit: Visit[Result]) -> list[Result]:
+    def each[Result](self, visit: Visit[Result]) -> list[Result]:
         return [*map(_checked, self._client.gather(self._submitted(partial(_visited, visit))))]
 
-    def fold(self, visit: Visit[Result], merge: Callable[[Result, Result], Result]) -> Result:
+    def fold[Result](self, visit: Visit[Result], merge: Callable[[Result, Result], Result]) -> Result:
         totals, job = self._submitted(partial(_visited, visit)), Job(partial(_merged, merge))
         while len(totals) > _FAN_IN:
             groups = (totals[at : at + _FAN_IN] for at in range(0, len(totals), _FAN_IN))
             totals = [self._client.submit(job, *group, pure=False) for group in groups]
         return _merged(merge, *map(_checked, self._client.gather(totals)))
 
-    def updated(self, visit: Visit[tuple[Entry, Result]]) -> tuple[Self, list[Result]]:
+    def updated[Result](self, visit: Visit[tuple[Entry, Result]]) -> tuple[Self, list[Result]]:
         shelf = type(self)(self._client, self._submitted(partial(_changed, visit)))
         return shelf, shelf.results()
 

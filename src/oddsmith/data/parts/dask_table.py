@@ -12,7 +12,7 @@ import numpy as np
 from oddsmith.arrays import Indices
 from oddsmith.data.parts.cluster import ClusterShelf, Job, current_client
 from oddsmith.data.parts.parted import Part, Parted, cut_alike
-from oddsmith.data.parts.shelf import DiskShelf, Entry, Result, Shelf, Spool
+from oddsmith.data.parts.shelf import DiskShelf, Entry, Shelf, Spool
 from oddsmith.errors import InputError
 
 
@@ -40,7 +40,7 @@ def _whole_rows(collection: Any) -> Any:
     return collection.rechunk({1: -1}) if is_split else collection
 
 
-def _visit(visit: Callable[[int, Part], Result], position: int, *part: Any) -> Result:
+def _visit[Result](visit: Callable[[int, Part], Result], position: int, *part: Any) -> Result:
     try:
         if any(np.ndim(each) and len(each) != len(part[0]) for each in part[1:]):
             raise InputError(
@@ -104,16 +104,16 @@ class DaskTable(Parted):
         task = dask.delayed(function, pure=False)
         return [task(position, *part) for position, part in enumerate(zip(*self._columns, strict=True))]
 
-    def _placing(self, compute: Callable[[], Result]) -> Result:
+    def _placing[Result](self, compute: Callable[[], Result]) -> Result:
         try:
             return compute()
         except InputError as error:
             raise error if error.row is None else self.placed(error, error.part, error.row) from None
 
-    def stream(self, visit: Callable[[int, Part], Result]) -> Iterator[Result]:
+    def stream[Result](self, visit: Callable[[int, Part], Result]) -> Iterator[Result]:
         return iter(self._placing(lambda: dask.compute(*self._tasks(partial(_visit, visit)))))
 
-    def shelved(self, visit: Callable[[int, Part], tuple[Entry, Result]]) -> tuple[Shelf, list[Result]]:
+    def shelved[Result](self, visit: Callable[[int, Part], tuple[Entry, Result]]) -> tuple[Shelf, list[Result]]:
         if (client := current_client()) is not None:
             shelf = ClusterShelf(client, client.compute(self._tasks(Job(partial(_visit, visit)))))
             return shelf, self._placing(shelf.results)

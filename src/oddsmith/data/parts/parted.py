@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Indices
-from oddsmith.data.parts.shelf import Entry, Result, Shelf
+from oddsmith.data.parts.shelf import Entry, Shelf
 from oddsmith.data.table import is_scan
 from oddsmith.errors import InputError
 
@@ -27,14 +27,14 @@ class Parted(ABC):
     n_columns: int
 
     @abstractmethod
-    def with_labels(self, y: Any, sample_weight: Any) -> "Parted":
+    def with_labels(self, y: Any, sample_weight: Any) -> Parted:
         """Either may be None, a column's name, or a value for each row."""
 
     @abstractmethod
-    def stream(self, visit: Callable[[int, Part], Result]) -> Iterator[Result]: ...
+    def stream[Result](self, visit: Callable[[int, Part], Result]) -> Iterator[Result]: ...
 
     @abstractmethod
-    def shelved(self, visit: Callable[[int, Part], tuple[Entry, Result]]) -> tuple[Shelf, list[Result]]: ...
+    def shelved[Result](self, visit: Callable[[int, Part], tuple[Entry, Result]]) -> tuple[Shelf, list[Result]]: ...
 
     @abstractmethod
     def sizes(self) -> list[int]:

@@ -9,34 +9,33 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import reduce
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from oddsmith.deadline import current_deadline
 
-Result = TypeVar("Result")
 Entry = Mapping[Any, Any]  # What is kept of one part. A value of None in a change removes its key.
-Visit = Callable[[int, Entry], Result]  # It is given the part's position on the shelf.
+type Visit[Result] = Callable[[int, Entry], Result]  # It is given the part's position on the shelf.
 
 _ALIGNMENT = 64
 
 
 class Shelf(ABC):
     @abstractmethod
-    def stream(self, visit: Visit[Result]) -> Iterator[Result]:
+    def stream[Result](self, visit: Visit[Result]) -> Iterator[Result]:
         """Each part's result, in order, with only a few in memory at a time."""
 
     @abstractmethod
-    def updated(self, visit: Visit[tuple[Entry, Result]]) -> tuple[Self, list[Result]]:
+    def updated[Result](self, visit: Visit[tuple[Entry, Result]]) -> tuple[Self, list[Result]]:
         """Another shelf, with each part's changes made; and each part's result."""
 
     @abstractmethod
     def only(self, positions: Sequence[int]) -> Self: ...
 
-    def each(self, visit: Visit[Result]) -> list[Result]:
+    def each[Result](self, visit: Visit[Result]) -> list[Result]:
         """For small results."""
         return list(self.stream(visit))
 
-    def fold(self, visit: Visit[Result], merge: Callable[[Result, Result], Result]) -> Result:
+    def fold[Result](self, visit: Visit[Result], merge: Callable[[Result, Result], Result]) -> Result:
         return reduce(merge, self.stream(visit))
 
 
@@ -112,12 +111,12 @@ class DiskShelf(Shelf):
     def __init__(self, spool: Spool, parts: Sequence[Sequence[_Record]]) -> None:
         self._spool, self._parts = spool, parts
 
-    def stream(self, visit: Visit[Result]) -> Iterator[Result]:
+    def stream[Result](self, visit: Visit[Result]) -> Iterator[Result]:
         for position, records in enumerate(self._parts):
             current_deadline().check()
             yield visit(position, _Mapped(self._spool, records))
 
-    def updated(self, visit: Visit[tuple[Entry, Result]]) -> tuple[Self, list[Result]]:
+    def updated[Result](self, visit: Visit[tuple[Entry, Result]]) -> tuple[Self, list[Result]]:
         parts, results = [], []
         for records, (changes, result) in zip(self._parts, self.stream(visit), strict=True):
             parts.append([*records, self._spool.put(changes)])
@@ -128,7 +127,7 @@ class DiskShelf(Shelf):
         return type(self)(self._spool, [self._parts[at] for at in positions])
 
 
-def on_disk(parts: Iterable[tuple[Entry, Result]]) -> tuple[DiskShelf, list[Result]]:
+def on_disk[Result](parts: Iterable[tuple[Entry, Result]]) -> tuple[DiskShelf, list[Result]]:
     """One part is written while the next is read."""
     spool, records, results = Spool(), list[Future[_Record]](), []
     with ThreadPoolExecutor(1) as writer:

@@ -12,7 +12,7 @@ from oddsmith.data.gpu_source import source_for
 from oddsmith.data.parts.shelf import Entry, Shelf
 from oddsmith.data.parts.survey import PACKED
 from oddsmith.data.schema import Features
-from oddsmith.data.source import MemorySource, Source, Total, joined
+from oddsmith.data.source import MemorySource, Source, joined
 
 MATRIX, TARGET, WEIGHT = "matrix", "target", "weight"
 GATHERED_CELLS = 1 << 23  # A sample of up to this many is brought into memory.
@@ -51,7 +51,7 @@ class PartedSource:
         part.first_row = int(self._starts[position])
         return part
 
-    def fold(
+    def fold[Total](
         self,
         add: Callable[[Total | None, Block], Total],
         merge: Callable[[Total, Total], Total],

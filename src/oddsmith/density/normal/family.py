@@ -43,7 +43,7 @@ class NormalFamily(Density):
         source = source_for(features, namespace(features.numbers).zeros(features.n_rows, np.uint32), weight)
         return self._fit_source(columns, source, are_counts(weight), rows_per_weight(weight))
 
-    def _fit_parts(self, rows: "PartedRows") -> tuple[int, int]:
+    def _fit_parts(self, rows: PartedRows) -> tuple[int, int]:
         return self._fit_source(*rows)
 
     def _fit_source(self, columns: Columns, source: Source, counted: bool, worth: float) -> tuple[int, int]:

@@ -30,7 +30,7 @@ class Spreads(NamedTuple):
             *np.array([_spreads(column, rows, other) for column, other in zip(rows.points.T, fallback, strict=True)]).T
         )
 
-    def as_one(self) -> "Spreads":
+    def as_one(self) -> Spreads:
         """For spherical components, whose columns share a unit."""
         deviation, scale = (np.full(len(part), np.sqrt(np.mean(part**2))) for part in self[:2])
         return Spreads(deviation, scale, self.step, np.full(len(scale), np.sqrt(np.mean(self.least**2))))

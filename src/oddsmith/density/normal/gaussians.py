@@ -122,21 +122,21 @@ class Gaussians:
     def parameters(self) -> tuple[Floats, Floats, Floats]:
         return self.log_weights, self.means, self.covariances
 
-    def moved(self, means: Floats) -> "Gaussians":
+    def moved(self, means: Floats) -> Gaussians:
         """The same covariances about other means, with no weights."""
         other = Gaussians(np.zeros(len(means)), means, self.covariances)
         other.roots, other._inverses = self.roots, self._inverses
         return other
 
     @cached_property
-    def unweighted(self) -> "Gaussians":
+    def unweighted(self) -> Gaussians:
         return self.moved(self.means)
 
-    def heaviest_first(self) -> "Gaussians":
+    def heaviest_first(self) -> Gaussians:
         order = np.lexsort([self.means[:, 0], -self.log_weights.round(5)])
         return Gaussians(*(part[order] if len(part) == len(order) else part for part in self.parameters))
 
-    def keep_columns(self, positions: list[int] | Indices) -> "Gaussians":
+    def keep_columns(self, positions: list[int] | Indices) -> Gaussians:
         covariances = self.covariances.take(positions, 1)
         covariances = covariances.take(positions, 2) if self.is_full else covariances
         return Gaussians(self.log_weights, self.means.take(positions, 1), covariances)

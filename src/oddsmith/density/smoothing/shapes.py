@@ -54,7 +54,7 @@ class Shape(ABC):
         """One column's quantiles."""
 
     @abstractmethod
-    def marginal(self, n_columns: int) -> "Shape":
+    def marginal(self, n_columns: int) -> Shape:
         """The shape of some of the columns."""
 
     def support(self) -> tuple[float, float]:
@@ -62,7 +62,7 @@ class Shape(ABC):
         reach = float(self.reach(math.inf))
         return -reach, reach
 
-    def given(self, n_known: int) -> "Shape":
+    def given(self, n_known: int) -> Shape:
         """The shape of the other columns, up to its scale, once some are known."""
         return self
 

@@ -92,7 +92,7 @@ def factor_of(bandwidth: Any, n_columns: int) -> Floats:
         given = np.array(bandwidth, np.float64)
     except InputError:
         raise
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         given = np.empty(0)
     if given.shape not in ((), (n_columns,), (n_columns, n_columns)) or bandwidth is None:
         raise InputError(

@@ -47,7 +47,7 @@ class MLP(BaseEstimator):
     patience: int | None = 5
     ramps: int = 0
 
-    def _network(self, task: Task) -> "Layers":
+    def _network(self, task: Task) -> Layers:
         inputs, ramps = task.design, whole_number("ramps", self.ramps, least=0, most=_KNOTS - 1)
         check_width(inputs.width - 1 + ramps * len(inputs.schema.numeric), "the network's input", "use Linear")
         columns = [
@@ -58,7 +58,7 @@ class MLP(BaseEstimator):
         layers.draw_start(generator_of(task.random_state))
         return layers
 
-    def _restored(self, inputs: Design, state: dict[str, Any]) -> "Layers":
+    def _restored(self, inputs: Design, state: dict[str, Any]) -> Layers:
         columns = Curves.columns_from(inputs.schema, state["curves"])
         return Layers(inputs, columns, state["hidden"], state["activation"], state["embedding"])
 

@@ -61,7 +61,7 @@ class NetworkLoss(RowLoss):
         super().__init__(source, (1, network.start.size), penalty, network.row_cost)
         self.network = network
 
-    def over(self, source: Source) -> "NetworkLoss":
+    def over(self, source: Source) -> NetworkLoss:
         return NetworkLoss(source, self.network, self.penalty)
 
     def _add(self, point: Floats, sums: Floats, block: Block) -> None:

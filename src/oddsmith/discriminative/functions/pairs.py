@@ -74,7 +74,7 @@ def strongest_pairs(task: Task, additive: Derived, factors: Factors, most: int) 
     excess, freedom = excess[first, second], freedom[first, second]
     # Overlapping factors make chance vary more than it would among independent ones.
     overlaps = np.array(
-        [_overlap(grams[:, part, part].sum(axis=0)) for part in map(slice, starts, [*starts[1:], None])]
+        [_overlap(grams[:, part, part].sum(axis=0)) for part in map(slice, starts, [*starts[1:], None], strict=False)]
     )
     overlap = overlaps[first] * overlaps[second]
     chances = chdtrc(freedom / overlap, np.maximum(freedom + excess, 0) / overlap)

@@ -33,7 +33,7 @@ class Polynomial(Linear):
 
     degree: int = 2
 
-    def _expansion(self, task: Task) -> "Monomials":
+    def _expansion(self, task: Task) -> Monomials:
         # With no prior and no step size, units change nothing but the rounding.
         standardize = task.standardize or (task.variance == math.inf and task.optimizer is None)
         monomials = Monomials(task.design, self.degree, standardize)
@@ -41,7 +41,7 @@ class Polynomial(Linear):
             monomials.two_valued = _two_valued(task)
         return monomials
 
-    def _restored(self, inputs: Design, state: dict[str, Any]) -> "Monomials":
+    def _restored(self, inputs: Design, state: dict[str, Any]) -> Monomials:
         return Monomials(inputs, state["degree"], bool(state["standardize"]))
 
 

@@ -40,7 +40,7 @@ class Spline(Linear):
     interactions: bool | int | Sequence[tuple[str, str]] = False
     n_basis: int | str = "auto"
 
-    def _expansion(self, task: Task) -> "SplineBasis":
+    def _expansion(self, task: Task) -> SplineBasis:
         inputs, wanted = task.design, self.interactions
         size, n_numbers = self._size(task), len(inputs.schema.numeric)
         check_width(size * n_numbers, f"a spline in {n_numbers:,} numbers", "lower n_basis, or use Linear")
@@ -63,7 +63,7 @@ class Spline(Linear):
         roomy = min(2 * useful, _CHEAP_COEFFICIENTS / n_curves)
         return int(np.clip(min(max(useful, roomy), _EASY_COEFFICIENTS / n_curves), 7, 30))
 
-    def _restored(self, inputs: Design, state: dict[str, Any]) -> "SplineBasis":
+    def _restored(self, inputs: Design, state: dict[str, Any]) -> SplineBasis:
         if state["units"].shape != (len(inputs.schema.numeric),):
             raise ValueError("the curves do not match the columns")
         pairs = named_pairs(inputs.schema, state["pairs"])

@@ -71,7 +71,7 @@ class Summary(Shown):
     def __iter__(self) -> Iterator[str]:
         return iter(dict.fromkeys(row.term for row in self.coefficients))
 
-    def to_frame(self) -> "pl.DataFrame":
+    def to_frame(self) -> pl.DataFrame:
         """The coefficients as a Polars frame, with null for NaN."""
         import polars as pl
 

@@ -33,7 +33,7 @@ class Forecasts(NamedTuple):
     def interval(self, at: int) -> Floats:
         return self.quantiles[:, [len(LEVELS) - 1 - at, len(LEVELS) + 1 + at]].T
 
-    def checked(self) -> "tuple[Forecasts, Floats]":
+    def checked(self) -> tuple[Forecasts, Floats]:
         """The rows that have an outcome, and those outcomes."""
         assert self.outcomes is not None
         known = np.isfinite(self.outcomes)

@@ -70,7 +70,7 @@ class Comparison(Shown):
     @classmethod
     def of(
         cls, runs: list[Run], fold_weights: Floats, facts: dict[str, str], leaks: list[Leak], notes: list[str]
-    ) -> "Comparison":
+    ) -> Comparison:
         def loss(run: Run) -> float:
             measure, folds = next(iter(run.folds.items()))
             return float(fold_weights @ folds) * (-1 if measure == "log_likelihood" else 1)
@@ -114,7 +114,7 @@ class Comparison(Shown):
             rows.append(row | {"error": self.failures.get(name)})
         return rows
 
-    def to_frame(self) -> "pl.DataFrame":
+    def to_frame(self) -> pl.DataFrame:
         """A row for each model, as a Polars frame."""
         import polars as pl
 
