@@ -2,6 +2,7 @@ import multiprocessing
 import sys
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +11,7 @@ from problems import dense
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import oddsmith as od
-from oddsmith.kernels.threads import fold_in_order, map_in_order
+from oddsmith.kernels.threads import _cores, _pool, fold_in_order, map_in_order
 
 
 def probabilities(n_classes=3):
@@ -83,3 +84,16 @@ def test_the_thread_count_changes_no_gaussian():
     with threadpool_limits(1):
         alone = results()
     assert all(map(np.array_equal, results(), alone, strict=False))
+
+
+def test_a_job_left_in_the_queue_does_not_hold_the_rows():
+    rows, go_on = np.ones(4), threading.Event()
+    kept = weakref.ref(rows)
+    for _ in range(_cores()):
+        _pool().submit(go_on.wait)
+    try:
+        assert map_in_order(rows.item, 4, parallel=True) == [1] * 4
+        del rows
+        assert kept() is None
+    finally:
+        go_on.set()

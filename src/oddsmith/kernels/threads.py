@@ -90,7 +90,7 @@ class _OrderedFold[Result]:
     total: Result
 
     def __init__(self, task: Callable[[int], Result], count: int, merge: Callable[[Result, Result], Result]) -> None:
-        self._task, self._count, self._merge = task, count, merge
+        self.task, self._count, self._merge = task, count, merge
         self._lock, self._deadline = threading.Lock(), current_deadline()
         self._taken = self._merged = 0
         self._waiting: dict[int, Result] = {}
@@ -105,7 +105,7 @@ class _OrderedFold[Result]:
                 if index >= self._count:
                     return
                 self._deadline.check()
-                self._deliver(index, self._task(index))
+                self._deliver(index, self.task(index))
         except BaseException as error:
             self.errors[index] = error
 
@@ -130,6 +130,7 @@ def fold_in_order[Result](
         for other in others:
             if not other.cancel():
                 other.result()
+    del fold.task  # A cancelled job stays in the pool's queue for a while, and must not hold the caller's rows.
     if fold.errors:
         raise fold.errors[min(fold.errors)]
     return fold.total
