@@ -1,16 +1,18 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+FIRST_RUN := $(CURDIR)/$(VENV)/first-run
 
 .PHONY: demo test test-gpu lint bench
 
 demo: $(VENV)/has-core $(VENV)/fresh-kernels
 	$(BIN)/oddsmith demo
 
-test: $(VENV)/has-test $(VENV)/fresh-kernels
-	@# Otherwise each of the two processes would compile every kernel.
-	$(BIN)/python -c "from oddsmith.cli.console import load_kernels; load_kernels()"
-	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
+# The test of the first run compiles every kernel, and the others share what it leaves.
+test: $(VENV)/has-test
+	$(BIN)/pytest -q --basetemp "$(FIRST_RUN)" tests/test_first_run.py
+	NUMBA_CACHE_DIR="$(FIRST_RUN)/kernels" $(BIN)/pytest -q --numprocesses 2 --dist worksteal \
+		--ignore tests/test_first_run.py
 
 test-gpu: $(VENV)/has-test $(VENV)/has-gpu $(VENV)/fresh-kernels
 	$(BIN)/pytest -q --device cuda tests/test_gpu*.py tests/test_*_conformance.py tests/test_kde*.py \

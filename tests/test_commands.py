@@ -1,6 +1,4 @@
 import io
-import os
-import pkgutil
 import re
 import subprocess
 import sys
@@ -11,7 +9,6 @@ import polars as pl
 import pytest
 
 import oddsmith as od
-from oddsmith import kernels
 from oddsmith.data.synthetic import payments
 
 COSTS = ("--miss-cost", "amount", "--review-cost", 5)
@@ -158,27 +155,6 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Usage" in result.stdout
     assert not re.search(r"\| +(numpy|numba|sklearn|polars)$", result.stderr, re.MULTILINE)
-
-
-def test_only_the_first_run_compiles(past, tmp_path):
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-
-    def command(*words):
-        arguments = [sys.executable, "-m", "oddsmith", *words]
-        return subprocess.run(arguments, env=environment, capture_output=True, text=True, check=True).stderr
-
-    def cached():
-        return {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").rglob("*.nb?")}
-
-    assert command("predict", "m.odds", "past.csv").count("Compiling") == 1
-    first = cached()
-    assert command("fit", "past.csv", "--target", "merchant") == ""
-    assert command("density", "past.csv", "amount") == ""
-    assert command("fit", "past.csv", "--target", "fraud", "--model", "qda") == ""
-    names = {each.name for each in pkgutil.iter_modules(kernels.__path__)} - {"sparse"}  # No command reads those.
-    everything = "; ".join(f"import oddsmith.kernels.{name}" for name in names)
-    subprocess.run([sys.executable, "-c", everything], env=environment, check=True)
-    assert first and cached() == first
 
 
 @pytest.mark.parametrize(
