@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 from itertools import pairwise
 from pathlib import Path
 
@@ -198,3 +200,29 @@ def test_labels_whose_partitions_dask_merges(tmp_path):
     frame = dd.read_parquet(tmp_path)
     model = od.LDA().fit(frame[["size", "copies"]].values, frame["fate"])
     np.testing.assert_allclose(model.means_, od.LDA().fit(ORDERS[["size", "copies"]], Y).means_)
+
+
+INTERRUPTED = """
+import os, signal, time
+from oddsmith.data.parts.cluster import cluster, current_client
+
+def work(index):
+    import polars
+    if index == 0:
+        time.sleep(0.3)
+        os.killpg(0, signal.SIGINT)  # As a terminal does, to the command and its workers.
+    return polars.int_range(1_000_000, eager=True).shuffle().sum()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    with cluster(None, 1):
+        current_client().gather(current_client().map(work, range(200)))
+except KeyboardInterrupt:
+    print("stopped")
+"""
+
+
+def test_ctrl_c_stops_a_local_cluster_quietly():
+    command = [sys.executable, "-c", INTERRUPTED]
+    result = subprocess.run(command, capture_output=True, text=True, start_new_session=True, timeout=120)
+    assert (result.stdout, result.stderr) == ("stopped\n", "")

@@ -57,10 +57,16 @@ def cluster(address: str | None, n_workers: int | None) -> Iterator[None]:
         if local is not None:  # Ctrl-C reaches the workers too, and the command stops them in good order.
             client.run(_ignore_interrupts)
         stack.callback(_for_files.reset, _for_files.set(client))
-        yield
+        try:
+            yield
+        except KeyboardInterrupt:
+            logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # It would log each result that Dask abandons.
+            raise
 
 
 def _ignore_interrupts() -> None:
+    import polars  # noqa: F401  (it installs a handler of its own, so it must come first)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
