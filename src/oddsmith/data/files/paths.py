@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -24,7 +24,8 @@ def _candidates(path: Path) -> Iterator[tuple[Path, bool]]:
     Without what programs leave beside their tables, such as _SUCCESS, .crc files and a workbook's lock.
     """
     matches = [path] if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-    fixed, asked = _fixed_parts(path), {part[0] for part in path.parts[_fixed_parts(path) :]}
+    fixed = _fixed_parts(path)
+    asked = {part[0] for part in path.parts[fixed:]}
     for match in matches:
         for file in match.rglob("*", recurse_symlinks=True) if match.is_dir() else [match]:
             if file.is_file() and not any(part[0] in {*"._~"} - asked for part in file.parts[fixed:]):
@@ -36,11 +37,16 @@ def _fixed_parts(path: Path) -> int:
 
 
 def matching(path: Path) -> set[Path]:
-    return {file for file, is_named in _candidates(path) if is_named or suffix_of(file) in SUFFIXES}
+    return _tables(_candidates(path))
+
+
+def _tables(candidates: Iterable[tuple[Path, bool]]) -> set[Path]:
+    return {file for file, is_named in candidates if is_named or suffix_of(file) in SUFFIXES}
 
 
 def notes_on_others(path: Path) -> list[str]:
-    others = sorted({file for file, _ in _candidates(path)} - matching(path)) if is_several(path) else []
+    found = list(_candidates(path)) if is_several(path) else []
+    others = sorted({file for file, _ in found} - _tables(found))
     names = listed((file.name for file in others), 3)
     return [f"{counted(len(others), 'file')} left out, for having no table's suffix: {names}"] * bool(others)
 
