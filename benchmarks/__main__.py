@@ -1,12 +1,7 @@
 """Run every row whose name matches the argument, a regular expression. A feature adds its rows by joining SUITES."""
 
-import os
-import platform
 import re
 import sys
-from importlib import metadata
-
-from threadpoolctl import threadpool_info
 
 from benchmarks import (
     commands,
@@ -27,28 +22,12 @@ from benchmarks import (
     reading,
     selection,
 )
-from benchmarks.harness import print_row, print_summary
+from benchmarks.harness import describe_machine, print_row, print_summary
 
 SUITES = (
     *(logistic_fit, logistic_prior, logistic_predict, logistic_sparse, logistic_functions, reading, commands),
     *(kde_queries, kde_grid, kde_bandwidth, counting, generative, mixtures, conditional, selection),
 )
-PACKAGES = (
-    *("oddsmith", "numpy", "numba", "polars", "pandas", "scikit-learn", "scikit-learn-intelex", "glum", "scipy"),
-    *("mlpack", "KDEpy", "pygram11", "fast-histogram", "boost-histogram", "gmmx", "jax", "skglm", "statsmodels"),
-    "catboost",
-)
-
-
-def describe_machine():
-    installed = {package.name: package.version for package in metadata.distributions()}
-    blas = {
-        library.get("architecture", library["internal_api"])
-        for library in threadpool_info()
-        if library["user_api"] == "blas"
-    }
-    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, BLAS {', '.join(blas)}")
-    print(", ".join(f"{name} {installed.get(name, 'not installed')}" for name in PACKAGES))
 
 
 def main(only=""):

@@ -2,17 +2,40 @@
 
 import ctypes
 import gc
+import os
+import platform
 import re
 import statistics
 import time
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
+
+from threadpoolctl import threadpool_info
 
 OURS = "oddsmith"
 FLOOR = 2
 _SECONDS_A_CONTESTANT = 1.5
 _STATUS, _CLEAR = Path("/proc/self/status"), Path("/proc/self/clear_refs")
+
+
+PACKAGES = (
+    *("oddsmith", "numpy", "numba", "polars", "pandas", "scikit-learn", "scikit-learn-intelex", "glum", "scipy"),
+    *("mlpack", "KDEpy", "pygram11", "fast-histogram", "boost-histogram", "gmmx", "jax", "skglm", "statsmodels"),
+    "catboost",
+)
+
+
+def describe_machine():
+    installed = {package.name: package.version for package in metadata.distributions()}
+    blas = {
+        library.get("architecture", library["internal_api"])
+        for library in threadpool_info()
+        if library["user_api"] == "blas"
+    }
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, BLAS {', '.join(blas)}")
+    print(", ".join(f"{name} {installed.get(name, 'not installed')}" for name in PACKAGES))
 
 
 class Entry(NamedTuple):
@@ -60,7 +83,7 @@ def _status_megabytes(field):
     return int(re.search(rf"{field}:\s+(\d+)", _STATUS.read_text())[1]) * 1024 / 1e6
 
 
-def _time(seconds):
+def spelt_time(seconds):
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
     return f"{float(f'{seconds * scale:.3g}'):,g} {unit}"
 
@@ -73,7 +96,7 @@ def print_row(row, entries):
     print(f"\n{row.name}")
     for entry in entries:
         ratio = f"{entry.seconds / entries[0].seconds:.1f}x" if entry.counts else "-"
-        cells = f"{_time(entry.seconds):>10}{ratio:>9}{_memory(entry.megabytes):>11}"
+        cells = f"{spelt_time(entry.seconds):>10}{ratio:>9}{_memory(entry.megabytes):>11}"
         print(f"  {entry.name:<40}{cells}   {entry.accuracy}", flush=True)
 
 
@@ -85,11 +108,11 @@ def print_summary(results):
         ratio = best.seconds / ours.seconds
         target = f"{row.target}x" + ("" if ratio >= row.target and ours.counts else ", missed")
         cells = (
-            _time(ours.seconds),
+            spelt_time(ours.seconds),
             ours.accuracy,
             _memory(ours.megabytes),
             best.name,
-            _time(best.seconds),
+            spelt_time(best.seconds),
             best.accuracy,
         )
         print(f"| {row.name} | {' | '.join(cells)} | {ratio:.1f}x | {target} |")
