@@ -98,7 +98,7 @@ def test_rows_outside_or_missing_are_reported():
         model = od.Histogram(2, (0, 1)).fit([0.2, 0.7, 3, np.nan])
     assert ["outside" in str(caught[0].message), "missing" in str(caught[1].message)] == [True, True]
     assert (model.outside_, model.n_missing_, model.cdf(1)) == (1, 1, 1)
-    with pytest.raises(od.InputError, match="row 1: the value is infinite"):
+    with pytest.raises(od.InputError, match="row 1: inf is not a finite number"):
         od.Histogram(2, (0, 1)).fit([0.2, np.inf])
 
 
@@ -108,7 +108,7 @@ def test_rows_outside_or_missing_are_reported():
         ({"bins": 0}, "from 1 to"),
         ({"bins": 10**12}, "from 1 to 10,000,000"),
         ({"bins": 2.5}, "a whole number"),
-        ({"bins": "auto"}, "no rule 'auto'"),
+        ({"bins": "auto"}, "one of 'sqrt'.*but is 'auto'"),
         ({"bins": [0, 2, 1]}, "each above the last"),
         ({"bins": [0, np.inf]}, "finite"),
         ({"bins": [10, 20]}, "no row is within"),

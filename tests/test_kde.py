@@ -132,7 +132,7 @@ def test_leave_one_out_ranks_an_anomaly_lowest_and_keeps_row_numbers():
         ({"bandwidth": [1, 2, 3]}, "each of the 2 columns"),
         ({"bandwidth": [[1, 2], [2, 1]]}, "positive definite"),
         ({"bandwidth": np.timedelta64(48, "h")}, "days for dates"),
-        ({"bandwidth": "best"}, "no bandwidth rule 'best'"),
+        ({"bandwidth": "best"}, "one of 'auto'.*but is 'best'"),
         ({"bandwidth": "adaptive"}, 'needs kernel="box"'),
         ({"kernel": "tophat"}, "kernel must be"),
         ({"kernel": np.sin}, "0 or more"),

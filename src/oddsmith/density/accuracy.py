@@ -23,6 +23,7 @@ from oddsmith.density.grids import check_grid_size, grid_points
 from oddsmith.density.rows import Rows
 from oddsmith.density.view import within_fences
 from oddsmith.errors import InputError, LeftOutWarning
+from oddsmith.settings import generator_of, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -114,9 +115,9 @@ def bias_variance(
     `estimator` is anything with `fit` and `score_samples`. `truth` is a SciPy distribution or a fitted density.
     `grid` is a size, or for each column a range or rising values; by default it covers all but far tails.
     """
-    _check_count("n_samples", n_samples, 1)
-    _check_count("n_repeats", n_repeats, 2)
-    random, quantity = np.random.default_rng(random_state), _quantity(estimator)
+    whole_number("n_samples", n_samples, 1)
+    whole_number("n_repeats", n_repeats, 2)
+    random, quantity = generator_of(random_state), _quantity(estimator)
     draw = _sampler(truth, random)
     pilot = draw(_PILOT_ROWS)
     if n_samples * pilot.shape[1] > MOST_VALUES:
@@ -153,9 +154,9 @@ def bootstrap_band(
 
     A bandwidth or bins are chosen once, on `X`, since a resample's repeated rows would mislead a rule.
     """
-    _check_count("n_repeats", n_repeats, 2)
+    whole_number("n_repeats", n_repeats, 2)
     tail, quantity = (1 - check_confidence(confidence)) / 2, _quantity(estimator)
-    random, (columns, features) = np.random.default_rng(random_state), Columns.of(X)
+    random, (columns, features) = generator_of(random_state), Columns.of(X)
     columns.require_numbers("a band")
     rows = Rows.of(features, read_weights(sample_weight, features.n_rows), columns.schema.names)
     if isinstance(estimator, Density):
@@ -208,11 +209,6 @@ def _quantity(estimator: Any) -> str:
     return "cdf" if isinstance(estimator, Empirical) else "density"
 
 
-def _check_count(name: str, count: Any, least: int) -> None:
-    if not isinstance(count, Integral) or int(count) < least:
-        raise InputError(f"{name} must be a whole number, {least} or more, but is {count!r}")
-
-
 def _sampler(truth: Any, random: np.random.Generator) -> Callable[[int], Floats]:
     def draw(count: int) -> Any:
         if isinstance(truth, Density):
@@ -245,7 +241,7 @@ def _curve(model: Any, quantity: str, points: Floats) -> Floats:
 def _axes(grid: Any, columns: Columns, points: Floats, weight: Floats | None) -> tuple[Floats, ...]:
     size = int(grid) if isinstance(grid, Integral) else _GRID_SIZES.get(columns.size, 11)
     if grid is None or isinstance(grid, Integral):
-        _check_count("a grid's size", size, 2)
+        whole_number("a grid's size", size, 2)
         low, high = np.array([within_fences(Distinct.of(column, weight)) for column in points.T]).T
         margin = np.where(high > low, (high - low) / 8, 0.5)
         axes = list(np.transpose([low - margin, high + margin]))

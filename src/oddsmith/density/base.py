@@ -4,7 +4,6 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,9 +18,10 @@ from oddsmith.data.table import is_parted
 from oddsmith.data.target import read_weights
 from oddsmith.density.columns import Columns
 from oddsmith.density.saved import parameters_from, plain_parameters
-from oddsmith.devices import as_answer_to, to_host
+from oddsmith.devices import as_answer_to, is_on_gpu, to_host
 from oddsmith.errors import InputError, LeftOutWarning
-from oddsmith.settings import generator_of
+from oddsmith.kernels.strips import drawn_in_strips, in_strips
+from oddsmith.settings import generator_of, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,6 +49,7 @@ class Density(DensityMixin, TableEstimator, ABC):
     _marginal_is_settled = False  # Whether a marginal's parameters become this fit's choices.
     _takes_gaps = False  # Whether `_fit` uses rows with some values missing, and `_logpdf` marginalises those.
     _spare_widths: Floats | None = None  # From a classifier: each column's width, if a class shows no spread in it.
+    _is_thread_safe = True  # False if it calls a function of the user's.
     _columns: Columns
     n_features_in_: int
     n_observed_: int
@@ -119,10 +120,12 @@ class Density(DensityMixin, TableEstimator, ABC):
 
     @part_by_part
     def logpdf(self, X: Any) -> Any:
+        """The log of `pdf`, finite even where that is too small to hold."""
         return self._answer(X, self._logpdf, -np.inf)
 
     @part_by_part
     def pdf(self, X: Any) -> Any:
+        """The density at each query."""
         return self._answer(X, self._pdf, 0.0)
 
     @part_by_part
@@ -183,7 +186,8 @@ class Density(DensityMixin, TableEstimator, ABC):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
         """Random rows: a vector if the fitted data was one, and otherwise a matrix."""
         columns = self._fitted()
-        return columns.rows(self._draw(sample_size(n_samples, columns.size), generator_of(random_state)))
+        count, random = sample_size(n_samples, columns.size), generator_of(random_state)
+        return columns.rows(drawn_in_strips(self._draw, count, columns.size, random, self._is_thread_safe))
 
     def marginal(self, columns: Any) -> Self:
         """The density of one column or several, given by name or position, with the others integrated out."""
@@ -232,7 +236,8 @@ class Density(DensityMixin, TableEstimator, ABC):
         return columns
 
     def _pdf(self, queries: Floats) -> Floats:
-        return np.exp(self._logpdf(queries))
+        logs = self._logpdf(queries)
+        return np.exp(logs) if is_on_gpu(logs) else in_strips(lambda rows: np.exp(logs[rows]), len(logs))
 
     def _cdf(self, queries: Floats) -> Floats:
         return self._some_probabilities(np.full(queries.shape, -np.inf), queries)
@@ -288,6 +293,4 @@ def check_shares(shares: Floats) -> None:
 
 
 def sample_size(n_samples: Any, n_columns: int) -> int:
-    if not isinstance(n_samples, Integral) or not 0 <= int(n_samples) <= MOST_VALUES // n_columns:
-        raise InputError(f"n_samples must be a whole number up to {MOST_VALUES // n_columns:,}: {n_samples!r}")
-    return int(n_samples)
+    return whole_number("n_samples", n_samples, 0, MOST_VALUES // n_columns)

@@ -14,7 +14,8 @@ from oddsmith.density.distinct import NORMAL_QUARTILES_APART, Distinct, distinct
 from oddsmith.density.rows import LARGEST_VALUE, Rows
 from oddsmith.density.ties import Ties
 from oddsmith.density.widths.selectors import squared_error
-from oddsmith.errors import InputError, listed
+from oddsmith.errors import InputError
+from oddsmith.settings import choice
 
 RULES = ("sqrt", "sturges", "scott", "fd", "cv")
 MOST_BINS, MOST_BINS_BY_RULE = 10_000_000, 100_000
@@ -35,9 +36,7 @@ def read_requests(bins: Any, columns: Columns) -> list[Request]:
 def _request(item: Any, columns: Columns, position: int) -> Request:
     column = columns.schema.names[position] if columns.size > 1 else None
     if isinstance(item, str):
-        if item not in RULES:
-            raise InputError(f"there is no rule {item!r} for bins; the rules are {listed(RULES)}", column=column)
-        return item
+        return choice("bins", item, RULES, "a count, edges")
     if isinstance(item, Integral):
         if not 1 <= int(item) <= MOST_BINS:
             raise InputError(f"the number of bins must be from 1 to {MOST_BINS:,}, but is {item:,}", column=column)

@@ -6,6 +6,7 @@ it, so that 0.3 lies in the bin that starts at 0.1 + 0.2.
 
 import math
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -101,6 +102,18 @@ class Bins:
         inside = cells.min(axis=1) >= 0
         return (cells if inside.all() else cells[inside]).astype(np.int64), inside
 
+    @cached_property
+    def _strided(self) -> Floats:
+        table = self._table.copy()
+        table[:, STRIDE] = strides_of(self.sizes)
+        return table
+
+    def places(self, points: Floats) -> Indices:
+        """Each finite point's cell in row-major order, or -1 if it is in none."""
+        found = np.empty(len(points))
+        find_bins(points, NOTHING, self._strided, self._lookup, 0, found, np.empty(SCRATCH_FLOATS))
+        return np.maximum(found, -1, out=found).astype(np.int64)
+
     def counts_in_place(self, n_rows: int) -> bool:
         """Whether to give every cell a counter, which needs no sorting."""
         least, most = _CELLS_TO_COUNT_IN_PLACE
@@ -108,8 +121,7 @@ class Bins:
 
     def count_in_place(self, features: Features, weight: Floats | None) -> Counted | None:
         """One pass over rows that have not been checked. None if one of them is not finite."""
-        n_cells, table = math.prod(self.sizes), self._table.copy()
-        table[:, STRIDE] = strides_of(self.sizes)
+        n_cells, table = math.prod(self.sizes), self._strided
         copies = COPIES if n_cells <= _CELLS_IN_CACHE else 1
 
         def add(counts: Floats | None, block: Block) -> Floats:

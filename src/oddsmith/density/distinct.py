@@ -8,17 +8,26 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.kernels.columns import count_at_most
+from oddsmith.kernels.strips import in_strips
 from oddsmith.kernels.threads import map_slices
 
-_SEARCHES_A_TASK = 1 << 15
+_SEARCHES_A_TASK = 1 << 16
 _QUARTILES, NORMAL_QUARTILES_APART = (0.25, 0.75), 1.349
 
 
 def at_most(ordered: Floats, values: Floats) -> Indices:
     """`searchsorted(side="right")`, several times quicker on many values in no order."""
     values, out = np.ascontiguousarray(values), np.zeros(len(values), np.int64)
-    map_slices(lambda part: count_at_most(ordered, values[part], out[part]), len(values), _SEARCHES_A_TASK)
+    if len(values) <= _SEARCHES_A_TASK:
+        count_at_most(ordered, values, out)
+    else:
+        map_slices(lambda part: count_at_most(ordered, values[part], out[part]), len(values), _SEARCHES_A_TASK)
     return out
+
+
+def drawn_by_weight(running: Floats, count: int, random: np.random.Generator) -> Indices:
+    """Random positions, given the running total of their weights."""
+    return at_most(running[:-1], random.random(count) * running[-1])
 
 
 def under(ordered: Floats, values: Floats) -> Indices:
@@ -60,6 +69,11 @@ class Distinct:
     def onwards(self) -> Floats:
         """The weight from each value on, and then zero. Summed from the top, to keep a light tail's digits."""
         return np.append(np.cumsum(self.weight[::-1])[::-1], 0.0)
+
+    def tail(self, values: Floats, upper: bool) -> Floats:
+        """The share of the weight at most each value, or above it."""
+        weights, total = (self.onwards, self.onwards[0]) if upper else (self.before, self.before[-1])
+        return in_strips(lambda rows: weights.take(at_most(self.values, values[rows])) / total, len(values))
 
     def weight_between(self, start: Indices, stop: Indices) -> Floats:
         from_below, from_above = self.before[stop], self.onwards[start]

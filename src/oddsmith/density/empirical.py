@@ -14,10 +14,10 @@ from oddsmith.data.schema import Features
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
 from oddsmith.density.counting import weight_at_most
-from oddsmith.density.distinct import at_most
 from oddsmith.density.frequencies import Frequencies, read_support, with_levels_of
 from oddsmith.density.rows import Rows
 from oddsmith.errors import InputError
+from oddsmith.settings import number_in
 
 
 class Estimate(float):
@@ -79,9 +79,7 @@ class Empirical(Density):
         return len(rows.points), rows.n_missing
 
     def _adopt(self, rows: Rows, smoothing: float, support: list[Floats] | None) -> None:
-        if not isinstance(smoothing, Real) or not 0 <= smoothing < math.inf:
-            raise InputError(f"smoothing must be a count of 0 or more, but is {smoothing!r}")
-        self._rows, self._frequencies = rows, Frequencies(rows, float(smoothing), support)
+        self._rows, self._frequencies = rows, Frequencies(rows, number_in("smoothing", smoothing, "[0, inf)"), support)
 
     def probability(self, event: Callable[[Any], Any], confidence: float = 0.95) -> Estimate:
         """The share of the rows in an event, with no smoothing.
@@ -108,6 +106,7 @@ class Empirical(Density):
         return Estimate.of_share(min(hits / self._rows.total, 1.0), self._rows.size, confidence)
 
     def pmf(self, X: Any) -> Any:
+        """The probability of exactly each query."""
         return self.pdf(X)
 
     def cdf_band(self, X: Any, confidence: float = 0.95) -> tuple[Any, Any]:
@@ -137,26 +136,25 @@ class Empirical(Density):
     def _observed_cdf(self, queries: Floats) -> Floats:
         if queries.shape[1] > 1:
             return np.minimum(weight_at_most(self._rows.points, self._rows.weight, queries) / self._rows.total, 1)
-        column = self._frequencies.columns[0]
-        return column.before[at_most(column.values, queries[:, 0])] / column.before[-1]
+        return self._frequencies.columns[0].tail(queries[:, 0], upper=False)
 
     def _cdf(self, queries: Floats) -> Floats:
         return self._frequencies.smoothed(self._observed_cdf(queries), None, queries)
 
     def _sf(self, queries: Floats) -> Floats:
         if queries.shape[1] == 1:
-            return super()._sf(queries)
-        above = weight_at_most(-self._rows.points, self._rows.weight, np.nextafter(-queries, -np.inf))
-        return self._frequencies.smoothed(np.minimum(above / self._rows.total, 1), queries, None)
+            above = self._frequencies.columns[0].tail(queries[:, 0], upper=True)
+        else:
+            weight = weight_at_most(-self._rows.points, self._rows.weight, np.nextafter(-queries, -np.inf))
+            above = np.minimum(weight / self._rows.total, 1)
+        return self._frequencies.smoothed(above, queries, None)
 
     def _probabilities(self, lower: Floats, upper: Floats) -> Floats:
         return self._frequencies.smoothed(self._frequencies.observed_between(lower, upper), lower, upper)
 
     def _quantile(self, shares: Floats) -> Floats:
-        frequencies = self._frequencies
-        values = frequencies.support[0] if frequencies.smoothing else frequencies.columns[0].values
-        reached = self._cdf(values[:, None])
-        return values[np.minimum(np.searchsorted(reached, shares * (1 - 1e-15)), len(values) - 1)]
+        values, reached = self._frequencies.steps
+        return values[reached[:-1].searchsorted(shares * (1 - 1e-15))]
 
     def _draw(self, count: int, random: np.random.Generator) -> Floats:
         return self._frequencies.draw(count, random)

@@ -147,6 +147,15 @@ class Frequencies:
             even *= ((len(values) if upper is None else at_most(values, upper[:, column])) - start) / len(values)
         return observed + (even - observed) * math.exp(self._log_shares[1])
 
+    @cached_property
+    def steps(self) -> tuple[Floats, Floats]:
+        """The values of one column at which its cdf rises, and the cdf there."""
+        column = self.columns[0]
+        if not self.smoothing:
+            return column.values, column.before[1:] / column.before[-1]
+        values = self.support[0]
+        return values, self.smoothed(column.tail(values, upper=False), None, values[:, None])
+
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         points = self._rows.draw(count, random)
         if self.smoothing:

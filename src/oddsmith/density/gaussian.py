@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from oddsmith.arrays import Floats
+from oddsmith.data.source import Source
 from oddsmith.density.normal.em import Form, fit_from, maximise
 from oddsmith.density.normal.family import NormalFamily
 from oddsmith.density.normal.gaussians import Gaussians, check_size
@@ -38,13 +39,16 @@ class Gaussian(NormalFamily):
         self.covariance_type = covariance_type
         self.device = device
 
+    def _first_moments(self, source: Source, n_columns: int, form: Form) -> Moments:
+        check_size(form.is_full, n_columns, REMEDY)
+        return Moments.of_classes(source, (1, n_columns), 1, form.is_full)
+
     def _estimate(self, training: Training, form: Form) -> Gaussians:
         n_columns = len(training.mean)
         floor = np.maximum(_LEAST_IN_DEVIATIONS * training.deviation, training.least) ** 2
         floor = np.full(n_columns, floor.min()) if form is Form.SPHERICAL else floor
-        check_size(form.is_full, n_columns, REMEDY)
         if not (training.has_gaps and form.is_full):
-            return maximise(Moments.of_classes(training.source, (1, n_columns), 1, form.is_full), form, floor)
+            return maximise(training.moments or self._first_moments(training.source, n_columns, form), form, floor)
         start = Gaussians(np.zeros(1), training.mean[None], np.diag(training.deviation**2)[None])
         return fit_from(training.source, start, form, floor, _LIMITS).model
 

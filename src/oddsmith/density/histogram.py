@@ -12,9 +12,9 @@ from oddsmith.data.schema import Features
 from oddsmith.density.base import Density
 from oddsmith.density.bin_rules import make_bins, needs_rows, read_requests
 from oddsmith.density.bins import Axis, Bins, Counted
-from oddsmith.density.boxes import sum_over_parts
 from oddsmith.density.columns import Columns
 from oddsmith.density.rows import Rows
+from oddsmith.density.steps import Steps
 from oddsmith.density.tally import Tally
 from oddsmith.errors import InputError, LeftOutWarning, warn
 
@@ -99,7 +99,7 @@ class Histogram(Density):
         self._adopt(bins, counted.tally, counted.outside)
 
     def _adopt(self, bins: Bins, tally: Tally, outside: float) -> None:
-        self._bins, self._tally, self.outside_ = bins, tally, outside
+        self._bins, self._tally, self._steps, self.outside_ = bins, tally, Steps(bins, tally), outside
         self.edges_ = [axis.edges.copy() for axis in bins.axes]
 
     @property
@@ -123,45 +123,26 @@ class Histogram(Density):
     def probabilities_(self) -> Floats:
         return self.counts_ / self._tally.total
 
+    def _pdf(self, queries: Floats) -> Floats:
+        return self._steps.pdf(queries)
+
     def _logpdf(self, queries: Floats) -> Floats:
-        cells, inside = self._bins.locate(queries)
-        logs = np.full(len(queries), -np.inf)
-        with np.errstate(divide="ignore"):
-            logs[inside] = np.log(self._tally.weight_at(cells) / self._tally.total) - self._bins.log_volumes(cells)
-        return logs
+        return self._steps.logpdf(queries)
+
+    def _cdf(self, queries: Floats) -> Floats:
+        return super()._cdf(queries) if queries.shape[1] > 1 else self._steps.tail(queries[:, 0], upper=False)
+
+    def _sf(self, queries: Floats) -> Floats:
+        return super()._sf(queries) if queries.shape[1] > 1 else self._steps.tail(queries[:, 0], upper=True)
 
     def _probabilities(self, lower: Floats, upper: Floats) -> Floats:
-        axes, tally = self._bins.axes, self._tally
-        if len(axes) == 1:
-            return np.subtract(*(np.interp(ends[:, 0], axes[0].edges, tally.shares_before) for ends in (upper, lower)))
-        starts, widths = self._corners(tally.cells)
-
-        def overlap(boxes: slice, cells: slice) -> Floats:
-            with np.errstate(over="ignore"):
-                low, high = (
-                    np.clip((ends[boxes, None] - starts[cells]) / widths[cells], 0, 1) for ends in (lower, upper)
-                )
-            return (high - low).prod(axis=-1)
-
-        return np.minimum(sum_over_parts(overlap, len(lower), starts.shape, tally.weight) / tally.total, 1)
-
-    def _corners(self, cells: Indices) -> tuple[Floats, Floats]:
-        """Each cell's lowest corner, and its sides."""
-        pairs = list(zip(self._bins.axes, cells.T, strict=True))
-        return np.stack([axis.edges[at] for axis, at in pairs], 1), np.stack([axis.widths[at] for axis, at in pairs], 1)
+        return self._steps.probabilities(lower, upper)
 
     def _quantile(self, shares: Floats) -> Floats:
-        before, edges, occupied = self._tally.shares_before, self._bins.axes[0].edges, self._tally.cells[:, 0]
-        at = occupied[np.minimum(np.searchsorted(before[occupied + 1], shares), len(occupied) - 1)]
-        along = (shares - before[at]) / np.maximum(before[at + 1] - before[at], 1e-300)
-        return np.minimum(edges[at] + along * (edges[at + 1] - edges[at]), edges[at + 1])
+        return self._steps.quantile(shares)
 
     def _draw(self, count: int, random: np.random.Generator) -> Floats:
-        tally = self._tally
-        starts, widths = self._corners(
-            tally.cells[random.choice(len(tally.cells), count, p=tally.weight / tally.total)]
-        )
-        return starts + widths * random.random(starts.shape)
+        return self._steps.draw(count, random)
 
     def _become_marginal(self, whole: Self, positions: list[int]) -> None:
         bins = Bins([whole._bins.axes[position] for position in positions], self._columns.singles)

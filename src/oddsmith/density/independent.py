@@ -82,6 +82,10 @@ class Independent(Density):
         return int((known & counted).sum()), int((~known & counted).sum())
 
     @property
+    def _is_thread_safe(self) -> bool:  # type: ignore[override]
+        return all(part._is_thread_safe for part in self._parts)
+
+    @property
     def densities_(self) -> dict[str, Density]:
         return dict(zip(self._fitted().schema.names, self._parts, strict=True))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -21,7 +21,8 @@ from oddsmith.density.smoothing.smoother import Smoother
 from oddsmith.density.smoothing.tails import quantiles, tail
 from oddsmith.density.widths.rules import ADAPTIVE, choose_factor, factor_of
 from oddsmith.devices import to_host
-from oddsmith.errors import InputError, listed
+from oddsmith.errors import InputError
+from oddsmith.settings import choice, number_in
 
 if TYPE_CHECKING:
     from oddsmith.density.parted import PartedRows, Summary
@@ -100,18 +101,15 @@ class KDE(Density):
     def _shape(self, n_columns: int) -> Shape:
         if callable(self.kernel):
             return OwnShape(n_columns, self.kernel)
-        if not isinstance(self.kernel, str) or self.kernel not in SHAPES:
-            raise InputError(f"kernel must be a function or one of {listed(SHAPES)}, but is {self.kernel!r}")
-        return SHAPES[self.kernel](n_columns)
+        return SHAPES[choice("kernel", self.kernel, SHAPES, "a function")](n_columns)
 
     def _adopt(self, rows: Rows, shape: Shape | None, factor: Floats, bounds: Bounds, rtol: float) -> None:
-        if not isinstance(rtol, Real) or not 0 <= float(rtol) < 1:
-            raise InputError(f"rtol must be a number from 0 to under 1, but is {rtol!r}")
+        rtol = number_in("rtol", rtol, "[0, 1)")
         bounds = None if bounds is None or np.isinf(bounds).all() else bounds
         self._estimate = (
             AdaptiveBox(rows, factor, bounds) if shape is None else Smoother(rows, shape, factor, bounds, rtol)
         )
-        self._rtol = float(rtol)
+        self._rtol, self._is_thread_safe = rtol, shape is None or shape.is_thread_safe
         self.bandwidth_ = factor.copy() if factor.ndim == 1 else np.hypot.reduce(factor, axis=1)
 
     @property

@@ -1,7 +1,6 @@
 """Gaussian mixtures."""
 
 import math
-from numbers import Integral, Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -21,7 +20,7 @@ from oddsmith.devices import as_answer_to, is_on_gpu, to_host
 from oddsmith.errors import InputError, warn
 from oddsmith.kernels.posterior import LIKELIEST, PROBABILITIES
 from oddsmith.optimize.fixed_point import Limits
-from oddsmith.settings import generator_of
+from oddsmith.settings import generator_of, is_auto, number_in, whole_number
 
 MOST_COMPONENTS = 1_000
 
@@ -81,26 +80,16 @@ class GaussianMixture(NormalFamily):
         self.random_state = random_state
         self.device = device
 
-    def _count(self, name: str, most: float = math.inf) -> int:
-        value = getattr(self, name)
-        if not isinstance(value, Integral) or not 1 <= int(value) <= most:
-            kind = '"auto" or a whole number' if name == "n_components" else "a whole number"
-            span = "1 or more" if most == math.inf else f"from 1 to {most:,}"
-            raise InputError(f"{name} must be {kind}, {span}, but is {value!r}")
-        return int(value)
-
     def _estimate(self, training: Training, form: Form) -> Gaussians:
-        if not isinstance(self.tol, Real) or not self.tol >= 0:
-            raise InputError(f"tol must be a number, 0 or more, but is {self.tol!r}")
-        n_rows = training.n_rows
-        limits, random = Limits(self.tol, self._count("max_iter")), generator_of(self.random_state)
-        problem = Problem(training, form, self._count("n_init", 1_000), limits)
+        n_rows, random = training.n_rows, generator_of(self.random_state)
+        limits = Limits(number_in("tol", self.tol, "[0, inf]"), whole_number("max_iter", self.max_iter))
+        problem = Problem(training, form, whole_number("n_init", self.n_init, most=1_000), limits)
         if self._start is not None:
             fit = problem.resume(self._start)
-        elif isinstance(self.n_components, str) and self.n_components == "auto":
-            fit = problem.choose(self._count("max_components", MOST_COMPONENTS), random)
+        elif is_auto(self.n_components):
+            fit = problem.choose(whole_number("max_components", self.max_components, most=MOST_COMPONENTS), random)
         else:
-            count = self._count("n_components", MOST_COMPONENTS)
+            count = whole_number("n_components", self.n_components, 1, MOST_COMPONENTS, '"auto"')
             if count > n_rows and self._spare_widths is None:
                 raise InputError(f"{count:,} components need as many rows, but n_samples={n_rows:,.0f}")
             fit = problem.fit(int(min(count, n_rows)), random)
@@ -154,6 +143,7 @@ class GaussianMixture(NormalFamily):
         return as_answer_to(X, self._posterior(X, LIKELIEST)[:, 0].view(np.int64))
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """`fit`, and then `predict` on the same rows."""
         return self.fit(X, y, sample_weight).predict(X)
 
     def _criterion(self, X: Any, sample_weight: Any, is_bayesian: bool) -> float:
@@ -174,6 +164,7 @@ class GaussianMixture(NormalFamily):
         return self._criterion(X, sample_weight, is_bayesian=True)
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
+        """Akaike's information criterion. Lower is better."""
         return self._criterion(X, sample_weight, is_bayesian=False)
 
     def _settled(self) -> Self:

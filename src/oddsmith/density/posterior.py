@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.arrays import NOTHING, Floats
 from oddsmith.data.block import Block
 from oddsmith.data.source import Source
-from oddsmith.kernels.posterior import LIKELIEST, LOG_TOTAL, Curves, bayes_rule, scratch_for
+from oddsmith.kernels.posterior import LOG_PROBABILITIES, PROBABILITIES, Curves, bayes_rule, scratch_for
 
 UNCALIBRATED = NOTHING, NOTHING, np.empty((0, 0)), NOTHING
 
@@ -31,4 +31,4 @@ class Rule(NamedTuple):
                 logs, rest = self.log_densities(part), out[part.first_row - block.first_row :]
                 bayes_rule(logs, self.log_priors, self.curves, output, scratch, rest)
 
-        return source.map(fill, 1 if output in (LIKELIEST, LOG_TOTAL) else n_classes, self.row_cost)
+        return source.map(fill, n_classes if output in (PROBABILITIES, LOG_PROBABILITIES) else 1, self.row_cost)

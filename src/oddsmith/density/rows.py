@@ -12,6 +12,7 @@ from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.data.cells import label_of
 from oddsmith.data.schema import Features
 from oddsmith.data.target import are_counts, rows_per_weight
+from oddsmith.density.distinct import drawn_by_weight
 from oddsmith.errors import InputError
 from oddsmith.kernels.columns import TILE, widen_extents
 from oddsmith.kernels.threads import map_slices
@@ -41,7 +42,7 @@ class Rows:
         else:
             counted = np.ones(len(points), bool) if weight is None else weight > 0
             for row, column in np.argwhere(np.isinf(points) & counted[:, None])[:1].tolist():
-                raise InputError("the value is infinite", column=names[column], row=row)
+                raise InputError(f"{points[row, column]} is not a finite number", column=names[column], row=row)
             kept = counted & ~np.isnan(points).any(axis=1)
             if not kept.any():
                 raise InputError("there are no rows to fit: each has a missing value (NaN) or no weight")
@@ -92,9 +93,14 @@ class Rows:
     def has_spread(self, column: int) -> bool:
         return has_spread(float(self.low[column]), float(self.high[column]))
 
+    @cached_property
+    def _running(self) -> Floats | None:
+        return None if self.weight is None else np.cumsum(self.weight)
+
     def draw(self, count: int, random: np.random.Generator) -> Floats:
-        chances = None if self.weight is None else self.weight / self.total
-        return self.points[random.choice(len(self.points), count, p=chances)]
+        if self._running is None:
+            return self.points.take(random.integers(len(self.points), size=count), 0)
+        return self.points.take(drawn_by_weight(self._running, count, random), 0)
 
     def to_state(self) -> dict[str, Any]:
         return {"points": self.points, "weight": self.weight, "kept": self.kept}

@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, Indices
 
-_DENSE_CELLS = 1 << 20
+DENSE_CELLS = 1 << 20
 
 
 def strides_of(sizes: Sequence[int]) -> list[int]:
@@ -43,28 +43,23 @@ class Tally:
         return cls(occupied[:, None] // strides_of(sizes) % sizes, weight[occupied], sizes)
 
     @cached_property
-    def _occupied(self) -> Array:
+    def occupied(self) -> Array:
+        """Each occupied cell's place in row-major order, or a key that sorts as that does."""
         return _keys(self.cells, self.sizes)
 
     @cached_property
     def dense(self) -> Floats:
         """Every cell's weight, as a vector."""
         weight = np.zeros(math.prod(self.sizes))
-        weight[self._occupied] = self.weight
+        weight[self.occupied] = self.weight
         return weight
-
-    @cached_property
-    def shares_before(self) -> Floats:
-        """The share of the weight before each cell, and then 1."""
-        before = np.append(0.0, np.cumsum(self.dense))
-        return before / before[-1]
 
     def weight_at(self, cells: Indices) -> Floats:
         keys = _keys(cells, self.sizes)
-        if math.prod(self.sizes) <= _DENSE_CELLS:
+        if math.prod(self.sizes) <= DENSE_CELLS:
             return self.dense[keys]
-        at = np.minimum(np.searchsorted(self._occupied, keys), len(self.cells) - 1)
-        return np.where(self._occupied[at] == keys, self.weight[at], 0.0)
+        at = np.minimum(np.searchsorted(self.occupied, keys), len(self.cells) - 1)
+        return np.where(self.occupied[at] == keys, self.weight[at], 0.0)
 
     def keep_columns(self, positions: list[int]) -> Tally:
         return Tally.of(self.cells[:, positions], self.weight, [self.sizes[position] for position in positions])

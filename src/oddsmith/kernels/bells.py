@@ -48,10 +48,15 @@ def _tail(z: Lanes, height: Lanes) -> Lanes:
 
 
 @scalar
-def mass_between(start: Lanes, stop: Lanes, at_start: Lanes, at_stop: Lanes) -> Lanes:
-    """Of a standard normal, given its `bell` at both ends. It keeps its digits in either tail."""
-    first, second = _tail(start, at_start), _tail(stop, at_stop)
+def mass_from_tails(start: Lanes, stop: Lanes, first: Lanes, second: Lanes) -> Lanes:
+    """Of a standard normal, given its smaller tail at both ends. It keeps its digits in either tail."""
     return if_less(0.0, start, first - second, if_less(stop, 0.0, second - first, 1.0 - first - second))
+
+
+@scalar
+def mass_between(start: Lanes, stop: Lanes, at_start: Lanes, at_stop: Lanes) -> Lanes:
+    """Given its `bell` at both ends."""
+    return mass_from_tails(start, stop, _tail(start, at_start), _tail(stop, at_stop))
 
 
 @helper

@@ -34,7 +34,10 @@ def _tail_shape(u: Any) -> Any:
     return erfcx(z / math.sqrt(2)) * (z + _TAIL_PIVOT) / 2
 
 
-_TAIL_SERIES = tuple(Chebyshev.interpolate(_tail_shape, 16, [-1, 0.82]).convert(kind=Polynomial).coef[::-1].tolist())
+_TAIL_SERIES, _PRECISE_TAIL_SERIES = (
+    tuple(Chebyshev.interpolate(_tail_shape, degree, [-1, 0.82]).convert(kind=Polynomial).coef[::-1].tolist())
+    for degree in (16, 20)
+)
 
 
 @intrinsic
@@ -49,14 +52,19 @@ def reinterpret(typing_context: Any, value: Any) -> Any:
 
 
 @scalar
+def _polynomial(x: Lanes, leading: float, others: tuple[float, ...]) -> Lanes:
+    series = x * leading + others[0]
+    for coefficient in others[1:]:
+        series = series * x + coefficient
+    return series
+
+
+@scalar
 def _exp(x: Lanes, leading: float, others: tuple[float, ...]) -> Lanes:
     shifted = x * _LOG2_E + _ROUNDER
     exponent = shifted - _ROUNDER
     rest = (x - exponent * _LN2_HIGH) - exponent * _LN2_LOW
-    series = rest * leading + others[0]
-    for coefficient in others[1:]:
-        series = series * rest + coefficient
-    return if_less(x, _SMALLEST_ARGUMENT, 0.0, series * low_bits_as_exponent(shifted))
+    return if_less(x, _SMALLEST_ARGUMENT, 0.0, _polynomial(rest, leading, others) * low_bits_as_exponent(shifted))
 
 
 @scalar
@@ -78,14 +86,21 @@ def exp_at_least(x: Lanes) -> Lanes:
 
 
 @scalar
+def _tail_ratio(z: Lanes, leading: float, others: tuple[float, ...]) -> Lanes:
+    inverse = 1.0 / (z + _TAIL_PIVOT)
+    return _polynomial((z - _TAIL_PIVOT) * inverse, leading, others) * inverse
+
+
+@scalar
 def normal_tail_ratio(z: Lanes) -> Lanes:
     """The standard normal's mass above z, over exp(-z**2 / 2). For z from 0 to 40, within a relative 1e-12."""
-    inverse = 1.0 / (z + _TAIL_PIVOT)
-    u = (z - _TAIL_PIVOT) * inverse
-    series = u * _TAIL_SERIES[0] + _TAIL_SERIES[1]
-    for coefficient in _TAIL_SERIES[2:]:
-        series = series * u + coefficient
-    return series * inverse
+    return _tail_ratio(z, _TAIL_SERIES[0], _TAIL_SERIES[1:])
+
+
+@scalar
+def precise_tail_ratio(z: Lanes) -> Lanes:
+    """The same, within a relative 1e-14."""
+    return _tail_ratio(z, _PRECISE_TAIL_SERIES[0], _PRECISE_TAIL_SERIES[1:])
 
 
 @scalar

@@ -10,6 +10,7 @@ from oddsmith.kernels.lanes import (
     WIDTH,
     Lanes,
     aligned_zeros,
+    any_less,
     greater,
     if_equal,
     if_less,
@@ -31,10 +32,11 @@ from oddsmith.kernels.likelihood import (
 )
 from oddsmith.kernels.memory import matrix_in, vector_in
 
-# The likeliest class is written as an integer's bits.
-PROBABILITIES, LOG_PROBABILITIES, LIKELIEST, LOG_TOTAL = range(4)
+# All but the first two have one column. The likeliest class is written as an integer's bits.
+PROBABILITIES, LOG_PROBABILITIES, LIKELIEST, LOG_TOTAL, LOG_ODDS = range(5)
 EQUAL = 1e-11  # Log-densities this near differ by rounding alone.
 _ROWS = 256
+_LOWEST = float(np.finfo(float).min)
 
 # Empty, or: the log-priors under which it was fitted; rising knots; for each class, the weight of the lesser of each
 # knot and how far it is behind the leader; and each class's score as the leader.
@@ -87,7 +89,7 @@ def _score(scores: Floats, log_priors: Floats, curves: Curves, tops: Floats) -> 
             best = greater(score, best)
             store(scores, k * size + i, score)
         likeliest = splat(0.0)
-        for k in range(n_classes):
+        for k in range(n_classes if any_less(best, _LOWEST) else 0):
             store(scores, k * size + i, if_equal(best, -np.inf, peek(log_priors, k), load(scores, k * size + i)))
         store(tops, i, best)
         for k in range(n_classes):
@@ -119,7 +121,7 @@ def bayes_rule(logs: Floats, log_priors: Floats, curves: Curves, output: int, sc
                 first[i] = peek(rows, i)
             continue
         for i in range(count):
-            first[i] = work[int(output == LIKELIEST), i]
+            first[i] = scores[1, i] - scores[0, i] if output == LOG_ODDS else work[int(output == LIKELIEST), i]
         if output == LOG_TOTAL:
             exponentiate(scores, work)
             for i in range(count):

@@ -14,17 +14,19 @@ from oddsmith.data.source import Source
 from oddsmith.data.target import are_counts, rows_per_weight
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
+from oddsmith.density.distinct import drawn_by_weight
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.gaussians import Gaussians, diagonals
+from oddsmith.density.normal.moments import Moments
 from oddsmith.density.normal.training import Training
 from oddsmith.density.posterior import Rule
 from oddsmith.density.smoothing import shapes
 from oddsmith.density.smoothing.boxes import box_weights
 from oddsmith.density.smoothing.tails import invert
 from oddsmith.devices import namespace
-from oddsmith.errors import InputError, listed
 from oddsmith.kernels.posterior import LOG_TOTAL
 from oddsmith.kernels.threads import serial_blas
+from oddsmith.settings import choice
 
 if TYPE_CHECKING:
     from oddsmith.density.parted import PartedRows
@@ -39,6 +41,9 @@ class NormalFamily(Density):
     @abstractmethod
     def _estimate(self, training: Training, form: Form) -> Gaussians: ...
 
+    def _first_moments(self, source: Source, n_columns: int, form: Form) -> Moments | None:
+        return None
+
     def _fit(self, columns: Columns, features: Features, weight: Floats | None) -> tuple[int, int]:
         source = source_for(features, namespace(features.numbers).zeros(features.n_rows, np.uint32), weight)
         return self._fit_source(columns, source, are_counts(weight), rows_per_weight(weight))
@@ -48,11 +53,11 @@ class NormalFamily(Density):
 
     def _fit_source(self, columns: Columns, source: Source, counted: bool, worth: float) -> tuple[int, int]:
         columns.require_numbers("a Gaussian")
-        if self.covariance_type not in list(Form):
-            raise InputError(f"covariance_type must be one of {listed(map(str, Form))}, not {self.covariance_type!r}")
-        form = Form(self.covariance_type)
+        form = Form(choice("covariance_type", self.covariance_type, map(str, Form)))
         with serial_blas:
-            training = Training.of(columns.schema, source, counted, worth, self._spare_widths)
+            with np.errstate(all="ignore"):  # A number out of range is for `Training` to name.
+                moments = self._first_moments(source, columns.size, form)
+                training = Training.of(columns.schema, source, counted, worth, self._spare_widths, moments)
             self._gaussians, self._form = self._estimate(training, form), form
         return training.n_used, training.n_missing
 
@@ -70,6 +75,8 @@ class NormalFamily(Density):
         return self._by_bayes_rule(queries, LOG_TOTAL)[:, 0]
 
     def _probabilities(self, lower: Floats, upper: Floats) -> Floats:
+        if lower.shape[1] == 1:
+            return self._gaussians.masses(lower[:, 0], upper[:, 0])
         gaussians, shape = self._gaussians, shapes.Gaussian(lower.shape[1])
         shares = np.zeros(len(lower))
         for mean, root, weight in zip(
@@ -79,6 +86,12 @@ class NormalFamily(Density):
                 mean[None], None, shape, root if root.ndim > 1 else np.diag(root), lower, upper
             )
         return np.minimum(shares, 1)
+
+    def _cdf(self, queries: Floats) -> Floats:
+        return super()._cdf(queries) if queries.shape[1] > 1 else self._gaussians.masses(None, queries[:, 0])
+
+    def _sf(self, queries: Floats) -> Floats:
+        return super()._sf(queries) if queries.shape[1] > 1 else self._gaussians.masses(queries[:, 0], None)
 
     def _quantile(self, shares: Floats) -> Floats:
         gaussians, values = self._gaussians, ndtri(shares)
@@ -92,8 +105,9 @@ class NormalFamily(Density):
         return values
 
     def _draw(self, count: int, random: np.random.Generator) -> Floats:
-        weights = np.exp(self._gaussians.log_weights)
-        return self._gaussians.draw(random.choice(len(weights), count, p=weights / weights.sum()), random)
+        running = np.cumsum(np.exp(self._gaussians.log_weights))
+        which = drawn_by_weight(running, count, random) if len(running) > 1 else np.zeros(count, np.int64)
+        return self._gaussians.draw(which, random)
 
     def _become_marginal(self, whole: Self, positions: list[int]) -> None:
         self._gaussians, self._form = whole._gaussians.keep_columns(positions), whole._form

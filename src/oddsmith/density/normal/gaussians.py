@@ -15,6 +15,7 @@ from oddsmith.devices import namespace
 from oddsmith.errors import InputError
 from oddsmith.kernels import gaussians as kernels
 from oddsmith.kernels.gaps import HALF_LOG_TWO_PI
+from oddsmith.kernels.normal_masses import normal_masses
 from oddsmith.kernels.panels import padded
 
 MOST_COVARIANCES = 1 << 26  # numbers, over all the matrices
@@ -149,10 +150,23 @@ class Gaussians:
     def draw(self, which: Indices, random: np.random.Generator) -> Floats:
         """A row from each of the Gaussians listed."""
         points = random.standard_normal((len(which), self.means.shape[1]))
-        for k, mean in enumerate(self.means):
-            root, rows = self.roots[k * len(self.roots) // len(self.means)], np.flatnonzero(which == k)
-            points[rows] = mean + (points[rows] @ root.T if self.is_full else points[rows] * root)
-        return points
+        if not self.is_full:
+            points *= self.for_each(self.roots).take(which, 0)
+        elif len(self.roots) == 1:
+            points = points.dot(self.roots[0].T)
+        else:
+            for k, root in enumerate(self.for_each(self.roots)):
+                rows = (which == k).nonzero()[0]
+                points[rows] = points.take(rows, 0).dot(root.T)
+        return np.add(points, self.means.take(which, 0), out=points)
+
+    @cached_property
+    def _curves(self) -> tuple[Floats, Floats, Floats]:
+        return np.exp(self.log_weights), self.means[:, 0], self.for_each(diagonals(self.roots))[:, 0]
+
+    def masses(self, lower: Floats | None, upper: Floats | None) -> Floats:
+        """Of intervals, if there is one column. None is no limit."""
+        return np.minimum(masses := normal_masses(*self._curves, lower, upper), 1, out=masses)
 
     def to_state(self) -> dict[str, Any]:
         return {"log_weights": self.log_weights, "means": self.means, "covariances": self.covariances}

@@ -4,11 +4,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats, Indices, how_many
+from oddsmith.arrays import NOTHING, Array, Floats, Indices, how_many
 from oddsmith.data.block import Block
-from oddsmith.data.profile import profile_of
+from oddsmith.data.profile import Profile, profile_of
 from oddsmith.data.schema import Schema
 from oddsmith.data.source import Source
+from oddsmith.density.normal.gaussians import diagonals
+from oddsmith.density.normal.moments import Moments
 from oddsmith.devices import to_host
 from oddsmith.errors import InputError, listed, warn
 
@@ -26,11 +28,14 @@ class Training(NamedTuple):
     has_gaps: bool
     n_used: int
     n_missing: int  # rows left out for having no value at all
+    moments: Moments | None = None  # of all the rows as one group, if they are known and have no gaps
 
     @classmethod
-    def of(cls, schema: Schema, source: Source, counted: bool, worth: float, spare: Floats | None) -> Self:
-        """`spare` has the width of any column in which the rows show no spread."""
-        profile = profile_of(source, schema, 1)
+    def of(
+        cls, schema: Schema, source: Source, counted: bool, worth: float, spare: Floats | None, moments: Moments | None
+    ) -> Self:
+        """`spare` has the width of any column in which the rows show no spread. `moments` may save a pass."""
+        moments, profile = _if_plain(moments) or (None, profile_of(source, schema, 1))
         n_rows, empty, amounts = _rows_with_weight(source, bool(profile.missing.all()))
         if len(empty) == n_rows:
             raise InputError("there are no rows to fit: each has a missing value (NaN) or no weight")
@@ -46,12 +51,21 @@ class Training(NamedTuple):
             least = np.where(constant | (n_complete <= len(spare) + 1), spare, 0)
         deviation, has_gaps = np.maximum(profile.deviation, least), bool(profile.missing.any())
         counts = n_rows - len(empty), len(empty)
-        return cls(source, counted, total, size, profile.mean, deviation, least, has_gaps, *counts)
+        return cls(source, counted, total, size, profile.mean, deviation, least, has_gaps, *counts, moments)
 
     @property
     def n_rows(self) -> float:
         """With counts expanded."""
         return self.total if self.counted else self.n_used
+
+
+def _if_plain(moments: Moments | None) -> tuple[Moments, Profile] | None:
+    if moments is None or moments.missing.any():
+        return None
+    mean, deviation = moments.means[0], np.sqrt(diagonals(moments.scatter)[0] / moments.weights)
+    if not ((1e-8 * np.abs(mean) + 1e-100 < deviation) & (deviation < 1e100)).all():
+        return None
+    return moments, Profile(mean, deviation, NOTHING, moments.missing[0], NOTHING, moments.weights)
 
 
 def _complain_of_constants(schema: Schema, constant: Array, empty: Array) -> None:

@@ -2,9 +2,9 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.density.distinct import distinct_rows
@@ -23,7 +23,9 @@ class AdaptiveBox:
         self._centre = rows.centre()
 
     @cached_property
-    def _index(self) -> tuple[KDTree, Floats]:
+    def _index(self) -> tuple[Any, Floats]:
+        from scipy.spatial import KDTree
+
         """A tree of the distinct rows, and how many rows each stands for."""
         points, weight = distinct_rows(self.rows.points, self.rows.weight)
         tree = KDTree((points - self._centre) / self.factor, balanced_tree=False)

@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
-from scipy.stats import qmc
 
 from oddsmith.arrays import Floats
 from oddsmith.density.boxes import sum_over_parts
@@ -41,6 +40,8 @@ def box_weights(
 def _nodes(n_dimensions: int) -> tuple[Floats, Floats]:
     """Points of the unit cube, and their weights."""
     if n_dimensions > 1:
+        from scipy.stats import qmc
+
         return qmc.Sobol(n_dimensions, rng=0).random(_NODES_IN_MORE), np.full(_NODES_IN_MORE, 1 / _NODES_IN_MORE)
     nodes, weights = leggauss(_NODES_IN_TWO)
     return (nodes[:, None] + 1) / 2, weights / 2

@@ -9,6 +9,8 @@ from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.density.distinct import Distinct, at_most, under
 from oddsmith.density.smoothing.shapes import Gaussian, Shape
 from oddsmith.density.smoothing.sums import GaussianSums
+from oddsmith.kernels.lanes import WIDTH
+from oddsmith.kernels.normal_masses import normal_masses
 from oddsmith.kernels.threads import map_slices
 
 _LOG_NEGLIGIBLE = 39.0
@@ -66,6 +68,11 @@ class Intervals:
         self._sums = GaussianSums(points, weight, np.array([width]), tolerance, _PAIR_COST)
 
     @cached_property
+    def _curves(self) -> tuple[Floats, Floats, Floats]:
+        ones = np.ones(len(self._points))
+        return ones if self._weight is None else self._weight, self._points[:, 0], self._width * ones
+
+    @cached_property
     def _all(self) -> _Exact:
         return _Exact(self._points, self._weight, self._shape, self._width)
 
@@ -76,8 +83,10 @@ class Intervals:
 
     def weights(self, lower: Floats, upper: Floats, floor: Floats | float = 0.0) -> Floats:
         """An error counts against the weight plus `floor`."""
-        sums, few = self._sums, len(self._points) * len(lower) < _PAIRS_FOR_A_LATTICE
-        if not isinstance(self._shape, Gaussian) or few or not sums.plan.windows:
+        sums, few = self._sums, len(self._points) * max(len(lower), WIDTH) < _PAIRS_FOR_A_LATTICE
+        if few and isinstance(self._shape, Gaussian):
+            return normal_masses(*self._curves, lower, upper)
+        if not isinstance(self._shape, Gaussian) or not sums.plan.windows:
             return self._all.weights(lower, upper)
         least, most = np.sum([lattice.weight_bounds(lower, upper) for lattice in sums.binned.lattices], axis=0)
         exact = 0.0 if self._fringe is None else self._fringe.weights(lower, upper)

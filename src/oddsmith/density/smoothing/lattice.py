@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.interpolate import PPoly
 from scipy.special import ndtr
 
 from oddsmith.arrays import NOTHING, Array, Floats, Indices
@@ -128,11 +127,13 @@ class Lattice:
         return self._logs(*(values.ravel() for values in self._filtered(outputs)))
 
     @cached_property
-    def _integrals(self) -> list[tuple[PPoly, PPoly]]:
+    def _integrals(self) -> list[tuple[Any, Any]]:
         """For both bounds in one column, the weight below a position, and the weight above its negative."""
+        from scipy.interpolate import PPoly
+
         scale = self._step * math.exp(-LOG_SCALE) / math.sqrt(2 * math.pi)
 
-        def integral(weights: Floats, start: int) -> PPoly:
+        def integral(weights: Floats, start: int) -> Any:
             pieces = SHARES[::-1] @ sliding_window_view(np.pad(weights * scale, ORDER), ORDER).T
             return PPoly(pieces, np.arange(pieces.shape[1] + 1.0) + start).antiderivative()
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial import Legendre
-from scipy.optimize.elementwise import find_root
 
 from oddsmith.arrays import Floats
 from oddsmith.density.smoothing.shapes import Shape
@@ -78,6 +77,8 @@ class OwnShape(Shape):
         return np.maximum(masses, 0)
 
     def quantile(self, shares: Floats) -> Floats:
+        from scipy.optimize.elementwise import find_root
+
         panels = np.searchsorted(self._before[1:-1], shares, "right")
         bracket = self._edges[panels], self._edges[panels + 1]
         found = find_root(lambda offsets, shares: self.below(offsets) - shares, bracket, args=(shares,))

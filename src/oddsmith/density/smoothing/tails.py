@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.density.smoothing.smoother import Smoother
@@ -33,6 +32,7 @@ def tail(smoother: Smoother, values: Floats, upper: bool) -> Floats:
 
 def invert(probabilities: Probabilities, shares: Floats, bracket: tuple[Floats, Floats], width: float) -> Floats:
     """Quantiles within a bracket, of a density whose finest detail has this width."""
+    from scipy.optimize.elementwise import find_root
 
     def excess(points: Floats, shares: Floats) -> Floats:
         upper = shares > 0.5

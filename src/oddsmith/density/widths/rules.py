@@ -12,8 +12,9 @@ from oddsmith.density.rows import LARGEST_VALUE, Rows
 from oddsmith.density.smoothing.shapes import Shape
 from oddsmith.density.widths.joint import cross_validated, widened
 from oddsmith.density.widths.selectors import Choice, select
-from oddsmith.errors import InputError, listed
+from oddsmith.errors import InputError
 from oddsmith.kernels.threads import map_in_order, serial_blas
+from oddsmith.settings import choice
 
 ADAPTIVE = "adaptive"
 RULES = ("auto", "silverman", "scott", "sj", "cv", ADAPTIVE)
@@ -33,8 +34,7 @@ def choose_factor(
     """`spare` has the width of any column in which the rows have no spread. Without it, that is an error."""
     if not isinstance(bandwidth, str):
         return factor_of(bandwidth, len(names))
-    if bandwidth not in RULES:
-        raise InputError(f"there is no bandwidth rule {bandwidth!r}; the rules are {listed(RULES)}")
+    choice("bandwidth", bandwidth, RULES, "numbers")
     varied = [at for at in range(len(names)) if spare is None or (rows.has_spread(at) and rows.size >= _FEWEST_ROWS)]
     if spare is not None and len(varied) < len(names):
         factor = spare * shape.widths_per_gaussian()
@@ -96,12 +96,12 @@ def factor_of(bandwidth: Any, n_columns: int) -> Floats:
         given = np.empty(0)
     if given.shape not in ((), (n_columns,), (n_columns, n_columns)) or bandwidth is None:
         raise InputError(
-            f"bandwidth must be a rule, a number, one for each of the {n_columns} columns, or a square matrix; "
-            f"it is {bandwidth!r}"
+            f"bandwidth must be a rule, a number, one for each of the {n_columns} columns, or a square matrix, "
+            f"but is {bandwidth!r}"
         )
     widths = np.full(n_columns, given) if given.ndim < 2 else np.sqrt(np.maximum(given.diagonal(), 0))
     if not all(1 / LARGEST_VALUE < width < LARGEST_VALUE for width in widths.tolist()):
-        raise InputError(f"a bandwidth must be finite and above zero, but it is {given.tolist()}")
+        raise InputError(f"a bandwidth must be finite and above zero, but is {given.tolist()}")
     if given.ndim < 2:
         return widths
     correlation = given / widths / widths[:, None]

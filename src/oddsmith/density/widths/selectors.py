@@ -6,7 +6,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from oddsmith.density.bins import Axis, Bins
 from oddsmith.density.distinct import Distinct
@@ -99,6 +98,8 @@ class Selector:
             width /= 2
         if width <= self._least:
             return self._least * self._unit
+        from scipy.optimize import brentq
+
         return brentq(excess, max(width / 2, self._least), width, xtol=1e-7 * width) * self._unit
 
     def cross_validated(self) -> float:

@@ -5,7 +5,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.kernels.gpu.parts import log_shares
-from oddsmith.kernels.posterior import EQUAL, LIKELIEST, LOG_TOTAL, PROBABILITIES, Curves
+from oddsmith.kernels.posterior import EQUAL, LIKELIEST, LOG_ODDS, LOG_TOTAL, PROBABILITIES, Curves
 
 
 def _calibrated(logs: Floats, curves: Curves) -> Floats:
@@ -24,6 +24,8 @@ def bayes_rule(logs: Floats, log_priors: Floats, curves: Curves, output: int, sc
     scores = xp.where(is_impossible, priors, scores)
     if output == LIKELIEST:
         out[:, 0] = scores.argmax(axis=0).astype(xp.int64).view(xp.float64)
+    elif output == LOG_ODDS:
+        out[:, 0] = scores[1] - scores[0]
     elif output == LOG_TOTAL:
         out[:, 0] = xp.where(is_impossible, -np.inf, log_shares(scores)[1])
     else:
