@@ -10,12 +10,15 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.data.target import rows_per_weight
 from oddsmith.decision.probabilities import read_probabilities
 from oddsmith.errors import InputError
+from oddsmith.kernels.chances import reweigh
+from oddsmith.kernels.strips import over_rows
+from oddsmith.settings import whole_number
 
 _BY_CHANCE = 3.0  # standard errors
 
 
 def check_rate(rate: Any, name: str = "the base rate") -> float:
-    if not isinstance(rate, Real) or not 0 < float(rate) < 1:
+    if not isinstance(rate, (float, Real)) or not 0 < float(rate) < 1:
         raise InputError(f"{name} must be a share between 0 and 1, such as 0.002, but is {rate!r}")
     return float(rate)
 
@@ -31,10 +34,13 @@ def correct_base_rate(probabilities: Any, training_rate: float, base_rate: float
 
     `event` is the event's column. The result has the shape of `probabilities`.
     """
-    chances = read_probabilities(probabilities).copy()
-    chances[:, event] *= math.exp(log_odds_shift(training_rate, base_rate))
-    chances /= chances.sum(axis=1, keepdims=True)
-    return chances[:, 1] if np.ndim(probabilities) == 1 else chances
+    chances = read_probabilities(probabilities)
+    factors, out = np.ones(n_classes := chances.shape[1]), np.empty(chances.shape)
+    factors[whole_number("event", event, -n_classes, n_classes - 1)] = math.exp(
+        log_odds_shift(training_rate, base_rate)
+    )
+    over_rows(lambda rows: reweigh(chances[rows], factors, out[rows]), *chances.shape)
+    return out[:, 1] if np.ndim(probabilities) == 1 else out
 
 
 def weights_at_base_rate(is_event: Array, base_rate: float | None, weight: Floats | None = None) -> Floats:

@@ -9,6 +9,8 @@ from oddsmith.decision.amounts import choose_amounts
 from oddsmith.decision.budget import greatest
 from oddsmith.decision.probabilities import as_floats, read_probabilities
 from oddsmith.errors import InputError, counted
+from oddsmith.kernels.chances import choose_cheapest
+from oddsmith.kernels.strips import over_rows
 from oddsmith.settings import whole_number
 
 
@@ -44,34 +46,41 @@ def decide(
         if budget is not None:
             raise InputError("a budget is for class probabilities, and this is the distribution of a number")
         return Decision(*choose_amounts(probabilities, cost, over_cost, under_cost, actions))
-    if cost is None or callable(cost) or any(each is not None for each in (over_cost, under_cost, actions)):
+    if cost is None or callable(cost) or not (over_cost is under_cost is actions is None):
         raise InputError("class probabilities need a cost matrix; other costs need a model's predict_distribution(X)")
     chances = read_probabilities(probabilities)
     costs = read_costs(cost, *chances.shape)
-    if np.isfinite(costs).all():
-        action_costs = _expect(chances, costs)
-    else:
+    decision = _cheapest(chances, costs)
+    return decision if budget is None else _within_budget(decision, whole_number("budget", budget, least=0))
+
+
+def _cheapest(chances: Floats, costs: Floats) -> Decision:
+    n_rows = len(chances)
+    action, least, expected = np.empty(n_rows, np.int64), np.empty(n_rows), np.empty((n_rows, costs.shape[-2]))
+
+    def choose(rows: slice) -> bool:
+        matrices = costs[None] if costs.ndim == 2 else costs[rows]
+        return choose_cheapest(chances[rows], matrices, action[rows], least[rows], expected[rows])
+
+    if not (all(over_rows(choose, n_rows, costs.shape[-2] * costs.shape[-1])) and n_rows):
         refuse_missing(costs)
-        forbidden = np.isinf(costs)
-        action_costs = _expect(chances, np.where(forbidden, 0.0, costs))
-        action_costs[_expect(chances, forbidden.astype(np.float64)) > 0] = np.inf
-        if (stuck := np.isinf(action_costs).all(axis=1)).any():
-            raise InputError("every action has an infinite expected cost", row=int(stuck.argmax()))
-    action = action_costs.argmin(axis=1)
-    if budget is not None:
-        action *= _within_budget(action, action_costs, whole_number("budget", budget, least=0))
-    return Decision(action, np.take_along_axis(action_costs, action[:, None], 1)[:, 0], action_costs)
+        for row in np.flatnonzero(~(least < np.inf))[:1].tolist():
+            raise InputError("every action has an infinite expected cost", row=row)
+    return Decision(action, least, expected)
 
 
-def _within_budget(action: Array, action_costs: Floats, budget: int) -> Array:
-    savings = action_costs[:, 0] - action_costs.min(axis=1)
-    if (forced := how_many(np.isinf(savings))) > budget:
-        raise InputError(f"the first action is forbidden in {counted(forced, 'row')}, which is past the budget")
-    return greatest(savings, action > 0, budget)
-
-
-def _expect(chances: Floats, costs: Floats) -> Floats:
-    return chances @ costs.T if costs.ndim == 2 else np.einsum("rac,rc->ra", costs, chances)
+def _within_budget(decision: Decision, budget: int) -> Decision:
+    action, least, expected = decision
+    wanted = (action > 0).nonzero()[0]
+    if len(wanted) > budget:
+        unspent = expected[:, 0].take(wanted)
+        savings = unspent - least.take(wanted)
+        if (forced := how_many(savings == np.inf)) > budget:
+            raise InputError(f"the first action is forbidden in {counted(forced, 'row')}, which is past the budget")
+        passed = (~greatest(savings, np.ones(len(wanted), bool), budget)).nonzero()[0]
+        rows = wanted.take(passed)
+        action[rows], least[rows] = 0, unspent.take(passed)
+    return decision
 
 
 def read_costs(cost: Any, n_rows: int, n_classes: int) -> Floats:
