@@ -95,7 +95,9 @@ def _contestants(name, kind):
     if "text" not in kind and kind not in datasets.TARGETS:
         return ours, peers
     # A textbook covariance of one-hot columns is singular.
-    peers = {label: clone(peer).set_params(shrinkage=1e-3) if "QDA" in name else peer for label, peer in peers.items()}
+    peers = {
+        label: clone(peer).set_params(shrinkage=1e-3, tol=0) if "QDA" in name else peer for label, peer in peers.items()
+    }
     ours = clone(ours).set_params(standardize=True) if "C=1" in name else ours
     return ours, {f"pipeline, {label}": _pipeline(peer, dense="C=1" not in name) for label, peer in peers.items()}
 

@@ -1,4 +1,4 @@
-"""Each classifier's methods on eight correlated columns. Peers keep their default tolerances, which are looser."""
+"""Each classifier's methods on eight correlated columns."""
 
 from functools import lru_cache, partial
 
@@ -19,6 +19,7 @@ from statsmodels.api import Logit, add_constant
 
 import oddsmith as od
 from benchmarks import datasets
+from benchmarks.logistic_fit import GAP, objective
 from benchmarks.sweep.cases import SIZES, Case, Contest, Peer, agreement, both, difference, some_rows
 
 _TEXTBOOK = {"shrinkage": 0, "calibrate": False}
@@ -97,9 +98,21 @@ def problem(n_rows):
     return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
 
 
+def _as_accurate(ours, name, peer, X, y):
+    """At the loosest tolerance that brings its objective near enough to the optimum."""
+    matrix, ours = np.asarray(X, float), clone(ours).fit(X, y)
+    for tolerance in 10.0 ** -np.arange(3, 10):
+        peer = clone(peer).set_params(tol=tolerance).fit(X, y)
+        if objective(peer.coef_, peer.intercept_, matrix, y) <= (1 + GAP) * ours.objective_:
+            break
+    return f"{name}, tol {tolerance:.0e}", peer
+
+
 def fits(ours, peers, X, y, new, truth, most=np.inf, **weights):
     """Accuracy is the log loss on new rows."""
     n_given = int(min(len(y), most))
+    if getattr(ours, "standardize", True) is False and ours.function is None and not weights:
+        peers = dict(_as_accurate(ours, name, peer, X, y) for name, peer in peers.items())
     given = (X, y) if n_given == len(y) else (X[:n_given], y[:n_given])
     return Contest(
         partial(clone(ours).fit, X, y, **weights),
@@ -118,12 +131,14 @@ def _fit(name, n_rows):
 @lru_cache(maxsize=1)
 def _fitted(name, n_rows):
     ours, peers, _, _ = MODELS[name]
-    (X, y), (peer_name, peer) = problem(min(n_rows, 10_000))[:2], list(peers.items())[-1]
+    (X, y), (peer_name, peer) = problem(n_rows)[:2], list(peers.items())[-1]
+    most = 1_000 if isinstance(peer, KernelBayes) else 10_000
+    X, y = X[:most], y[:most]
     return clone(ours).fit(X, y), peer_name.replace("newton-cholesky", "scikit-learn"), clone(peer).fit(X, y)
 
 
 def _answer(name, method, n_rows):
-    """The models are fitted to 10,000 rows at most."""
+    """The models are fitted to 10,000 rows at most, and KDEs to 1,000."""
     (ours, peer_name, peer), (X, y) = _fitted(name, n_rows), problem(n_rows)[:2]
     if method == "score":
         return Contest(partial(ours.score, X, y), [Peer(peer_name, partial(peer.score, X, y))], difference)

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, how_many
 from oddsmith.data.in_parts import mean_over_parts
 from oddsmith.data.labelled import named_columns
 from oddsmith.data.schema import Schema
-from oddsmith.data.table import is_parted
+from oddsmith.data.target import are_right, as_target, read_weights
 from oddsmith.devices import running_on, to_host
 
 
@@ -41,14 +41,15 @@ class TableEstimator(BaseEstimator):
 class TableClassifier(ClassifierMixin, TableEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose likeliest class is right."""
-        from sklearn.metrics import accuracy_score
 
-        def totals(X: Any, y: Any, weight: Any) -> tuple[float, float]:
-            X, y, weight = named_columns(X, y, weight)
-            weight = np.broadcast_to(1.0 if weight is None else np.asarray(weight), len(y))
-            return float(weight @ (np.ravel(y) == self.predict(X))), float(weight.sum())
+        def totals(X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
+            X, y, sample_weight = named_columns(X, y, sample_weight)
+            predicted = to_host(self.predict(X))
+            name, labels = as_target(to_host(y), len(predicted))
+            weight = read_weights(sample_weight, len(labels), may_be_zero=True) if len(labels) else None
+            is_right = are_right(labels, predicted, weight, name)
+            if weight is None:
+                return how_many(is_right), len(labels)
+            return float(np.einsum("i,i", weight, is_right)), float(weight.sum())
 
-        if is_parted(X):
-            return mean_over_parts(X, y, sample_weight, totals)
-        X, y, sample_weight = named_columns(X, y, sample_weight)
-        return accuracy_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight))
+        return mean_over_parts(X, y, sample_weight, totals)

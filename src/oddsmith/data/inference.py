@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,8 @@ def infer_schema(table: Table, keep_ids: bool = False) -> tuple[Schema, Features
         raise InputError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
     if table.matrix is not None and table.names is None:
         return _all_numbers(table.n_columns), Features(table.n_rows, table.matrix, [])
+    if table.matrix is not None and table.names is not None and _are_plain_floats(table):
+        return _named_numbers(table.names), Features(table.n_rows, table.matrix, [])
     columns, numbers, codes = [], [], []
     for column, values in table.each(lambda position: read_column(table, position, keep_ids), table.n_columns):
         if table.missing:
@@ -60,6 +63,23 @@ def infer_schema(table: Table, keep_ids: bool = False) -> tuple[Schema, Features
 @lru_cache(maxsize=8)
 def _all_numbers(n_columns: int) -> Schema:
     return Schema([Column(position_name(position), Kind.NUMBER) for position in range(n_columns)], named=False)
+
+
+@lru_cache(maxsize=8)
+def _named_numbers(names: tuple[str, ...]) -> Schema:
+    return Schema([Column(name, Kind.NUMBER) for name in names], named=True)
+
+
+def _are_plain_floats(table: Table) -> bool:
+    """Whether no column of the matrix needs a look of its own. A float is an ID only by its name."""
+    matrix: Any = table.matrix
+    is_plain = matrix.dtype.kind == "f" and len(matrix) > 0 and not (table.kinds or table.missing)
+    return is_plain and not _has_an_id(table.names) and not np.isnan(matrix[0]).any()
+
+
+@lru_cache(maxsize=8)
+def _has_an_id(names: tuple[str, ...]) -> bool:
+    return any(map(is_named_like_an_id, names))
 
 
 def read_column(table: Table, position: int, keep_ids: bool) -> tuple[Column, Array]:

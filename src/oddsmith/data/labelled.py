@@ -12,7 +12,7 @@ from oddsmith.data.inference import infer_schema
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.seen import with_values_seen
 from oddsmith.data.source import MemorySource
-from oddsmith.data.table import Table, as_table, is_parted, is_scan
+from oddsmith.data.table import Table, as_table, is_parted, is_scan, without_columns
 from oddsmith.data.target import are_counts, name_of, read_classes, read_weights, rows_per_weight
 from oddsmith.errors import InputError, LeftOutWarning, counted, listed, warn
 
@@ -64,11 +64,13 @@ def labelled(X: Any, y: Any, sample_weight: Any, sparse: bool = False) -> tuple[
 
 
 def named_columns(X: Any, y: Any, sample_weight: Any, is_number: bool | None = False) -> tuple[Any, Any, Any]:
-    """The arguments of a fit. With a file from `scan`, the target and the weights may be given by name."""
-    if isinstance(y, str) and hasattr(X, "iloc") and hasattr(X, "columns"):
-        weight = X[sample_weight] if isinstance(sample_weight, str) else sample_weight
-        return X.drop(columns=[each for each in (y, sample_weight) if isinstance(each, str)]), X[y], weight
-    return X.with_target(y, sample_weight, is_number) if is_scan(X) else (X, y, sample_weight)
+    """The arguments of a fit. The target and the weights may be given as names of the table's columns."""
+    if is_scan(X):
+        return X.with_target(y, sample_weight, is_number)
+    if not (names := [each for each in (y, sample_weight) if isinstance(each, str)]):
+        return X, y, sample_weight
+    X, taken = without_columns(X, names)
+    return X, *(taken[each] if isinstance(each, str) else each for each in (y, sample_weight))
 
 
 def weighted_table(X: Any, sample_weight: Any, sparse: bool = False) -> tuple[Table, Floats | None]:

@@ -27,7 +27,7 @@ def as_frame(data: Any) -> pl.DataFrame:
 
 
 def holds_only_floats(frame: pl.DataFrame) -> bool:
-    return all(isinstance(dtype, pl.Float64) for dtype in frame.dtypes)
+    return set(map(type, frame.dtypes)) == {pl.Float64}
 
 
 def holds_text(frame: pl.DataFrame) -> bool:

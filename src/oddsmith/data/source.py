@@ -17,6 +17,7 @@ _SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 20, 1 << 23
 _KEPT_BYTES = 1 << 24  # A smaller input is converted once; a larger one block by block, on every pass.
 _COPIED_BYTES = 1 << 20
 _WORTH_THREADS_NS = 400_000
+_UNTHREADED_NS = 5_000  # BLAS takes no threads for so little, and limiting it would take longer.
 _WORTH_THREADS_CELLS = 400_000  # to copy
 _NO_TARGET = np.empty(0, np.uint32)
 
@@ -144,7 +145,7 @@ class MemorySource:
 
     def map(self, fill: Callable[[Block, Floats], object], width: int, row_cost: float) -> Floats:
         out = np.empty((self.n_rows, width))
-        if self.n_rows == 1:
+        if self._n_blocks == 1 and (self.n_rows == 1 or 0 < self.n_rows * row_cost < _UNTHREADED_NS):
             fill(self._block(0), out)
             return out
         with serial_blas:

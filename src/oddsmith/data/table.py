@@ -12,10 +12,11 @@ from oddsmith.arrays import Array, is_sparse
 from oddsmith.data.cells import Cells, Text, from_array, not_scalars
 from oddsmith.data.column import Kind
 from oddsmith.devices import is_on_gpu, to_host, where_work_runs
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, no_such_column
 from oddsmith.kernels.threads import map_in_order
 
 _FEW_ROWS = 16  # Up to here, converting a whole frame beats taking its columns one by one.
+_SHORT_ROWS = 4_000  # Up to here, it costs less to copy a column than to ask Polars for it.
 _ROWS_FOR_THREADS = 20_000
 
 
@@ -60,7 +61,7 @@ def as_table(data: Any, fitting: bool = False, sparse: bool = False) -> Table:
         return data
     if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
         return _from_pandas(data, fitting)
-    if hasattr(type(data), "__arrow_c_stream__") and (hasattr(data, "schema") or hasattr(data, "columns")):
+    if _is_arrow(data):
         return _from_arrow(data)
     if is_scan(data):
         return data.table()
@@ -72,6 +73,29 @@ def as_table(data: Any, fitting: bool = False, sparse: bool = False) -> Table:
     if isinstance(data, Mapping):
         return _from_columns(data)
     return _from_array(as_array(data))
+
+
+def without_columns(data: Any, names: list[str]) -> tuple[Any, dict[str, Any]]:
+    """A frame or a dict less those columns; and the columns."""
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
+    elif not hasattr(data, "iloc") and _is_arrow(data):
+        from oddsmith.data.polars_cells import as_frame
+
+        data = as_frame(data)
+    if not isinstance(data, Mapping) and not hasattr(data, "columns"):
+        raise InputError(f"{names[0]!r} can name a column only of a frame, a dict or a file; give its values")
+    present = list(data if isinstance(data, Mapping) else data.columns)
+    for name in (name for name in names if name not in present):
+        raise no_such_column(name, list(map(str, present)))
+    taken, others = {name: data[name] for name in names}, [at for at, name in enumerate(present) if name not in names]
+    if isinstance(data, Mapping):
+        return {present[at]: data[present[at]] for at in others}, taken
+    return data.drop(columns=names) if hasattr(data, "iloc") else data[:, others], taken
+
+
+def _is_arrow(data: Any) -> bool:
+    return hasattr(type(data), "__arrow_c_stream__") and (hasattr(type(data), "columns") or hasattr(data, "schema"))
 
 
 def is_scan(data: Any) -> bool:
@@ -163,7 +187,7 @@ def _from_arrow(data: Any) -> Table:
 
     frame = as_frame(data)
     names, n_rows = tuple(frame.columns), frame.height
-    if n_rows <= _FEW_ROWS and holds_only_floats(frame):
+    if n_rows <= _SHORT_ROWS and holds_only_floats(frame):
         return _from_array(frame.to_numpy(), names)
     table = Table(names, n_rows, len(names), lambda at, as_labels: series_cells(frame.to_series(at), as_labels))
     return table._replace(is_text=True) if n_rows >= _ROWS_FOR_THREADS and holds_text(frame) else table

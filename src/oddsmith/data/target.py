@@ -11,6 +11,7 @@ from oddsmith.data.cells import factorize, is_null, label_of
 from oddsmith.data.spelling import level_key, parse_boolean
 from oddsmith.devices import beside, is_on_gpu, to_host, where_work_runs
 from oddsmith.errors import InputError, listed
+from oddsmith.kernels.strips import in_strips
 
 MAX_CLASSES, PLAINLY_CLASSES = 1_000, 20
 
@@ -152,11 +153,24 @@ def _problem_with(label: Any) -> str | None:
     return None
 
 
+def are_right(labels: Array, predicted: Array, weight: Floats | None, name: str) -> Array:
+    """A label that could be no class of this model's is an error, and not a miss."""
+    if len(labels) and not (labels.dtype.kind in "iub" and predicted.dtype.kind in "fiub"):
+        _, distinct, present = distinct_labels(labels, weight, name)
+        for label in (distinct[code] for code in present):
+            if isinstance(label, str) != isinstance(predicted[0], str):
+                raise InputError(f"the label {label!r} is of another type than the classes", column=name)
+    if weight is not None and not weight.all():  # A row of no weight may have no label.
+        labels = np.where(weight > 0, labels, predicted)
+    return labels == predicted
+
+
 def classes_at(classes: Array, positions: Array) -> Array:
     """They lie where the positions do, unless they are text."""
     if is_on_gpu(positions) and classes.dtype.kind in "fiub":
         return beside(classes, positions)[positions.astype(np.int64, copy=False)]
-    return classes.take(to_host(positions), mode="clip")
+    positions = to_host(positions)
+    return in_strips(lambda rows: classes.take(positions[rows], mode="clip"), len(positions))
 
 
 def find_class(classes: Array, label: Any) -> int:

@@ -79,13 +79,13 @@ class ScoreClassifier(TableClassifier, ABC):
     def decision_function(self, X: Any) -> Floats:
         """One score a class or, as in scikit-learn, the log-odds of the second of two."""
         scores = self._output(X, SCORES)
-        return as_answer_to(X, scores[:, 1].copy() if scores.shape[1] == 2 else scores)
+        return as_answer_to(X, scores[:, -1].ravel() if len(self.classes_) == 2 else scores)
 
     @part_by_part
     def predict(self, X: Any) -> Array:
         """The likeliest class. Where mistakes differ in cost, use `oddsmith.decide` instead."""
         scores = self._output(X, SCORES)
-        likeliest = scores[:, 1] > 0 if scores.shape[1] == 2 else scores.argmax(axis=1)
+        likeliest = scores[:, -1] > 0 if len(self.classes_) == 2 else scores.argmax(axis=1)
         return as_answer_to(X, classes_at(self.classes_, likeliest))
 
     def effects(self, columns: Sequence[str] | None = None, level: float = 0.95) -> list[Effect]:

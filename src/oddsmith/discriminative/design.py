@@ -12,8 +12,8 @@ from oddsmith.data.column import NUMERIC_KINDS, Column, Kind
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
 from oddsmith.data.profile import Profile
 from oddsmith.data.schema import Schema
-from oddsmith.devices import beside, namespace
-from oddsmith.kernels.gram import tiles_of
+from oddsmith.devices import beside, is_on_gpu, namespace
+from oddsmith.kernels.gram import rows_a_tile, tiles_of
 
 
 class Design:
@@ -110,6 +110,8 @@ class Design:
 
     def rows(self, block: Block) -> Floats:
         """A few rows of the design matrix. A code that training never saw is the average of the others."""
+        if not self.categories:
+            return self.dense_rows(block)
         rows = namespace(block.numbers).zeros((len(block.numbers), self.n_features))
         rows[:, : self.width] = self.dense_rows(block)
         for codes, slots in zip(block.codes, self.categories, strict=True):
@@ -120,6 +122,8 @@ class Design:
 
     def dense_rows(self, block: Block) -> Floats:
         """Those rows up to their levels."""
+        if 0 < len(block.numbers) <= rows_a_tile(self.width) and not is_on_gpu(block.numbers):
+            return next(tiles_of(block.numbers, self.layout, NOTHING, np.float64))[1].T
         return np.concatenate([tile.T.copy() for _, tile in tiles_of(block.numbers, self.layout, NOTHING, np.float64)])
 
     def in_data_units(self, theta: Floats) -> tuple[Floats, Floats]:

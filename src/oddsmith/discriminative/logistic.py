@@ -32,7 +32,7 @@ from oddsmith.discriminative.task import Task
 from oddsmith.errors import InputError
 from oddsmith.kernels.threads import serial_blas
 from oddsmith.optimize.optimizers import Optimizer, checked
-from oddsmith.settings import flag, number_in
+from oddsmith.settings import flag, is_auto, number_in
 
 
 class LogisticRegression(ScoreClassifier):
@@ -124,8 +124,7 @@ class LogisticRegression(ScoreClassifier):
         return self._adopt(model, classes, event, self.base_rate)
 
     def _task(self, X: Any, y: Any, sample_weight: Any) -> tuple[Task, Array, str | None]:
-        is_auto = isinstance(self.C, str) and self.C == "auto"
-        if not is_auto and not _is_variance(self.C):
+        if not is_auto(self.C) and not _is_variance(self.C):
             raise InputError(f'C must be "auto", a positive number from 1e-100 up, or numpy.inf, but is {self.C!r}')
         ratio, firth = number_in("l1_ratio", self.l1_ratio, "[0, 1]"), flag("firth", self.firth)
         if ratio and firth:
@@ -136,7 +135,7 @@ class LogisticRegression(ScoreClassifier):
         table, name = labelled(X, y, sample_weight, sparse=True)
         source, classes = table.source(), table.classes
         design = Design(table.schema, profile_of(source, table.schema, len(classes)), source.fill)
-        return Task(source, design, table.worth, None if is_auto else float(self.C), *settings), classes, name
+        return Task(source, design, table.worth, None if is_auto(self.C) else float(self.C), *settings), classes, name
 
     def path(self, X: Any, y: Any, sample_weight: Any = None, Cs: Any = 30) -> Path:
         """The coefficients at each of `Cs`, or at that many values from where all are zero. Each fit starts the next.

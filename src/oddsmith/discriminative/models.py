@@ -21,10 +21,10 @@ from oddsmith.discriminative.loss import Loss
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.discriminative.task import Fit, Task
 from oddsmith.errors import InputError
-from oddsmith.kernels.linear import from_scores
+from oddsmith.kernels.linear import SCORES, from_scores
 from oddsmith.kernels.threads import serial_blas
 
-Scorer = Callable[[int, Source], Floats]  # From a kind of output and rows, to a column for each class.
+Scorer = Callable[[int, Source], Floats]  # From a kind of output and rows, to a column for each class or score.
 
 
 class Scoring(Protocol):
@@ -37,6 +37,10 @@ class Scoring(Protocol):
     def findings(self) -> Findings | None: ...
 
     def scorer(self, shifts: Floats) -> Scorer: ...
+
+
+def _width(design: Design, output: int) -> int:
+    return design.n_scores if output == SCORES else design.n_classes
 
 
 class LinearModel:
@@ -109,7 +113,7 @@ class LinearModel:
 
     def _score(self, theta: Floats, output: int, source: Source) -> Floats:
         fill = partial(score_block, self.design, theta, output)
-        return self.expansion.expanded(source).map(fill, self.design.n_classes, self.design.row_cost)
+        return self.expansion.expanded(source).map(fill, _width(self.design, output), self.design.row_cost)
 
     def in_data_units(self, theta: Floats) -> tuple[Floats, Floats]:
         """The intercepts, and the coefficients in the order of `design.terms`. It is linear in each row of `theta`."""
@@ -154,12 +158,13 @@ class NetworkModel:
         return partial(self._score, shifts)
 
     def _score(self, shifts: Floats, output: int, source: Source) -> Floats:
+        scores_of = self.network.scoring(self.fit.theta)
+
         def fill(block: Block, out: Floats) -> None:
-            scores = self.network.forward(self.fit.theta, block)[0]
-            if (row := from_scores(scores.T, shifts, output, out)) >= 0:
+            if (row := from_scores(scores_of(block).T, shifts, output, out)) >= 0:
                 raise InputError("the function's score is not finite", row=block.first_row + row)
 
-        return self.network.prepared(source).map(fill, self.inputs.n_classes, self.network.row_cost / 3)
+        return self.network.prepared(source).map(fill, _width(self.inputs, output), self.network.row_cost / 3)
 
     def to_state(self) -> dict[str, Any]:
         return self.network.to_state()

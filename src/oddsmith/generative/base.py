@@ -24,15 +24,14 @@ from oddsmith.density.normal.em import Form
 from oddsmith.density.posterior import UNCALIBRATED, Rule
 from oddsmith.density.saved import parameters_from, plain_parameters
 from oddsmith.devices import as_answer_to, beside, to_host
-from oddsmith.errors import InputError
 from oddsmith.generative.calibration import Holder, calibrate
 from oddsmith.generative.curves import curves_from_state, state_of_curves
 from oddsmith.generative.levels import Levels
 from oddsmith.generative.priors import settle_priors
 from oddsmith.generative.training import Layout, Measurements, Training
-from oddsmith.kernels.posterior import LIKELIEST, LOG_PROBABILITIES, LOG_TOTAL, PROBABILITIES, Curves
+from oddsmith.kernels.posterior import LIKELIEST, LOG_ODDS, LOG_PROBABILITIES, LOG_TOTAL, PROBABILITIES, Curves
 from oddsmith.kernels.threads import serial_blas
-from oddsmith.settings import generator_of
+from oddsmith.settings import flag, generator_of
 
 
 class GenerativeClassifier(TableClassifier, ABC):
@@ -79,8 +78,7 @@ class GenerativeClassifier(TableClassifier, ABC):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array or a pandas, Polars or Arrow table. Whole-number weights equal repeated rows."""
-        if not isinstance(self.calibrate, bool | np.bool_):
-            raise InputError(f"calibrate must be True or False, but is {self.calibrate!r}")
+        flag("calibrate", self.calibrate)
         if self._needs_rows and is_parted(X):
             return fitted_to_a_sample(self, X, y, sample_weight, by_class=True)
         with serial_blas, self._running(X):
@@ -183,6 +181,7 @@ class GenerativeClassifier(TableClassifier, ABC):
 
     @part_by_part
     def predict_log_proba(self, X: Any) -> Floats:
+        """Log-probabilities, finite even where a probability is too small to hold."""
         return as_answer_to(X, self._posterior(X, LOG_PROBABILITIES))
 
     @part_by_part
@@ -194,8 +193,10 @@ class GenerativeClassifier(TableClassifier, ABC):
     @part_by_part
     def decision_function(self, X: Any) -> Floats:
         """Log-probabilities or, as in scikit-learn, the log-odds of the second of two classes."""
-        logs = self.predict_log_proba(X)
-        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+        self._require_fit()
+        if len(self.classes_) > 2:
+            return self.predict_log_proba(X)
+        return as_answer_to(X, self._posterior(X, LOG_ODDS)[:, 0])
 
     @part_by_part
     def predict_joint_log_proba(self, X: Any) -> Floats:

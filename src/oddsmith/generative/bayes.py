@@ -1,5 +1,6 @@
 """Bayes' rule over any density."""
 
+from copy import copy
 from functools import partial
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from oddsmith.generative.class_rows import ClassRows
 from oddsmith.generative.folds import by_folds
 from oddsmith.generative.own_density import OwnDensity
 from oddsmith.generative.training import Training
+from oddsmith.settings import is_auto
 
 
 class BayesClassifier(GenerativeClassifier):
@@ -63,10 +65,10 @@ class BayesClassifier(GenerativeClassifier):
 
     def _fit_measurements(self, training: Training) -> tuple[ClassDensities, Holder]:
         template = KDE() if self.density is None else self.density
-        rows = ClassRows(training, _copy(template)._takes_gaps)
+        rows = ClassRows(training, template._takes_gaps if is_ours(template) else OwnDensity(template)._takes_gaps)
         template = _adapted(template, rows, self._most_tuned_columns)
         n_densities = len(training.classes) if len(training.mean) else 0
-        densities = [_copy(template) for _ in range(n_densities)]
+        densities = list(map(copy, [_copy(template)] * n_densities))
         model = rows.fit(densities)
         # A rule would choose its bandwidth with the row that is then left out.
         if not n_densities or (_has_fixed_kernels(template) and not training.has_gaps):
@@ -111,7 +113,7 @@ def _adapted(density: Any, rows: ClassRows, most_tuned_columns: int) -> Any:
     schema = rows.training.layout.schema
     if type(density) is Independent:
         return clone(density)._for_numbers_of(schema)
-    if type(density) is KDE and isinstance(density.bandwidth, str) and density.bandwidth == "auto" and schema.numeric:
+    if type(density) is KDE and is_auto(density.bandwidth) and schema.numeric:
         per_gaussian = density._shape(len(schema.numeric)).widths_per_gaussian()
         return clone(density).set_params(bandwidth=choose_bandwidth(rows, most_tuned_columns) * per_gaussian)
     return density

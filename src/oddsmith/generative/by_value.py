@@ -29,9 +29,9 @@ def chosen_by_value(
         return (None if found is None or sum(map(len, found)) > most else found,)
 
     def add(total: tuple[Found] | None, block: Block) -> tuple[Found]:
-        scores = namespace(block.numbers).zeros((len(block.target), 2))
+        scores = namespace(block.numbers).zeros((len(block.target), 1))
         predict(block.numbers, block.codes, layout, slopes, SCORES, scores)
-        fractions = scores[:, 1] - np.floor(scores[:, 1])
+        fractions = scores[:, 0] - np.floor(scores[:, 0])
         rows = np.flatnonzero(fractions < float(rates.max()))
         rows = rows[fractions[rows] < beside(rates, rows)[block.target[rows]]]
         counts = to_host(block.weight[rows]) if block.weight.size else np.ones(len(rows))

@@ -2,7 +2,6 @@
 
 import warnings
 from functools import partial
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -11,14 +10,15 @@ from oddsmith.arrays import Floats
 from oddsmith.data.schema import Schema
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.gaussians import diagonals
-from oddsmith.errors import InputError, listed
+from oddsmith.errors import listed
 from oddsmith.generative.base import GenerativeClassifier
 from oddsmith.generative.calibration import Holder
 from oddsmith.generative.class_gaussians import ClassGaussians
 from oddsmith.generative.folds import by_folds
 from oddsmith.generative.leave_one_out import leave_one_out
-from oddsmith.generative.shrinkage import read_shrinkage, shrink
+from oddsmith.generative.shrinkage import shrink
 from oddsmith.generative.training import Training
+from oddsmith.settings import is_auto, number_in, whole_number
 
 
 class GaussianClassifier(GenerativeClassifier):
@@ -61,9 +61,8 @@ class GaussianClassifier(GenerativeClassifier):
         self.device = device
 
     def _fit_measurements(self, training: Training) -> tuple[ClassGaussians, Holder]:
-        share = read_shrinkage(self.shrinkage)
-        if not isinstance(self.ddof, Integral) or self.ddof not in (0, 1):
-            raise InputError(f"ddof must be 0 or 1, but is {self.ddof!r}")
+        share = None if is_auto(self.shrinkage) else number_in("shrinkage", self.shrinkage, "[0, 1]", '"auto"')
+        whole_number("ddof", self.ddof, 0, 1)
         shrunk = shrink(training, self._form, share, self.ddof)
         model, singular = ClassGaussians.of(training, shrunk)
         if singular.any():

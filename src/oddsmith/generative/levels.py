@@ -2,7 +2,6 @@
 
 import math
 from itertools import pairwise
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from oddsmith.data.source import add_in_place
 from oddsmith.errors import InputError
 from oddsmith.generative.training import Training
 from oddsmith.kernels.levels import add_by_class, add_gathered
+from oddsmith.settings import number_in
 
 _MOST_CELLS = 1 << 27
 
@@ -34,8 +34,7 @@ class Levels:
 
     @classmethod
     def fit(cls, training: Training, smoothing: Any) -> Self:
-        if not isinstance(smoothing, Real) or not 0 <= float(smoothing) < math.inf:
-            raise InputError(f"smoothing must be a count of 0 or more, but is {smoothing!r}")
+        smoothing = number_in("smoothing", smoothing, "[0, inf)")
         schema, starts = training.layout.schema, training.layout.schema.code_starts
         shape = len(training.classes), int(starts[-1])
         if math.prod(shape) > _MOST_CELLS:
@@ -49,7 +48,7 @@ class Levels:
         counts = (
             training.source.fold(add, add_in_place, len(starts), 8 * math.prod(shape)) if shape[1] else np.zeros(shape)
         )
-        return cls(schema, counts * (training.sizes / training.totals)[:, None], float(smoothing))
+        return cls(schema, counts * (training.sizes / training.totals)[:, None], smoothing)
 
     def _log_pmf(self, found: Floats, pooled: Floats, counts: Floats, left_out: Floats | float) -> Floats:
         """Of levels with these counts in a column. A class with no value there takes the `pooled` shares."""

@@ -1,7 +1,6 @@
 """Class covariances from moments, drawn towards simpler ones by a few rows' worth."""
 
-from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from oddsmith.arrays import Floats
 from oddsmith.density.normal.em import Form, accelerated, at_least
 from oddsmith.density.normal.gaussians import Gaussians, diagonals
 from oddsmith.density.normal.moments import Moments
-from oddsmith.errors import InputError
 from oddsmith.generative.training import Training
 from oddsmith.optimize.fixed_point import Limits
 
@@ -33,14 +31,6 @@ class Shrunk(NamedTuple):
     shares: Floats  # of each covariance that is borrowed
     observed: Floats  # each class's weight in each column
     variances: Floats  # within classes, pooled, and above zero
-
-
-def read_shrinkage(shrinkage: Any) -> float | None:
-    if isinstance(shrinkage, str) and shrinkage == "auto":
-        return None
-    if not isinstance(shrinkage, Real) or not 0 <= float(shrinkage) <= 1:
-        raise InputError(f'shrinkage must be "auto" or a number from 0 to 1, but is {shrinkage!r}')
-    return float(shrinkage)
 
 
 def shrink(training: Training, form: Form, share: float | None, ddof: int) -> Shrunk:

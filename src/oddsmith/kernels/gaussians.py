@@ -12,6 +12,7 @@ from numba import types
 from oddsmith.arrays import Codes, Floats, Indices
 from oddsmith.kernels.elementary import exp_nonpositive, log1p_nonnegative
 from oddsmith.kernels.gaps import HALF_LOG_TWO_PI, fill_gaps, find_gaps, skip_gaps
+from oddsmith.kernels.in_place import scores_in_place
 from oddsmith.kernels.jit import NUMBERS, TARGET, WEIGHT, helper, kernel, reads, scalar, with_gpu_form, writes
 from oddsmith.kernels.lanes import WIDTH, aligned_zeros, greater, if_less, load, root, splat, store, sum_of
 from oddsmith.kernels.memory import borrowed, is_row_major, matrix_in, prefetch, vector_in
@@ -154,6 +155,21 @@ def _share_out(logs: Floats, work: Floats) -> float:
     return total
 
 
+@helper
+def _by_one_line(numbers: Floats, start: int, count: int, linear: Linear, scratch: Scratch, out: Floats) -> bool:
+    """Two Gaussians with one covariance differ by a line, which needs no panel. False if a row is not plain."""
+    (centre, slopes, intercepts), line = linear, matrix_in(scratch[3], 0, 1, 1 + numbers.shape[1])
+    line[0, 0], zeros = intercepts[1] - intercepts[0], 0.0
+    for j in range(centre.size):
+        line[0, 1 + j] = slopes[1, j] - slopes[0, j]
+    first, second = vector_in(out, start, count), matrix_in(out, out.shape[1] + start, 1, count)
+    scores_in_place(numbers, start, centre, line, second)
+    for i in range(count):
+        first[i] = 0.0
+        zeros += second[0, i] * 0.0
+    return zeros == 0.0
+
+
 @with_gpu_form
 @kernel((NUMBERS, _MODEL, _LINEAR, types.boolean, _SCRATCH, writes(types.float64, 2)))
 def log_densities(numbers: Floats, model: Model, linear: Linear, relative: bool, scratch: Scratch, out: Floats) -> bool:
@@ -166,6 +182,8 @@ def log_densities(numbers: Floats, model: Model, linear: Linear, relative: bool,
     logs, common = vector_in(scratch[2], 2 * rows, scratch[2].size - 2 * rows), _spare(scratch, 1)
     for start in range(0, numbers.shape[0], rows):
         listed[0] = count = min(rows, numbers.shape[0] - start)
+        if relative and slopes.size and out.shape[0] == 2 and _by_one_line(numbers, start, count, linear, scratch, out):
+            continue
         for i in range(count):
             listed[1 + i] = start + i
         size, plain, also_finite = _load(numbers, listed, count > 0, scratch)  # `True` would compile it again.

@@ -19,11 +19,15 @@ def dense_gram_cost(width: int) -> float:
     return 6 + 0.6 * width + width**2 / 80
 
 
+def rows_a_tile(width: int) -> int:
+    return max(_CELLS_AT_ONCE // width, 512 if width < 4096 else 16)
+
+
 @with_gpu_form
 def tiles_of(numbers: Floats, layout: Layout, factor: Floats, real: type) -> Iterator[tuple[int, Array]]:
     """Each tile's first row, and the tile as (columns, rows). Tiles share one buffer."""
     n_rows, width = len(numbers), 1 + numbers.shape[1] + len(layout[2])
-    rows = min(n_rows, max(_CELLS_AT_ONCE // width, 512 if width < 4096 else 16))
+    rows = min(n_rows, rows_a_tile(width))
     scratch: Array = np.empty(rows * width, real)
     for start in range(0, n_rows, rows):
         part = as_dense(numbers[start : start + rows])

@@ -3,6 +3,7 @@
 from oddsmith.arrays import Codes, Floats
 from oddsmith.kernels.elementary import exp_nonpositive, log1p_nonnegative
 from oddsmith.kernels.jit import helper, scalar
+from oddsmith.kernels.memory import vector_in
 
 WORK_ROWS = 4  # Rows of workspace that the functions here need.
 TOP, REST, _OWN, SCALE = range(WORK_ROWS)
@@ -77,6 +78,17 @@ def softmax_loss(scores: Floats, target: Codes, weight: Floats, work: Floats) ->
 
 @helper
 def write_probabilities(scores: Floats, work: Floats, out: Floats) -> None:
+    if scores.shape[0] == 2:  # One exponential serves both.
+        for i in range(scores.shape[1]):
+            margin = scores[1, i] - scores[0, i]
+            odds = exp_nonpositive(-abs(margin))
+            likelier = 1.0 / (1.0 + odds)
+            work[TOP, i] = odds * likelier if margin > 0.0 else likelier
+            work[REST, i] = likelier if margin > 0.0 else odds * likelier
+        pairs = vector_in(out, 0, 2 * scores.shape[1])
+        for i in range(scores.shape[1]):
+            pairs[2 * i], pairs[2 * i + 1] = work[TOP, i], work[REST, i]
+        return
     exponentiate(scores, work)
     for k in range(scores.shape[0]):
         for i in range(scores.shape[1]):

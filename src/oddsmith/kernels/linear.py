@@ -4,6 +4,7 @@ Coefficients are (scores, features): a tile's columns first, then a slot for eac
 A binary model has one score, the second class's log-odds.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ def add_loss(
 
 @with_gpu_form
 def predict(numbers: Any, codes: Codes, layout: Layout, theta: Floats, output: int, out: Floats) -> int:
-    """Fill `out`, which has a column a class. Returns the first row whose score is not finite, or -1."""
+    """Fill `out`, which has a column a class or score. Returns the first row whose score is not finite, or -1."""
     if is_sparse(numbers):
         return from_scores(numbers.scores(layout, theta).T, np.zeros(len(theta)), output, out)
     return _predict(numbers, codes, layout, theta, output, out, *_scratch(numbers, layout, theta))
@@ -57,11 +58,16 @@ def predict(numbers: Any, codes: Codes, layout: Layout, theta: Floats, output: i
 @with_gpu_form
 def from_scores(scores: Floats, shifts: Floats, output: int, out: Floats) -> int:
     """As `predict`, from any function's scores, shaped (rows, scores), and a number to add to each."""
-    if not (finite := np.isfinite(scores).all(axis=1)).all():
-        return int(finite.argmin())
+    if not (finite := np.isfinite(scores)).all():
+        return int(finite.all(axis=1).argmin())
+    return predict(scores, np.empty((0, len(scores)), np.uint32), *_unchanged(tuple(shifts.tolist())), output, out)
+
+
+@lru_cache(maxsize=16)
+def _unchanged(shifts: tuple[float, ...]) -> tuple[Layout, Floats]:
+    """The linear model that only shifts its columns."""
     size, nothing = len(shifts), np.empty(0, np.int64)
-    layout, theta = (np.zeros(size), np.ones(size), nothing, nothing), np.column_stack([shifts, np.eye(size)])
-    return predict(scores, np.empty((0, len(scores)), np.uint32), layout, theta, output, out)
+    return (np.zeros(size), np.ones(size), nothing, nothing), np.column_stack([shifts, np.eye(size)])
 
 
 @with_gpu_form

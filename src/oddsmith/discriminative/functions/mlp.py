@@ -1,7 +1,7 @@
 """A neural network of fully connected layers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -12,23 +12,25 @@ from sklearn.base import BaseEstimator
 
 from oddsmith.arrays import Array, Floats, as_dense
 from oddsmith.data.block import Block
-from oddsmith.devices import beside, namespace, to_host
+from oddsmith.devices import beside, is_using_gpu, namespace, to_host
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.functions.curves import ColumnCurves, Curves
 from oddsmith.discriminative.functions.derived import check_width
 from oddsmith.discriminative.functions.knots import ROUGH_ROWS, Knots, knots_of, values_of
 from oddsmith.discriminative.functions.network import Network
 from oddsmith.discriminative.task import Task, check_size
-from oddsmith.errors import InputError, listed
 from oddsmith.kernels.expansions import SPARE
+from oddsmith.kernels.lanes import aligned_zeros
 from oddsmith.kernels.levels import add_by_level
-from oddsmith.kernels.rectifier import keep_where_positive, rectify
-from oddsmith.settings import generator_of, whole_number
+from oddsmith.kernels.panels import STEP
+from oddsmith.kernels.rectifier import keep_where_positive, rectified_scores, rectify
+from oddsmith.settings import choice, generator_of, whole_number
 
 _ACTIVATIONS = ("relu", "tanh")
 _KNOTS, _MOST_SHARE = 25, 0.1
 _LIGHT_TAILS = 0.9, 0.96  # Correlations of a number with its normal score.
 _MOST_UNITS = 10_000
+_WEIGHTS_IN_CACHE = 30_000  # With more, BLAS scores sooner.
 _AT_THE_START = np.zeros(1, np.int64)
 
 
@@ -89,8 +91,7 @@ class Layers(Network):
     def __init__(
         self, inputs: Design, columns: list[ColumnCurves], hidden: Any, activation: str, embedding: int
     ) -> None:
-        if not isinstance(activation, str) or activation not in _ACTIVATIONS:
-            raise InputError(f"activation must be one of {listed(_ACTIVATIONS)}, but is {activation!r}")
+        choice("activation", activation, _ACTIVATIONS)
         sizes = hidden if np.ndim(hidden) == 1 else [hidden]
         self.hidden = [whole_number("a hidden layer's size", size, most=_MOST_UNITS) for size in sizes]
         self.inputs, self._curves, self._activation = inputs, Curves(inputs.schema, columns), activation
@@ -141,15 +142,36 @@ class Layers(Network):
         tile[:, self._n_dense - len(gaps) : self._n_dense] = np.isnan(block.numbers[:, gaps])
         return block._replace(numbers=tile[:, : self._n_dense], codes=block.codes + beside(self._first_codes, tile))
 
-    def forward(self, theta: Array, block: Block) -> tuple[Floats, Any]:
-        """Each layer's inputs are (units, rows), with a last row of ones for the biases."""
-        (*layers, table), n_rows = self._parts(beside(theta, block.numbers)), len(block.numbers)
-        seen = [namespace(table).empty((len(weights), n_rows), theta.dtype) for weights in layers]
-        seen[0][: self._n_dense] = block.numbers.T
+    def _inputs(self, table: Array, block: Block) -> Array:
+        """Like every layer's, they are (units, rows), with a last row of ones for the biases."""
+        inputs = namespace(table).empty((self._shapes[0][0], len(block.numbers)), table.dtype)
+        inputs[: self._n_dense], inputs[-1] = block.numbers.T, 1.0
         if self._n_codes:
-            embedded = seen[0][self._n_dense : -1].reshape(len(block.codes), self._embedding, n_rows)
+            embedded = inputs[self._n_dense : -1].reshape(len(block.codes), self._embedding, len(block.numbers))
             embedded[:] = table.take(block.codes, axis=0).transpose(0, 2, 1)
-        seen[0][-1] = 1.0
+        return inputs
+
+    def scoring(self, theta: Floats) -> Callable[[Block], Floats]:
+        if self.rectified_layout is None or self._ends[-2] > _WEIGHTS_IN_CACHE or is_using_gpu():
+            return super().scoring(theta)
+        (*layers, table), units = self._parts(theta), self.rectified_layout[0]
+        spare = [np.zeros((-weights.shape[1] % 4, len(weights))) for weights in layers]
+        flat = np.concatenate([part for pair in zip(layers, spare, strict=True) for part in (pair[0].T, pair[1])], None)
+
+        def scores(block: Block) -> Floats:
+            out = np.empty((self.inputs.n_scores, len(block.numbers)))
+            scratch = aligned_zeros((max(units) + 4) * (2 * STEP + 1))
+            rectified_scores(self._inputs(table, block)[:-1], flat, units, scratch, out)
+            return out
+
+        return scores
+
+    def forward(self, theta: Array, block: Block) -> tuple[Floats, Any]:
+        (*layers, table), n_rows = self._parts(beside(theta, block.numbers)), len(block.numbers)
+        seen = [
+            self._inputs(table, block),
+            *(namespace(table).empty((len(each), n_rows), theta.dtype) for each in layers[1:]),
+        ]
         for weights, (below, above) in zip(layers, pairwise(seen), strict=False):
             units, above[-1] = np.dot(weights.T, below, out=above[:-1]), 1.0
             if self._activation == "relu":

@@ -1,6 +1,7 @@
 """A score function that is not linear in its parameters, and its loss."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from oddsmith.arrays import Floats, Indices
@@ -35,6 +36,10 @@ class Network(ABC):
     @abstractmethod
     def backward(self, theta: Floats, memory: Any, slopes: Floats) -> Floats:
         """The gradient, from the loss's slopes against the scores."""
+
+    def scoring(self, theta: Floats) -> Callable[[Block], Floats]:
+        """What gives a prepared block's scores, where no gradient is wanted."""
+        return lambda block: self.forward(theta, block)[0]
 
     def prepared(self, source: Source) -> Source:
         return MappedSource(source, self.prepare, self.width)
@@ -73,7 +78,9 @@ class NetworkLoss(RowLoss):
         self._add(point.astype(self.network.batch_precision), sums, batch)
 
     def log_loss(self, point: Floats) -> float:
+        scores_of = self.network.scoring(point)
+
         def add(total: float | None, block: Block) -> float:
-            return (total or 0.0) + loss_of_scores(self.network.forward(point, block)[0], block.target, block.weight)[0]
+            return (total or 0.0) + loss_of_scores(scores_of(block), block.target, block.weight)[0]
 
         return self.source.fold(add, float.__add__, self.network.row_cost / 3)

@@ -11,7 +11,9 @@ from oddsmith.discriminative.inference.spread import half_width, score_covarianc
 from oddsmith.discriminative.models import LinearModel
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.errors import InputError, listed
-from oddsmith.kernels.linear import SCORES
+from oddsmith.kernels.linear import PROBABILITIES, SCORES, from_scores
+
+_SURE = 1_000.0  # Log-odds past which a probability is 0 or 1.
 
 
 def why_no_errors(model: LinearModel) -> str | None:
@@ -32,26 +34,35 @@ def probability_intervals(model: LinearModel, shifts: Floats, source: Source, le
     covariance, loose = model.findings.covariance, model.findings.loose
 
     def fill(block: Block, out: Floats) -> None:
-        for part in block.parts(design.n_scores * theta.size) if len(out) else ():
+        for part in block.tiles(design.n_scores * theta.size) if len(out) else ():
             scores, rows = score_block(design, theta, SCORES, part), design.rows(part)
-            bounds = _bounds(scores, score_covariances(rows, covariance), reach)
-            bounds[undetermined(rows, loose, design.reach)] = [[0.0], [1.0]]
-            out[part.first_row - block.first_row :][: len(scores)] = bounds.reshape(len(scores), -1)
+            spread, here = score_covariances(rows, covariance), slice(part.first_row, part.first_row + len(rows))
+            (_two_classes if design.n_scores == 1 else _several)(scores, spread, reach, lower[here], upper[here])
+            if loose.size:
+                unknown = undetermined(rows, loose, design.reach)
+                lower[here][unknown], upper[here][unknown] = 0.0, 1.0
 
-    both = model.expansion.expanded(source).map(fill, 2 * design.n_classes, 100 + theta.size**2 / 20)
-    return Interval(*map(np.ascontiguousarray, np.split(both, 2, axis=1)))
+    lower, upper = np.empty((source.n_rows, design.n_classes)), np.empty((source.n_rows, design.n_classes))
+    model.expansion.expanded(source).map(fill, 0, 30 + theta.size**2 / 20)
+    return Interval(lower, upper)
 
 
-def _bounds(scores: Floats, spread: Floats, reach: float) -> Floats:
-    """(rows, 2, classes). Each class's log-odds against all the others is taken as normal, so bounds stay in (0, 1)."""
-    n_rows, n_classes = scores.shape
-    bounds = np.empty((n_rows, 2, n_classes))
+def _two_classes(scores: Floats, spread: Floats, reach: float, lower: Floats, upper: Floats) -> None:
+    margin = reach * np.sqrt(np.abs(spread[:, 0]))
+    for out, ends in ((lower, scores[:, 1:] - margin), (upper, scores[:, 1:] + margin)):
+        from_scores(np.clip(ends, -_SURE, _SURE, out=ends), np.zeros(1), PROBABILITIES, out)
+    lower[:, 0], upper[:, 0] = upper[:, 0].copy(), lower[:, 0].copy()
+
+
+def _several(scores: Floats, spread: Floats, reach: float, lower: Floats, upper: Floats) -> None:
+    """Each class's log-odds against all the others is taken as normal, so bounds stay in (0, 1)."""
+    n_classes = scores.shape[1]
     for k in range(n_classes):
         others = np.where(np.arange(n_classes) == k, -np.inf, scores)
         top = others.max(axis=1, keepdims=True)
         shares = np.exp(others - top)
         total = shares.sum(axis=1, keepdims=True)
-        slopes = ((np.arange(n_classes) == k) - shares / total)[:, -spread.shape[1] :]
-        deviation = np.sqrt(np.abs(np.einsum("ik,ikl,il->i", slopes, spread, slopes)))
-        bounds[:, :, k] = expit(scores[:, [k]] - top - np.log(total) + np.outer(deviation, [-reach, reach]))
-    return bounds
+        slopes = (np.arange(n_classes) == k) - shares / total
+        margin = reach * np.sqrt(np.abs(np.einsum("ik,ikl,il->i", slopes, spread, slopes)))
+        log_odds = scores[:, k] - top[:, 0] - np.log(total[:, 0])
+        lower[:, k], upper[:, k] = expit(log_odds - margin), expit(log_odds + margin)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Array, Floats, is_sparse
 from oddsmith.data.block import Block, unusable_number
 from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.models import LinearModel
 from oddsmith.errors import InputError
+from oddsmith.kernels.expansions import write_scaled
 from oddsmith.settings import whole_number
 
 _MOST_CELLS = 500_000_000
@@ -63,23 +64,30 @@ class _Terms:
         self._of_categories = term_of[design.references]
         self._order = 1 + np.argsort(term_of[1 : design.width], kind="stable")
         self._of_numbers, self._starts = np.unique(term_of[self._order], return_index=True)
+        # Whether each term is one number, in the numbers' order.
+        self.is_plain = term_of[1:].tolist() == list(range(len(design.scale)))
 
     def fill(self, design: Design, block: Block, out: Floats) -> None:
         theta, means = self._theta, design.means
-        for part in block.parts(len(theta) * design.width):
-            shares = out[part.first_row - block.first_row :][: len(part.numbers)].reshape(
-                -1, len(theta), len(self.names)
-            )
-            if self._order.size and len(shares):
-                dense = design.dense_rows(part)[:, self._order] - means[self._order]
-                if not np.isfinite(dense).all():
-                    raise unusable_number(design.schema, part)
-                products = dense[:, None, :] * theta[:, self._order]
-                shares[:, :, self._of_numbers] = np.add.reduceat(products, self._starts, axis=2)
+        for part in block.tiles(len(theta) * design.width) if len(out) else ():
+            rows = out[part.first_row - block.first_row :][: len(part.numbers)]
+            shares = rows.reshape(len(rows), len(theta), len(self.names))
+            if self._order.size:
+                self._fill_numbers(design, part, shares)
             for codes, slots, term in zip(part.codes, design.categories, self._of_categories, strict=True):
-                shares[:, :, term] = (theta[:, slots].T - theta[:, slots] @ means[slots])[codes] * design.active[slots][
-                    codes, None
-                ]
+                by_level = (theta[:, slots].T - theta[:, slots] @ means[slots]) * design.active[slots, None]
+                shares[:, :, term] = by_level.take(codes, 0)
+
+    def _fill_numbers(self, design: Design, part: Block, shares: Floats) -> None:
+        if self.is_plain and len(self._theta) == 1 and not is_sparse(part.numbers):
+            slopes = design.scale * self._theta[0, design.numbers]
+            if write_scaled(part.numbers, design.profile.mean, np.zeros(len(slopes)), slopes, shares[:, 0]) < np.inf:
+                return
+        dense = design.dense_rows(part)[:, self._order] - design.means[self._order]
+        if not np.isfinite(dense).all():
+            raise unusable_number(design.schema, part)
+        products = dense[:, None, :] * self._theta[:, self._order]
+        shares[:, :, self._of_numbers] = np.add.reduceat(products, self._starts, axis=2)
 
 
 def check_reason_count(n_rows: int, width: int) -> None:
@@ -96,7 +104,7 @@ def reasons_of(model: LinearModel, theta: Floats, source: Source) -> Reasons:
     check_reason_count(source.n_rows, width)
     fill = partial(terms.fill, design)
     contributions = (
-        model.expansion.expanded(source).map(fill, width, 10 * design.row_cost)
+        model.expansion.expanded(source).map(fill, width, (1 if terms.is_plain else 10) * design.row_cost)
         if width
         else np.empty((source.n_rows, 0))
     )

@@ -26,5 +26,7 @@ def score_covariances(rows: Floats, covariance: Floats) -> Floats:
     """(rows, scores, scores), from rows of the design matrix and the covariance of the flattened coefficients."""
     n_rows, n_features = rows.shape
     n_scores = len(covariance) // n_features
+    if n_scores == 1:
+        return np.einsum("ij,ij->i", np.dot(rows, covariance), rows)[:, None, None]
     halves = [np.dot(rows, part).reshape(n_rows, n_scores, -1) for part in covariance.reshape(n_scores, n_features, -1)]
     return np.stack([np.einsum("ikj,ij->ik", half, rows) for half in halves], axis=1)

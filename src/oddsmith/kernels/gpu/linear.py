@@ -86,5 +86,5 @@ def from_scores(scores: Floats, shifts: Floats, output: int, out: Floats) -> int
     values = _for_each_class(scores.T + xp.asarray(shifts)[:, None] if shifts.any() else scores.T)
     if output != SCORES:
         values = log_shares(values)[0]
-    out[...] = (xp.exp(values) if output == PROBABILITIES else values).T
+    out[...] = (xp.exp(values) if output == PROBABILITIES else values[-out.shape[1] :]).T
     return -1
