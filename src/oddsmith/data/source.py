@@ -9,6 +9,7 @@ from oddsmith.arrays import NOTHING, Array, Codes, Floats, Indices, is_sparse
 from oddsmith.data.block import Block
 from oddsmith.data.holdout import held_out_weights
 from oddsmith.data.schema import Features
+from oddsmith.deadline import current_deadline
 from oddsmith.devices import beside, is_on_gpu, namespace, to_host
 from oddsmith.kernels.sampling import choose_rows, progress_after, spread_rows
 from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
@@ -138,6 +139,7 @@ class MemorySource:
             first, stop = self._n_blocks * index // n_runs, self._n_blocks * (index + 1) // n_runs
             total = add(None, self._block(first))
             for following in range(first + 1, stop):
+                current_deadline().check()
                 total = add(total, self._block(following))
             return total
 

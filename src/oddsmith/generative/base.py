@@ -219,7 +219,8 @@ class GenerativeClassifier(TableClassifier, ABC):
         schema, random = self._layout.schema, generator_of(random_state)
         which = random.choice(len(self.classes_), sample_size(n_samples, len(schema.columns)), p=self._priors)
         points = np.full((len(which), len(schema.columns)), np.nan)
-        drawn = [*self._measurements.draw(which, random).T, *self._levels.draw(which, random)]
+        with serial_blas:
+            drawn = [*self._measurements.draw(which, random).T, *self._levels.draw(which, random)]
         for column, values in zip(schema.numeric + schema.categorical, drawn, strict=True):
             points[:, schema.names.index(column.name)] = values
         given = [

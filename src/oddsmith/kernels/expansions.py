@@ -49,25 +49,23 @@ def write_products(tile: Floats, runs: Indices) -> None:
 
 @scalar
 def _locate(spans: Floats, first: int, n_spans: int, scratch: Floats, i: int) -> None:
-    """For a lane of values: each one's span, and that span's four facts."""
+    """For a lane of values: each one's span, and the weights of the four knots around it."""
     values, span = load(scratch, i), splat(0.0)
+    knot, per_width = splat(peek(spans, first)), splat(peek(spans, first + 1))
+    before, after = splat(peek(spans, first + 2)), splat(peek(spans, first + 3))
     for s in range(1, n_spans):
-        span += if_less(peek(spans, first + 4 * s), values, 1.0, 0.0)
-    store(scratch, _SPAN + i, span)
-    for lane in range(i, i + WIDTH):
-        at = first + 4 * np.int64(peek(scratch, _SPAN + lane))
-        for part in range(4):
-            scratch[np.uint64(_WEIGHTS + part * ROWS_AT_ONCE + lane)] = peek(spans, at + part)
-
-
-@scalar
-def _weigh(scratch: Floats, i: int) -> None:
-    """In place of those facts, the weights of the four knots around each value."""
-    values, knot, per_width = load(scratch, i), load(scratch, _WEIGHTS + i), load(scratch, _WEIGHTS + ROWS_AT_ONCE + i)
-    before, after = load(scratch, _WEIGHTS + 2 * ROWS_AT_ONCE + i), load(scratch, _WEIGHTS + 3 * ROWS_AT_ONCE + i)
+        at = first + 4 * s
+        edge = peek(spans, at)
+        span, knot = if_less(edge, values, float(s), span), if_less(edge, values, edge, knot)
+        per_width = if_less(edge, values, peek(spans, at + 1), per_width)
+        before, after = (
+            if_less(edge, values, peek(spans, at + 2), before),
+            if_less(edge, values, peek(spans, at + 3), after),
+        )
     t = lesser(greater((values - knot) * per_width, 0.0), 1.0)
     rest = 1.0 - t
     left, right, rise = t * rest * rest * before, t * t * rest * after, t * t * (3.0 - 2.0 * t)
+    store(scratch, _SPAN + i, span)
     store(scratch, _WEIGHTS + i, left)
     store(scratch, _WEIGHTS + ROWS_AT_ONCE + i, if_equal(values, values, 1.0 - rise + right, 0.0))
     store(scratch, _WEIGHTS + 2 * ROWS_AT_ONCE + i, rise + left)
@@ -95,8 +93,6 @@ def write_curves(
                 finite &= abs(scratch[i]) != np.inf
             for i in range(0, count, WIDTH):
                 _locate(spans, 4 * j * spans.shape[1], n_spans, scratch, i)
-            for i in range(0, count, WIDTH):
-                _weigh(scratch, i)
             for i in range(count):
                 span, left = np.int64(peek(scratch, _SPAN + i)), peek(scratch, _WEIGHTS + i)
                 own, following = (

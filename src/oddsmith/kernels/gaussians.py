@@ -189,7 +189,7 @@ def log_densities(numbers: Floats, model: Model, linear: Linear, relative: bool,
         size, plain, also_finite = _load(numbers, listed, count > 0, scratch)  # `True` would compile it again.
         finite &= also_finite
         if plain and slopes.size:
-            write_products(scratch[0], size, centre, slopes, logs)
+            write_products(scratch[0], size, centre, slopes, -np.inf, logs)
             if not relative:
                 write_log_heights(scratch[0], size, centre, model[1][0], 0.0, common)
         for k in range(out.shape[0]):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -16,6 +16,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from oddsmith.arrays import Floats
 
 WIDTH = 8
+# Whether the processor has registers for some thirty lanes. With fewer, it holds only about six.
+HAS_MANY_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
 type Lanes = Any
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)

@@ -8,10 +8,25 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.kernels.jit import helper, scalar
-from oddsmith.kernels.lanes import WIDTH, Lanes, if_less, load, peek, splat, store, store_transposed, sum_of
+from oddsmith.kernels.lanes import (
+    HAS_MANY_REGISTERS,
+    WIDTH,
+    Lanes,
+    greater,
+    if_less,
+    load,
+    peek,
+    splat,
+    store,
+    store_transposed,
+    sum_of,
+)
 from oddsmith.kernels.memory import PREFETCH_COLUMNS, prefetch
 
 STEP = 2 * WIDTH
+# Products are taken in pairs of four. Where the second four would spill from the registers, they are never stored, so
+# the compiler drops them.
+_PAIRED = 2 if HAS_MANY_REGISTERS else 1
 _LARGEST_SQUARES = 1e290
 _BYTES_AHEAD = 1 << 15
 
@@ -80,20 +95,29 @@ def _four_products(panel: Floats, i: int, centre: Floats, matrix: Floats, row: i
 
 
 @helper
-def write_products(panel: Floats, size: int, centre: Floats, matrix: Floats, out: Floats) -> None:
-    """`matrix`, whose rows are padded, times the centred panel."""
+def write_products(panel: Floats, size: int, centre: Floats, matrix: Floats, least: float, out: Floats) -> None:
+    """`matrix`, whose rows are padded, times the centred panel; or `least`, where that is more."""
     for row in range(0, matrix.shape[0], 4):
-        for i in range(0, size, STEP):
-            products = _four_products(panel, i, centre, matrix, row, centre.size)
-            for part in range(8):
-                store(out, (row + (part >> 1)) * size + i + (part & 1) * WIDTH, products[part])
+        for i in range(0, size, _PAIRED * WIDTH):
+            a0, a1, b0, b1, c0, c1, d0, d1 = _four_products(panel, i, centre, matrix, row, centre.size)
+            _store_pair(out, row * size + i, greater(least, a0), greater(least, a1))
+            _store_pair(out, (row + 1) * size + i, greater(least, b0), greater(least, b1))
+            _store_pair(out, (row + 2) * size + i, greater(least, c0), greater(least, c1))
+            _store_pair(out, (row + 3) * size + i, greater(least, d0), greater(least, d1))
+
+
+@scalar
+def _store_pair(out: Floats, at: int, near: Lanes, far: Lanes) -> None:
+    store(out, at, near)
+    if _PAIRED > 1:
+        store(out, at + WIDTH, far)
 
 
 @helper
 def write_log_heights(panel: Floats, size: int, centre: Floats, whiten: Floats, peak: float, out: Floats) -> None:
     """`peak` less half the squared Mahalanobis distance. `whiten` is lower triangular, or one row: a diagonal."""
     n_columns, stride = centre.size, panel.shape[1]
-    for i in range(0, size, STEP):
+    for i in range(0, size, _PAIRED * WIDTH):
         near = far = splat(0.0)
         if whiten.shape[0] == 1:
             for j in range(n_columns):
@@ -105,8 +129,8 @@ def write_log_heights(panel: Floats, size: int, centre: Floats, whiten: Floats, 
                 a0, a1, b0, b1, c0, c1, d0, d1 = _four_products(panel, i, centre, whiten, row, min(row + 4, n_columns))
                 near += (a0 * a0 + b0 * b0) + (c0 * c0 + d0 * d0)
                 far += (a1 * a1 + b1 * b1) + (c1 * c1 + d1 * d1)
-        store(out, i, if_less(near, np.inf, peak - 0.5 * near, -np.inf))
-        store(out, i + WIDTH, if_less(far, np.inf, peak - 0.5 * far, -np.inf))
+        near, far = if_less(near, np.inf, near, np.inf), if_less(far, np.inf, far, np.inf)
+        _store_pair(out, i, peak - 0.5 * near, peak - 0.5 * far)
 
 
 @helper
@@ -129,7 +153,7 @@ def add_moments(
         if not is_full:
             second[0, j] += sum_of(squares)
     for row in range(0, n_columns if is_full else 0, 4):
-        for column in range(0, min(row + 4, n_columns), 2):
+        for column in range(0, min(row + 4, n_columns), _PAIRED):
             a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0.0)
             for i in range(0, size, WIDTH):
                 x0 = load(scaled, column * stride + i)
@@ -148,4 +172,5 @@ def add_moments(
 @scalar
 def _add_pair(second: Floats, row: int, column: int, left: Lanes, right: Lanes) -> None:
     second[np.uint64(row), np.uint64(column)] += sum_of(left)
-    second[np.uint64(row), np.uint64(column + 1)] += sum_of(right)
+    if _PAIRED > 1:
+        second[np.uint64(row), np.uint64(column + 1)] += sum_of(right)

@@ -1,11 +1,10 @@
-"""The rectified linear unit, in place. NumPy takes several times as long over it as over a layer's product."""
+"""Rectified linear units. NumPy takes several times as long over them as over a layer's product."""
 
 import numpy as np
 from numba import types
 
 from oddsmith.arrays import Array, Floats, Indices
 from oddsmith.kernels.jit import kernel, reads, with_gpu_form, writes
-from oddsmith.kernels.lanes import WIDTH, if_less, load, store
 from oddsmith.kernels.memory import matrix_in, vector_in
 from oddsmith.kernels.panels import STEP, write_products
 
@@ -37,22 +36,19 @@ def rectified_scores(inputs: Floats, weights: Floats, units: Indices, scratch: F
 
     `inputs` and `out` are (units, rows). `weights` has each layer's as (padded outputs, inputs and a bias).
     """
-    room = scratch.size // (2 * STEP + 1)
+    room, last = scratch.size // (2 * STEP + 1), units.size - 2
     for start in range(0, inputs.shape[1], STEP):
         count, first = min(STEP, inputs.shape[1] - start), 0
         below, above = matrix_in(scratch, 0, room, STEP), matrix_in(scratch, room * STEP, room, STEP)
         for j in range(inputs.shape[0]):
             for i in range(count):
                 below[j, i] = inputs[j, np.uint64(start + i)]
-        for depth in range(units.size - 1):
+        for depth in range(last + 1):
             fan_in, fan_out = units[depth], (units[depth + 1] + 3) // 4 * 4
-            for at in range(0, fan_in * STEP if depth else 0, WIDTH):
-                values = load(below, at)
-                store(below, at, if_less(0.0, values, values, values - values))
             for i in range(STEP):
                 below[fan_in, i] = 1.0
-            no_centre = vector_in(scratch, 2 * room * STEP, fan_in + 1)
-            write_products(below, STEP, no_centre, matrix_in(weights, first, fan_out, fan_in + 1), above)
+            no_centre, least = vector_in(scratch, 2 * room * STEP, fan_in + 1), 0.0 if depth < last else -np.inf
+            write_products(below, STEP, no_centre, matrix_in(weights, first, fan_out, fan_in + 1), least, above)
             below, above, first = above, below, first + fan_out * (fan_in + 1)
         for k in range(out.shape[0]):
             for i in range(count):

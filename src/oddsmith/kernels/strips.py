@@ -1,11 +1,12 @@
 """Work on many rows, a strip at a time, so that NumPy's arrays stay in cache and every core has a share."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.kernels.threads import map_slices
+from oddsmith.kernels.threads import map_slices, serial_blas
 
 _CELLS = 1 << 16
 
@@ -39,10 +40,12 @@ def drawn_in_strips(
 ) -> Array:
     """Each strip has a stream of its own, so threads change no draw."""
     if n_rows * width <= _CELLS:
-        return draw(n_rows, random)
+        with serial_blas if width > 1 else nullcontext():
+            return draw(n_rows, random)
     seed = random.integers(2**63, size=2).tolist()
 
     def strip(rows: slice) -> Array:
         return draw(rows.stop - rows.start, np.random.Generator(np.random.SFC64([*seed, rows.start])))
 
-    return in_strips(strip, n_rows, width, parallel)
+    with serial_blas:
+        return in_strips(strip, n_rows, width, parallel)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from oddsmith.arrays import Floats
+from oddsmith.data.block import Block
 from oddsmith.data.gpu_source import source_for
 from oddsmith.data.schema import Features
 from oddsmith.data.source import Source
@@ -72,7 +73,13 @@ class NormalFamily(Density):
         return rule.apply(source_for(Features(len(queries), queries, [])), output)
 
     def _logpdf(self, queries: Floats) -> Floats:
-        return self._by_bayes_rule(queries, LOG_TOTAL)[:, 0]
+        if len((gaussians := self._gaussians).means) > 1:
+            return self._by_bayes_rule(queries, LOG_TOTAL)[:, 0]
+
+        def fill(block: Block, out: Floats) -> None:
+            out[:, 0] = gaussians.of_block(block, self.schema_, relative=False)[0]
+
+        return source_for(Features(len(queries), queries, [])).map(fill, 1, gaussians.row_cost)[:, 0]
 
     def _probabilities(self, lower: Floats, upper: Floats) -> Floats:
         if lower.shape[1] == 1:

@@ -1,6 +1,7 @@
 """Weighted Gaussians with their parameters settled: the components of a mixture, or the classes of a classifier."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -17,9 +18,11 @@ from oddsmith.kernels import gaussians as kernels
 from oddsmith.kernels.gaps import HALF_LOG_TWO_PI
 from oddsmith.kernels.normal_masses import normal_masses
 from oddsmith.kernels.panels import padded
+from oddsmith.kernels.threads import serial_blas
 
 MOST_COVARIANCES = 1 << 26  # numbers, over all the matrices
 _FAR_APART = 1e5  # A squared distance between means past which the linear form would lose digits.
+_UNTHREADED_COLUMNS = 24
 _NO_MATRICES = np.empty((0, 0, 0))
 _NOT_LINEAR = NOTHING, np.empty((0, 0)), NOTHING
 
@@ -63,6 +66,10 @@ class Gaussians:
         count, n_columns = self.means.shape
         return 2 + count * (1 + n_columns / 20 + self.is_full * n_columns**2 / 60)
 
+    def _serial(self) -> AbstractContextManager[None]:
+        """A query may be the first to need the factors, and BLAS's threads would change their last bits."""
+        return serial_blas if self.means.shape[1] > _UNTHREADED_COLUMNS else nullcontext()
+
     def for_each(self, by_covariance: Array) -> Array:
         """A value for each covariance, repeated for each Gaussian."""
         share = len(self.means) // len(self.covariances)
@@ -71,7 +78,10 @@ class Gaussians:
     @cached_property
     def roots(self) -> Array:
         """Cholesky factors, or standard deviations."""
-        return np.linalg.cholesky(self.covariances) if self.is_full else np.sqrt(self.covariances)
+        if not self.is_full:
+            return np.sqrt(self.covariances)
+        with self._serial():
+            return np.linalg.cholesky(self.covariances)
 
     @cached_property
     def log_volumes(self) -> Floats:
@@ -82,8 +92,9 @@ class Gaussians:
     def _inverses(self) -> tuple[Floats, Floats]:
         if not self.is_full:
             return 1 / self.roots[:, None], _NO_MATRICES
-        whiten = inverse_triangles(self.roots)
-        return whiten, whiten.transpose(0, 2, 1) @ whiten
+        with self._serial():
+            whiten = inverse_triangles(self.roots)
+            return whiten, whiten.transpose(0, 2, 1) @ whiten
 
     @cached_property
     def model(self) -> kernels.Model:
@@ -99,9 +110,11 @@ class Gaussians:
             return _NOT_LINEAR
         centre, whiten = np.median(self.means, axis=0), self.model[1][0]
         whitened = np.zeros((padded(len(self.means)), len(whiten)))
-        whitened[: len(self.means)] = (self.means - centre) @ whiten.T
+        with serial_blas:
+            whitened[: len(self.means)] = (self.means - centre) @ whiten.T
+            slopes = whitened @ whiten
         squares = (whitened[: len(self.means)] ** 2).sum(axis=1)
-        return (centre, whitened @ whiten, self.model[4] - squares / 2) if squares.max() < _FAR_APART else _NOT_LINEAR
+        return (centre, slopes, self.model[4] - squares / 2) if squares.max() < _FAR_APART else _NOT_LINEAR
 
     def log_densities(self, numbers: Floats, relative: bool = False) -> tuple[Floats, bool]:
         """Of a block's numbers, weighted, as (Gaussians, rows); and whether no number was infinite.
