@@ -1,12 +1,16 @@
 """Redraw the pictures in `docs/images/`. Each is the last figure that the examples above it on its page make."""
 
+import contextlib
 import doctest
 import io
 import re
+import tempfile
 from pathlib import Path
 
 from matplotlib import pyplot
 from PIL import Image
+
+from oddsmith.cli.app import run
 
 _PICTURE = re.compile(r"!\[[^]]*\]\(([^)]+)\)")
 
@@ -25,5 +29,8 @@ def draw(page: Path) -> None:
 
 if __name__ == "__main__":
     pyplot.switch_backend("agg")
-    for page in Path(__file__).parent.glob("*.md"):
-        draw(page)
+    pages = sorted(Path(__file__).resolve().parent.glob("*.md"))
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        run(["demo", "."])
+        for page in pages:
+            draw(page)

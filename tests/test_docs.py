@@ -1,4 +1,4 @@
-"""Every example in the docs runs, in the folder that the demo leaves."""
+"""Every example in the docs runs, in the folder that the demo leaves, and every link leads somewhere."""
 
 import doctest
 import re
@@ -7,11 +7,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 from oddsmith.cli.app import run
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @pytest.fixture(scope="module")
@@ -21,12 +23,25 @@ def demo_folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_and_links(page, demo_folder, oddsmith):
+@every_page
+def test_examples(page, demo_folder, oddsmith):
     shutil.copytree(demo_folder, ".", dirs_exist_ok=True)
-    text = page.read_text(encoding="utf-8")
-    for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
+    for block in re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
         for arguments in re.findall(r"^oddsmith (.*)", block, re.MULTILINE):
             oddsmith(*shlex.split(arguments))
-    assert doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed == 0
-    assert all((page.parent / link).exists() for link in re.findall(r"\]\(([\w/.-]+)[#)]", text))
+    outcome = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    pyplot.close("all")
+    assert outcome.failed == 0
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@every_page
+def test_links(page):
+    for path, anchor in re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
