@@ -47,17 +47,17 @@ def test_two_columns():
 def test_a_bootstrap_band_narrows_with_the_root_of_the_counts(estimator):
     values, grid = stats.norm.rvs(size=200, random_state=0), [-0.5, 0, 0.5]
     few = od.bootstrap_band(estimator, values, grid=grid)
-    assert ((few.low < few.estimate) & (few.estimate < few.high)).all()
+    assert ((few.lower < few.estimate) & (few.estimate < few.upper)).all()
     if not isinstance(estimator, od.Histogram):
         many = od.bootstrap_band(estimator, values, np.full(200, 16), grid=grid)
-        np.testing.assert_allclose((few.high - few.low) / (many.high - many.low), 4, rtol=0.3)
+        np.testing.assert_allclose((few.upper - few.lower) / (many.upper - many.lower), 4, rtol=0.3)
 
 
 def test_a_bootstrap_band_has_the_standard_error_of_a_mean():
     values = stats.norm.rvs(size=500, random_state=0)
     band = od.bootstrap_band(od.KDE(0.3), values, n_repeats=1_000, grid=[0, 0.5, 1])
     errors = stats.norm.pdf(values[:, None], [0, 0.5, 1], 0.3).std(axis=0) / np.sqrt(500)
-    np.testing.assert_allclose(band.high - band.low, 2 * 1.96 * errors, rtol=0.1)
+    np.testing.assert_allclose(band.upper - band.lower, 2 * 1.96 * errors, rtol=0.1)
 
 
 def test_bad_input_names_its_cause():
@@ -67,7 +67,7 @@ def test_bad_input_names_its_cause():
         (lambda: od.bias_variance(od.KDE(), stats.norm(), 0), "n_samples"),
         (lambda: od.bias_variance(od.KDE(), stats.norm(), 50, grid=[2, 1]), "rising"),
         (lambda: od.bias_variance(od.KDE(), stats.norm(), 50, grid=10**9), "past the limit"),
-        (lambda: od.bootstrap_band(od.KDE(), TRAVEL, confidence=95), "between 0 and 1"),
+        (lambda: od.bootstrap_band(od.KDE(), TRAVEL, level=95), "level must be"),
     ]:
         with pytest.raises(od.InputError, match=message):
             call()
@@ -83,7 +83,7 @@ def test_a_grid_may_be_a_range_or_dates_and_ignores_an_outlier():
 
 def test_resamples_keep_the_support_and_missing_rows_are_reported():
     band = od.bootstrap_band(od.Empirical(50), [1] * 30 + [2, 3, 4, 5], grid=[1, 2, 3])
-    assert band.high[0] <= 84 / 284 + 1e-12
+    assert band.upper[0] <= 84 / 284 + 1e-12
     with pytest.warns(od.LeftOutWarning, match="1 of 4 rows"):
         od.bootstrap_band(KernelDensity(), [1, 2, 3, np.nan], n_repeats=2)
 

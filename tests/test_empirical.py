@@ -96,7 +96,7 @@ def test_a_bad_event_or_setting_names_its_cause():
     for call, message in [
         (lambda: model.probability(60), "a function of the rows"),
         (lambda: model.probability(lambda x: x - 60), "True or False for each of 10 rows"),
-        (lambda: model.probability(lambda x: x < 60, 95), "between 0 and 1"),
+        (lambda: model.probability(lambda x: x < 60, 95), "level must be"),
         (lambda: od.Empirical(-1).fit(TRAVEL), "smoothing"),
         (lambda: od.Empirical(support=6).fit(TRAVEL), "possible values"),
     ]:

@@ -18,6 +18,16 @@ class Interval(NamedTuple):
     upper: Floats
 
 
+def brief(result: Any) -> str:
+    """A named tuple's repr, with each array as its shape and other compound parts left out."""
+    fields = [
+        f"{name}=<{' x '.join(map(str, value.shape))}>" if isinstance(value, np.ndarray) else f"{name}={value!r}"
+        for name, value in result._asdict().items()
+        if not isinstance(value, tuple)
+    ]
+    return f"{type(result).__name__}({', '.join(fields)})"
+
+
 def how_many(mask: Array) -> int:
     return int(np.count_nonzero(mask))
 

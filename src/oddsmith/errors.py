@@ -4,11 +4,14 @@ import inspect
 import shlex
 import traceback
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 
 Option = tuple[str, object]  # A keyword of `scan`, which is also an option of the commands, and a value for it.
 _LONGEST_QUOTED = 60
+_muted: ContextVar[tuple[type[Warning], ...]] = ContextVar("muted", default=())
 
 
 class InputError(ValueError):
@@ -84,8 +87,20 @@ class DriftWarning(UserWarning):
     """Most of a column's cells are unlike those that the model was fitted to."""
 
 
+@contextmanager
+def muted(*categories: type[Warning]) -> Iterator[None]:
+    """Drop our own warnings of these kinds. `warnings.catch_warnings` would drop other threads' too."""
+    token = _muted.set((*_muted.get(), *categories))
+    try:
+        yield
+    finally:
+        _muted.reset(token)
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Attributed to the first caller outside the library."""
+    if issubclass(category, _muted.get()):
+        return
     frames = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
     depth = next((depth for depth, name in enumerate(frames, 1) if not name.startswith("oddsmith.")), 1)
     warnings.warn(message, category, stacklevel=depth)

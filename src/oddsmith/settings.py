@@ -30,6 +30,11 @@ def number_in(name: str, value: Any, interval: str, otherwise: str = "") -> floa
     return number
 
 
+def check_level(level: Any) -> float:
+    """Of an interval or a band."""
+    return number_in("level", level, "(0, 1)")
+
+
 def choice(name: str, value: Any, options: Iterable[str], otherwise: str = "") -> str:
     options = list(options)
     if not isinstance(value, str) or value not in options:

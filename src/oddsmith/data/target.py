@@ -1,6 +1,5 @@
 """Class labels and row weights."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from oddsmith.arrays import Array, Codes, Floats
 from oddsmith.data.cells import factorize, is_null, label_of
 from oddsmith.data.spelling import level_key, parse_boolean
 from oddsmith.devices import beside, is_on_gpu, to_host, where_work_runs
-from oddsmith.errors import InputError, listed
+from oddsmith.errors import InputError, listed, warn
 from oddsmith.kernels.strips import in_strips
 
 MAX_CLASSES, PLAINLY_CLASSES = 1_000, 20
@@ -118,7 +117,7 @@ def as_target(y: Any, n_rows: int, name: str = "y") -> tuple[str, Array]:
         labels = np.asarray(y, object)  # NumPy would spell a NaN as text.
     if labels.shape == (n_rows, 1):
         message = "A column-vector y was passed when a 1d array was expected"
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        warn(message, DataConversionWarning)
         return name, labels[:, 0]
     if labels.shape != (n_rows,):
         raise InputError(f"y should be a 1d array of {n_rows:,} values, one a row, but its shape is {labels.shape}")

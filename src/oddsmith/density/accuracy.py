@@ -3,7 +3,6 @@
 import copy
 import inspect
 import math
-import warnings
 from collections.abc import Callable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,18 +11,18 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Floats, brief
 from oddsmith.data.schema import Features
 from oddsmith.data.target import are_counts, read_weights
 from oddsmith.density.base import MOST_VALUES, Density, warn_of_missing
 from oddsmith.density.columns import Columns
 from oddsmith.density.distinct import Distinct
-from oddsmith.density.empirical import Empirical, check_confidence
+from oddsmith.density.empirical import Empirical
 from oddsmith.density.grids import check_grid_size, grid_points
 from oddsmith.density.rows import Rows
 from oddsmith.density.view import within_fences
-from oddsmith.errors import InputError, LeftOutWarning
-from oddsmith.settings import generator_of, whole_number
+from oddsmith.errors import InputError, LeftOutWarning, muted
+from oddsmith.settings import check_level, generator_of, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,6 +40,7 @@ class BiasVariance(NamedTuple):
     mean: Floats
     variance: Floats
     quantity: str
+    columns: Columns
 
     @property
     def grid(self) -> Floats:
@@ -73,11 +73,11 @@ class BiasVariance(NamedTuple):
             values = np.trapezoid(values, axis)
         return float(values)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
         """The truth, the mean estimate and its spread; for two columns, the squared error."""
         from oddsmith.density.plots import plot_bias_variance
 
-        return plot_bias_variance(self, ax)
+        return plot_bias_variance(self, ax, style)
 
     def __repr__(self) -> str:
         return (
@@ -91,20 +91,23 @@ class Band(NamedTuple):
 
     axes: tuple[Floats, ...]
     estimate: Floats
-    low: Floats
-    high: Floats
-    confidence: float
+    lower: Floats
+    upper: Floats
+    level: float
     quantity: str
+    columns: Columns
+
+    __repr__ = brief
 
     @property
     def grid(self) -> Floats:
         return self.axes[0]
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
         """The estimate within its band; for two columns, the band's width."""
         from oddsmith.density.plots import plot_band
 
-        return plot_band(self, ax)
+        return plot_band(self, ax, style)
 
 
 def bias_variance(
@@ -122,7 +125,8 @@ def bias_variance(
     pilot = draw(_PILOT_ROWS)
     if n_samples * pilot.shape[1] > MOST_VALUES:
         raise InputError(f"n_samples is past the limit of {MOST_VALUES // pilot.shape[1]:,}")
-    axes = _axes(grid, truth._columns if isinstance(truth, Density) else Columns.of(pilot)[0], pilot, None)
+    columns = truth._columns if isinstance(truth, Density) else Columns.of(pilot)[0]
+    axes = _axes(grid, columns, pilot, None)
     points, shape = grid_points(axes), [len(axis) for axis in axes]
     if isinstance(truth, Empirical) and quantity != "cdf":
         raise InputError("an Empirical has no density, so it can be the truth only for another Empirical")
@@ -130,14 +134,13 @@ def bias_variance(
     if not np.isfinite(true_values).all():
         raise InputError("the true density is infinite on the grid; give a grid that avoids that place")
     mean, squares = np.zeros(len(points)), np.zeros(len(points))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", LeftOutWarning)  # A fixed range is part of the estimator under study.
+    with muted(LeftOutWarning):  # A fixed range is part of the estimator under study.
         for repeat in range(1, n_repeats + 1):
             change = _curve(clone(estimator, safe=False).fit(draw(n_samples)), quantity, points) - mean
             mean += change / repeat
             squares += change**2 * (1 - 1 / repeat)
     return BiasVariance(
-        axes, true_values.reshape(shape), mean.reshape(shape), (squares / n_repeats).reshape(shape), quantity
+        axes, true_values.reshape(shape), mean.reshape(shape), (squares / n_repeats).reshape(shape), quantity, columns
     )
 
 
@@ -145,7 +148,7 @@ def bootstrap_band(
     estimator: Any,
     X: Any,
     sample_weight: Any = None,
-    confidence: float = 0.95,
+    level: float = 0.95,
     n_repeats: int = 200,
     grid: Any = None,
     random_state: Any = 0,
@@ -155,7 +158,7 @@ def bootstrap_band(
     A bandwidth or bins are chosen once, on `X`, since a resample's repeated rows would mislead a rule.
     """
     whole_number("n_repeats", n_repeats, 2)
-    tail, quantity = (1 - check_confidence(confidence)) / 2, _quantity(estimator)
+    tail, quantity = (1 - check_level(level)) / 2, _quantity(estimator)
     random, (columns, features) = generator_of(random_state), Columns.of(X)
     columns.require_numbers("a band")
     rows = Rows.of(features, read_weights(sample_weight, features.n_rows), columns.schema.names)
@@ -170,8 +173,7 @@ def bootstrap_band(
     if n_repeats * len(points) > _MOST_KEPT_VALUES:
         raise InputError(f"{n_repeats:,} repeats on a grid of {len(points):,} points are too many to hold")
     curves = np.empty((n_repeats, len(points)))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", LeftOutWarning)  # The first fit has said it.
+    with muted(LeftOutWarning):  # The first fit has said it.
         for curve in curves:
             weight = _resampled(rows, random)
             try:
@@ -182,7 +184,7 @@ def bootstrap_band(
                 raise InputError(f"there are too few rows to resample; in one resample, {error}") from None
     low, high = (limit.reshape(shape) for limit in np.quantile(curves, [tail, 1 - tail], axis=0))
     estimate = _curve(fitted, quantity, points)
-    return Band(axes, estimate.reshape(shape), low, high, confidence, quantity)
+    return Band(axes, estimate.reshape(shape), low, high, level, quantity, columns)
 
 
 def _resampled(rows: Rows, random: np.random.Generator) -> Floats:

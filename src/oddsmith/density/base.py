@@ -1,7 +1,6 @@
 """What every density offers, and the checks on what goes in."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
@@ -19,7 +18,7 @@ from oddsmith.data.target import read_weights
 from oddsmith.density.columns import Columns
 from oddsmith.density.saved import parameters_from, plain_parameters
 from oddsmith.devices import as_answer_to, is_on_gpu, to_host
-from oddsmith.errors import InputError, LeftOutWarning
+from oddsmith.errors import InputError, LeftOutWarning, warn
 from oddsmith.kernels.strips import drawn_in_strips, in_strips
 from oddsmith.settings import generator_of, whole_number
 
@@ -70,7 +69,7 @@ class Density(DensityMixin, TableEstimator, ABC):
                     self._widened(columns), features, read_weights(sample_weight, n_rows := features.n_rows)
                 )
         if y is not None:
-            warnings.warn("a density has no y, so it was not used; give weights as sample_weight=", stacklevel=2)
+            warn("a density has no y, so it was not used; give weights as sample_weight=", UserWarning)
         warn_of_missing(self.n_missing_, n_rows)
         return self
 
@@ -284,7 +283,7 @@ class Density(DensityMixin, TableEstimator, ABC):
 
 def warn_of_missing(n_missing: int, n_rows: int) -> None:
     if n_missing:
-        warnings.warn(f"left out {n_missing:,} of {n_rows:,} rows for a missing value", LeftOutWarning, stacklevel=3)
+        warn(f"left out {n_missing:,} of {n_rows:,} rows for a missing value", LeftOutWarning)
 
 
 def check_shares(shares: Floats) -> None:

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import betaincinv
 from sklearn.base import clone
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Array, Floats, Interval
 from oddsmith.data.schema import Features
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
@@ -17,33 +16,27 @@ from oddsmith.density.counting import weight_at_most
 from oddsmith.density.frequencies import Frequencies, read_support, with_levels_of
 from oddsmith.density.rows import Rows
 from oddsmith.errors import InputError
-from oddsmith.settings import number_in
+from oddsmith.settings import check_level, number_in
 
 
 class Estimate(float):
-    """A probability, which is a float, with a confidence interval from `low` to `high`."""
+    """A probability, which is a float, with a confidence interval from `lower` to `upper`."""
 
-    low: float
-    high: float
+    lower: float
+    upper: float
 
     @classmethod
-    def of_share(cls, share: float, size: float, confidence: float) -> Self:
+    def _of_share(cls, share: float, size: float, level: float) -> Self:
         """With Clopper and Pearson's interval, which covers at least as often as it says."""
-        estimate, tail = cls(share), (1 - check_confidence(confidence)) / 2
+        estimate, tail = cls(share), (1 - check_level(level)) / 2
         hits, misses = share * size, (1 - share) * size
-        estimate.low = float(betaincinv(hits, misses + 1, tail)) if hits > 0 else 0.0
-        estimate.high = float(betaincinv(hits + 1, misses, 1 - tail)) if misses > 0 else 1.0
+        estimate.lower = float(betaincinv(hits, misses + 1, tail)) if hits > 0 else 0.0
+        estimate.upper = float(betaincinv(hits + 1, misses, 1 - tail)) if misses > 0 else 1.0
         return estimate
 
     @property
     def interval(self) -> tuple[float, float]:
-        return self.low, self.high
-
-
-def check_confidence(confidence: float) -> float:
-    if not isinstance(confidence, Real) or not 0 < confidence < 1:
-        raise InputError(f"confidence must be between 0 and 1, such as 0.95, but is {confidence!r}")
-    return confidence
+        return self.lower, self.upper
 
 
 class Empirical(Density):
@@ -81,7 +74,7 @@ class Empirical(Density):
     def _adopt(self, rows: Rows, smoothing: float, support: list[Floats] | None) -> None:
         self._rows, self._frequencies = rows, Frequencies(rows, number_in("smoothing", smoothing, "[0, inf)"), support)
 
-    def probability(self, event: Callable[[Any], Any], confidence: float = 0.95) -> Estimate:
+    def probability(self, event: Callable[[Any], Any], level: float = 0.95) -> Estimate:
         """The share of the rows in an event, with no smoothing.
 
         `event` takes all the rows, and gives True or False for each. It gets a vector, a matrix or, if the
@@ -103,20 +96,20 @@ class Empirical(Density):
             )
         weight = self._rows.weight
         hits = np.count_nonzero(inside) if weight is None else weight[inside.ravel()].sum()
-        return Estimate.of_share(min(hits / self._rows.total, 1.0), self._rows.size, confidence)
+        return Estimate._of_share(min(hits / self._rows.total, 1.0), self._rows.size, level)
 
     def pmf(self, X: Any) -> Any:
         """The probability of exactly each query."""
         return self.pdf(X)
 
-    def cdf_band(self, X: Any, confidence: float = 0.95) -> tuple[Any, Any]:
+    def cdf_band(self, X: Any, level: float = 0.95) -> Interval:
         """Limits that hold the true cdf of one column at all values at once, by Dvoretzky, Kiefer and Wolfowitz."""
         if self._fitted().size > 1:
             raise InputError(f"a band needs one column, not {self._columns.size}; take a marginal first")
         self._columns.require_numbers("a band")
         shares = self._answer(X, self._observed_cdf)
-        margin = math.sqrt(math.log(2 / (1 - check_confidence(confidence))) / (2 * self._rows.size))
-        return np.maximum(shares - margin, 0), np.minimum(shares + margin, 1)
+        margin = math.sqrt(math.log(2 / (1 - check_level(level))) / (2 * self._rows.size))
+        return Interval(np.maximum(shares - margin, 0), np.minimum(shares + margin, 1))
 
     @property
     def values_(self) -> Array:

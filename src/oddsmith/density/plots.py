@@ -23,6 +23,7 @@ from oddsmith.tabulate import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.colors import Colormap
 
 _POINTS_ON_A_CURVE, _POINTS_ON_A_SIDE = 2_000, 200
 _MOST_BARS, _MOST_MESH_CELLS = 40, 4_000_000
@@ -69,6 +70,13 @@ def plot_density(model: Density, ax: Axes | None, style: dict[str, Any]) -> Axes
 
 def _styled(defaults: dict[str, Any], style: dict[str, Any]) -> dict[str, Any]:
     return defaults | style
+
+
+def _visible_blues() -> Colormap:
+    """For cells and dots, of which the faintest must still differ from none at all."""
+    from matplotlib import colormaps, colors
+
+    return colors.ListedColormap(colormaps["Blues"](np.linspace(0.25, 1, 256)))
 
 
 def note_outliers(view: View, ax: Axes, remarks: Sequence[str] = ()) -> None:
@@ -126,7 +134,7 @@ def _histogram(model: Histogram, ax: Axes, style: dict[str, Any]) -> None:
         raise InputError(f"a plot shows at most {_MOST_MESH_CELLS:,} cells; use fewer bins")
     heights = np.ma.masked_equal(model.probabilities_ / np.outer(*widths), 0)
     ax.figure.colorbar(
-        ax.pcolormesh(*model.edges_, heights.T, **_styled({"cmap": "viridis_r"}, style)), ax=ax, label="density"
+        ax.pcolormesh(*model.edges_, heights.T, **_styled({"cmap": _visible_blues()}, style)), ax=ax, label="density"
     )
 
 
@@ -157,7 +165,9 @@ def _pmf(model: Empirical, ax: Axes, style: dict[str, Any]) -> None:
     if columns.size == 2:
         dots = ax.scatter(
             *places.T,
-            **_styled({"s": 10 + 500 * shares / shares.max(initial=1e-300), "c": shares, "cmap": "viridis_r"}, style),
+            **_styled(
+                {"s": 10 + 500 * shares / shares.max(initial=1e-300), "c": shares, "cmap": _visible_blues()}, style
+            ),
         )
         ax.figure.colorbar(dots, ax=ax, label="probability")
         ax.margins(0.15)
@@ -171,26 +181,33 @@ def _pmf(model: Empirical, ax: Axes, style: dict[str, Any]) -> None:
         )
 
 
-def _study_axis(axes: tuple[Floats, ...], ax: Axes | None, quantity: str) -> Axes:
-    if len(axes) > 2:
-        raise InputError(f"a plot shows one or two columns, not {len(axes)}")
+def _study_axis(columns: Columns, ax: Axes | None, quantity: str) -> Axes:
+    if columns.size > 2:
+        raise InputError(f"a plot shows one or two columns, not {columns.size}")
     ax = new_axis_unless(ax)
-    ax.set(**({"xlabel": "x", "ylabel": quantity} if len(axes) == 1 else {"xlabel": "x0", "ylabel": "x1"}))
-    return ax
+    ax.set_ylabel(quantity)
+    label_axes(columns, ax)
+    return with_fonts(ax)
 
 
-def plot_bias_variance(study: BiasVariance, ax: Axes | None) -> Axes:
-    ax = _study_axis(study.axes, ax, study.quantity)
+def _legend_above_the_curves(ax: Axes) -> None:
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + 0.25 * (high - low))
+    ax.legend(fontsize="small", frameon=False, ncols=2, loc="upper center")
+
+
+def plot_bias_variance(study: BiasVariance, ax: Axes | None, style: dict[str, Any]) -> Axes:
+    ax = _study_axis(study.columns, ax, study.quantity)
     ax.set_title(
         f"integrated bias² {study.integrated_squared_bias:.2g} + variance {study.integrated_variance:.2g}",
         size="medium",
     )
     if len(study.axes) == 2:
-        _shade(ax, study.axes, study.squared_error, "squared error", {})
+        _shade(ax, study.axes, study.squared_error, "squared error", style)
         return ax
     spread = np.sqrt(study.variance)
     ax.plot(study.grid, study.truth, color="black", linestyle="--", label="truth")
-    (line,) = ax.plot(study.grid, study.mean, label="mean estimate")
+    (line,) = ax.plot(study.grid, study.mean, **_styled({"label": "mean estimate"}, style))
     ax.fill_between(
         study.grid,
         study.mean - spread,
@@ -201,16 +218,16 @@ def plot_bias_variance(study: BiasVariance, ax: Axes | None) -> Axes:
         label="± 1 standard deviation",
     )
     ax.plot(study.grid, study.bias, color="tab:red", linewidth=1, label="bias")
-    ax.legend(fontsize="small", frameon=False)
+    _legend_above_the_curves(ax)
     return ax
 
 
-def plot_band(band: Band, ax: Axes | None) -> Axes:
-    ax, label = _study_axis(band.axes, ax, band.quantity), f"{100 * band.confidence:g}% bootstrap band"
+def plot_band(band: Band, ax: Axes | None, style: dict[str, Any]) -> Axes:
+    ax, label = _study_axis(band.columns, ax, band.quantity), f"{100 * band.level:g}% bootstrap band"
     if len(band.axes) == 2:
-        _shade(ax, band.axes, band.high - band.low, f"width of the {label}", {})
+        _shade(ax, band.axes, band.upper - band.lower, f"width of the {label}", style)
         return ax
-    (line,) = ax.plot(band.grid, band.estimate, label="estimate")
-    ax.fill_between(band.grid, band.low, band.high, color=line.get_color(), alpha=0.25, linewidth=0, label=label)
-    ax.legend(fontsize="small", frameon=False)
+    (line,) = ax.plot(band.grid, band.estimate, **_styled({"label": "estimate"}, style))
+    ax.fill_between(band.grid, band.lower, band.upper, color=line.get_color(), alpha=0.25, linewidth=0, label=label)
+    _legend_above_the_curves(ax)
     return ax

@@ -1,7 +1,6 @@
 """Fit a model that is linear in its features: choose the prior, then run an optimiser."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -19,7 +18,7 @@ from oddsmith.discriminative.priors.smoothness import choose_smoothness
 from oddsmith.discriminative.separation import Separation, SeparationWarning, maximise_likelihood, separation_in
 from oddsmith.discriminative.task import Fit, Task, check_size, problem_of
 from oddsmith.discriminative.warm_start import warm_start
-from oddsmith.errors import InputError, listed
+from oddsmith.errors import InputError, listed, warn
 from oddsmith.optimize.newton import converge, plain_newton_steps
 from oddsmith.optimize.objective import Evaluate, Problem, Solve, Step
 from oddsmith.optimize.optimizers import Descent, Newton, Optimizer
@@ -63,7 +62,7 @@ class LinearFitting:
                 'so their coefficients grow without limit and those returned are arbitrary. A finite C, C="auto" or '
                 "firth=True always has a fit"
             )
-            warnings.warn(message, SeparationWarning, stacklevel=4)
+            warn(message, SeparationWarning)
         theta = result.point.reshape(self.loss.shape)
         return Fit.of(result, design.pinned(theta) if unpenalised else theta, variance, task.optimizer)
 

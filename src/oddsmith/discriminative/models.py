@@ -1,7 +1,6 @@
 """A fitted score function, of either kind, as the estimator uses it."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Protocol
@@ -20,7 +19,7 @@ from oddsmith.discriminative.inference.findings import Findings
 from oddsmith.discriminative.loss import Loss
 from oddsmith.discriminative.scoring import score_block
 from oddsmith.discriminative.task import Fit, Task
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, warn
 from oddsmith.kernels.linear import SCORES, from_scores
 from oddsmith.kernels.threads import serial_blas
 
@@ -94,7 +93,7 @@ class LinearModel:
                     "the training table was changed after the fit, so this model has no standard errors; "
                     "call summary() before changing the table"
                 )
-                warnings.warn(message, stacklevel=3)
+                warn(message, UserWarning)
         assert not isinstance(self._findings, Examination)
         return self._findings
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Array, Floats, brief
 from oddsmith.discriminative.fitting import loss_of
 from oddsmith.discriminative.functions.linear import Linear
 from oddsmith.discriminative.models import LinearModel
@@ -32,6 +32,8 @@ class Path(NamedTuple):
     objectives: Floats
     names: Array
     deviations: Floats  # of each coefficient's feature, to compare them by
+
+    __repr__ = brief
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each coefficient's effect for one standard deviation, against C. The largest are named."""

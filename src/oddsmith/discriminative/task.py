@@ -1,6 +1,5 @@
 """What a fit is asked to do, and what it gives back."""
 
-import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from oddsmith.arrays import NOTHING, Floats
 from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.row_loss import RowLoss
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, warn
 from oddsmith.optimize.objective import Problem
 from oddsmith.optimize.optimizers import Optimizer
 from oddsmith.optimize.step_search import StepSearch
@@ -70,16 +69,14 @@ class Fit(NamedTuple):
         """Warns if the fit fell short, unless that was at a step count which the user chose."""
         chosen = result.stop is Stop.STEP_LIMIT and optimizer is not None and optimizer.max_steps is not None
         if optimizer is not None and result.history.value[-1] > 1.01 * result.history.value[0] and not result.converged:
-            warnings.warn(
-                "the fit ended worse than it began, so its step is too large", ConvergenceWarning, stacklevel=5
-            )
+            warn("the fit ended worse than it began, so its step is too large", ConvergenceWarning)
         elif not (result.converged or chosen or result.stop is Stop.NO_MINIMUM):
             excess = f"is about {result.gap:.1g} too high" if np.isfinite(result.gap) else "may be too high"
             message = (
                 f"the fit stopped short of the optimum after {result.n_steps:,} steps, because {result.stop}; its "
                 f"objective, {result.value:.6g}, {excess}. A smaller C is easier to fit"
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warn(message, ConvergenceWarning)
         return cls(theta, variance, result.value, result.stop, result.n_steps, result.history, result.search)
 
     def to_state(self) -> dict[str, Any]:

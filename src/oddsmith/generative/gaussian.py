@@ -1,6 +1,5 @@
 """QDA, LDA and naive Bayes: a Gaussian for each class."""
 
-import warnings
 from functools import partial
 from typing import Any, Literal
 
@@ -10,7 +9,7 @@ from oddsmith.arrays import Floats
 from oddsmith.data.schema import Schema
 from oddsmith.density.normal.em import Form
 from oddsmith.density.normal.gaussians import diagonals
-from oddsmith.errors import listed
+from oddsmith.errors import listed, warn
 from oddsmith.generative.base import GenerativeClassifier
 from oddsmith.generative.calibration import Holder
 from oddsmith.generative.class_gaussians import ClassGaussians
@@ -68,7 +67,7 @@ class GaussianClassifier(GenerativeClassifier):
         if singular.any():
             whose = "the classes" if self._form is Form.TIED else f"class {listed(training.classes[singular].tolist())}"
             problem = f"the covariance of {whose} is singular, so Bayes' rule gives all but 0 or 1"
-            warnings.warn(f'{problem}; shrinkage="auto" gives a sound fit', stacklevel=3)
+            warn(f'{problem}; shrinkage="auto" gives a sound fit', UserWarning)
         if not (training.has_gaps and self._form.is_full):
             return model, partial(leave_one_out, training, model, shrunk)
 

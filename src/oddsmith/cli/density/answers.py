@@ -45,7 +45,7 @@ def _probability(model: Density, lower: Floats, upper: Floats) -> str:
         return _digits(model.box_probability(lower[None], upper[None])[0])
     share = model.box_probability(lower[None], np.nextafter(upper, -np.inf)[None])[0]
     estimate = Estimate.of_share(share, model._rows.size, 0.95)
-    return f"{_digits(share)} (95% interval {_digits(estimate.low)} to {_digits(estimate.high)})"
+    return f"{_digits(share)} (95% interval {_digits(estimate.lower)} to {_digits(estimate.upper)})"
 
 
 def _digits(probability: float) -> str:

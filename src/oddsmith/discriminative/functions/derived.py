@@ -36,6 +36,9 @@ class Derived(Expansion, ABC):
     @abstractmethod
     def _fill(self, block: Block, tile: Floats) -> None: ...
 
+    @abstractmethod
+    def in_data_units(self, intercepts: Floats, slopes: Floats) -> tuple[Floats, Floats]: ...
+
     def _state(self) -> dict[str, Any]:
         return {}
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import NOTHING, Array, Floats
+from oddsmith.arrays import NOTHING, Array, Floats, brief
 from oddsmith.data.column import LABEL_KINDS, Column, Kind
 from oddsmith.data.dates import spell_day
 from oddsmith.data.levels import FIRST_LEVEL, MISSING
@@ -39,6 +39,9 @@ class Effect(NamedTuple):
     upper: Floats | None
     n_along: int = 0
     at_repeated_values: bool = False  # and not on a grid
+
+    def __repr__(self) -> str:
+        return brief(self._replace(column=self.column.name))  # type: ignore[arg-type]
 
     @property
     def is_categorical(self) -> bool:

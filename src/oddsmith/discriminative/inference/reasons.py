@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats, is_sparse
+from oddsmith.arrays import Array, Floats, brief, is_sparse
 from oddsmith.data.block import Block, unusable_number
 from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
@@ -34,6 +34,8 @@ class Reasons(NamedTuple):
     names: Array
     baseline: Floats | float
     contributions: Floats
+
+    __repr__ = brief
 
     def top(self, count: int = 3, of_class: int | Array | None = None) -> Strongest:
         """Each row's largest contributions, either way.

@@ -4,14 +4,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.settings import number_in
+from oddsmith.settings import check_level
 
 _MOVED = 1e-4
 
 
 def half_width(level: float) -> float:
     """Of a central normal interval, in standard deviations."""
-    return float(ndtri((1 + number_in("level", level, "(0, 1)")) / 2))
+    return float(ndtri((1 + check_level(level)) / 2))
 
 
 def undetermined(rows: Floats, loose: Floats, reach: Floats) -> Array:
