@@ -16,7 +16,7 @@ from oddsmith.errors import InputError, no_such_column
 from oddsmith.kernels.threads import map_in_order
 
 _FEW_ROWS = 16  # Up to here, converting a whole frame beats taking its columns one by one.
-_SHORT_ROWS = 4_000  # Up to here, it costs less to copy a column than to ask Polars for it.
+_SHORT_ROWS = 8_000  # The same, for a frame of numbers.
 _ROWS_FOR_THREADS = 20_000
 
 
@@ -35,7 +35,9 @@ class Table(NamedTuple):
 
     def each[Result](self, read: Callable[[int], Result], count: int) -> list[Result]:
         """Work for each of so many columns. Polars parses a column on one thread, and without the GIL."""
-        return map_in_order(read, count, parallel=self.is_text and self.n_rows >= _ROWS_FOR_THREADS)
+        if self.is_text and self.n_rows >= _ROWS_FOR_THREADS:
+            return map_in_order(read, count, parallel=True)
+        return list(map(read, range(count)))
 
     def with_columns(self, positions: list[int]) -> Table:
         names = None if self.names is None else tuple(self.names[at] for at in positions)
@@ -195,8 +197,10 @@ def _from_arrow(data: Any) -> Table:
 
 def _from_pandas(frame: Any, fitting: bool) -> Table:
     names = distinct_names(frame.columns.tolist())
-    if len(frame) <= _FEW_ROWS and not fitting:
-        whole = _from_array(frame.to_numpy(), names)
+    head = frame if len(frame) <= _FEW_ROWS else frame.iloc[:2]
+    first = head.to_numpy()
+    if not fitting and len(frame) <= (_SHORT_ROWS if first.dtype.kind in "fi" else _FEW_ROWS):
+        whole = _from_array(first if head is frame else frame.to_numpy(), names)
 
         def cells(position: int, as_labels: bool) -> Cells:
             if as_labels:  # Converting the whole frame may have changed a code's type.
@@ -204,8 +208,6 @@ def _from_pandas(frame: Any, fitting: bool) -> Table:
             return whole.cells(position, as_labels)
 
         return Table(names, whole.n_rows, whole.n_columns, cells, whole.matrix)
-    head = frame.iloc[:2]
-    first = head.to_numpy()
     # Two conversions share memory only if the frame is a view of one array.
     if first.dtype.kind == "f" and np.may_share_memory(first, head.to_numpy()):
         return _from_array(frame.to_numpy(), names)
