@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.kernels.threads import map_slices
+from oddsmith.kernels.threads import map_slices, serial_blas
 
 _VALUES_A_TASK = 1 << 16
 
@@ -28,4 +28,5 @@ def sum_over_parts(
             totals.append(part.sum(axis=1) if weight is None else part.dot(weight[first : first + rows_at_once]))
         return np.sum(totals, axis=0, dtype=np.float64)
 
-    return np.concatenate(map_slices(add, n_boxes, boxes_at_once, parallel))
+    with serial_blas:
+        return np.concatenate(map_slices(add, n_boxes, boxes_at_once, parallel))

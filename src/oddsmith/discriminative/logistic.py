@@ -208,7 +208,8 @@ class LogisticRegression(ScoreClassifier):
         """
         model = self._fitted()
         theta = self._linear("")[1] if isinstance(model, LinearModel) else None
-        summary = summarise(model, self._kind, theta, self.classes_.tolist(), self._event, level, references or {})
+        with serial_blas:
+            summary = summarise(model, self._kind, theta, self.classes_.tolist(), self._event, level, references or {})
         if self._base_rate is not None:
             summary.notes.append(f"Scores are corrected to a base rate of {self._base_rate:g}; the likelihood is not.")
         return summary

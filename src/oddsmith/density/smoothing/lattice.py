@@ -134,7 +134,8 @@ class Lattice:
         scale = self._step * math.exp(-LOG_SCALE) / math.sqrt(2 * math.pi)
 
         def integral(weights: Floats, start: int) -> Any:
-            pieces = SHARES[::-1] @ sliding_window_view(np.pad(weights * scale, ORDER), ORDER).T
+            with serial_blas:
+                pieces = SHARES[::-1] @ sliding_window_view(np.pad(weights * scale, ORDER), ORDER).T
             return PPoly(pieces, np.arange(pieces.shape[1] + 1.0) + start).antiderivative()
 
         start = -self._margin - ORDER
