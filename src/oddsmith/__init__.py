@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from oddsmith.decision.base_rate import correct_base_rate as correct_base_rate
     from oddsmith.decision.costs import Decision as Decision
     from oddsmith.decision.costs import decide as decide
-    from oddsmith.density.accuracy import bias_variance as bias_variance
-    from oddsmith.density.accuracy import bootstrap_band as bootstrap_band
+    from oddsmith.density.accuracy.bias_variance import bias_variance as bias_variance
+    from oddsmith.density.accuracy.bootstrap import bootstrap_band as bootstrap_band
     from oddsmith.density.empirical import Empirical as Empirical
     from oddsmith.density.gaussian import Gaussian as Gaussian
     from oddsmith.density.histogram import Histogram as Histogram
@@ -87,8 +87,8 @@ _HOMES = {
     "SeparationWarning": "discriminative.separation",
     "Spline": "discriminative.functions.spline",
     "Stop": "optimize.stopping",
-    "bias_variance": "density.accuracy",
-    "bootstrap_band": "density.accuracy",
+    "bias_variance": "density.accuracy.bias_variance",
+    "bootstrap_band": "density.accuracy.bootstrap",
     "check_gradient": "discriminative.gradient_check",
     "compare": "selection.comparing.compare",
     "correct_base_rate": "decision.base_rate",

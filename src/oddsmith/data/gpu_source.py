@@ -7,8 +7,9 @@ import numpy as np
 
 from oddsmith.arrays import Codes, Floats, is_sparse
 from oddsmith.data.block import Block
+from oddsmith.data.gathering import stacked
 from oddsmith.data.schema import Features
-from oddsmith.data.source import MemorySource, stacked
+from oddsmith.data.source import MemorySource
 from oddsmith.deadline import current_deadline
 from oddsmith.devices import (
     beside,

@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.arrays import NOTHING, Array, Codes, Floats, Indices, is_sparse
 from oddsmith.data.block import Block
+from oddsmith.data.gathering import stacked, taken_from_columns, taken_from_rows
 from oddsmith.data.holdout import held_out_weights
 from oddsmith.data.schema import Features
 from oddsmith.deadline import current_deadline
@@ -19,7 +20,6 @@ _KEPT_BYTES = 1 << 24  # A smaller input is converted once; a larger one block b
 _COPIED_BYTES = 1 << 20
 _WORTH_THREADS_NS = 400_000
 _UNTHREADED_NS = 5_000  # BLAS takes no threads for so little, and limiting it would take longer.
-_WORTH_THREADS_CELLS = 400_000  # to copy
 _NO_TARGET = np.empty(0, np.uint32)
 
 
@@ -217,13 +217,13 @@ class MemorySource:
     def features_at(self, chosen: Array) -> Features:
         numbers: Array | list[Array]
         if isinstance(self._numbers, list):
-            numbers = _take(self._numbers, chosen).T
+            numbers = taken_from_columns(self._numbers, chosen).T
         elif is_sparse(self._numbers) or is_on_gpu(self._numbers):
             numbers = self._numbers[chosen]
         elif self._numbers.flags.c_contiguous:
-            numbers = _take_rows(self._numbers, chosen)
+            numbers = taken_from_rows(self._numbers, chosen)
         elif abs(self._numbers.strides[0]) < abs(self._numbers.strides[1]):
-            numbers = _take(list(self._numbers.T), chosen).T
+            numbers = taken_from_columns(list(self._numbers.T), chosen).T
         else:
             numbers = self._numbers[chosen]
         return Features(len(chosen), numbers, [codes[chosen] for codes in self._codes])
@@ -252,29 +252,3 @@ def _is_ready(numbers: Array) -> bool:
         return True
     contiguous = numbers.strides[0] == 8 or (numbers.strides[1] == 8 and numbers.shape[1] > 1)
     return contiguous and numbers.dtype == np.float64 and numbers.flags.aligned
-
-
-def stacked(columns: list[Array], rows: slice, dtype: type) -> Array:
-    out: Array = np.empty((len(columns), rows.stop - rows.start), dtype)
-    for position, column in enumerate(columns):
-        out[position] = column[rows]
-    return out
-
-
-def _take(columns: list[Array], rows: Array) -> Array:
-    out = np.empty((len(columns), len(rows)), np.result_type(np.float32, *{column.dtype for column in columns}))
-
-    def take(position: int) -> None:
-        out[position] = columns[position][rows]
-
-    map_in_order(take, len(columns), parallel=out.size > _WORTH_THREADS_CELLS)
-    return out
-
-
-def _take_rows(matrix: Array, rows: Array) -> Array:
-    out = np.empty((len(rows), matrix.shape[1]), matrix.dtype)
-    n_parts = 1 + min(out.size // _WORTH_THREADS_CELLS, 63)
-    parts = list(zip(np.array_split(rows, n_parts), np.array_split(out, n_parts), strict=True))
-    # With the default mode, `take` writes to a buffer first.
-    map_in_order(lambda at: matrix.take(parts[at][0], 0, parts[at][1], "clip"), len(parts), parallel=True)
-    return out

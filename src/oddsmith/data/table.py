@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Array, is_sparse
-from oddsmith.data.cells import Cells, Text, from_array, not_scalars
+from oddsmith.data.cells import Cells, from_array
 from oddsmith.data.column import Kind
+from oddsmith.data.pandas_cells import pandas_cells
 from oddsmith.devices import is_on_gpu, to_host, where_work_runs
 from oddsmith.errors import InputError, no_such_column
 from oddsmith.kernels.threads import map_in_order
@@ -204,7 +205,7 @@ def _from_pandas(frame: Any, fitting: bool) -> Table:
 
         def cells(position: int, as_labels: bool) -> Cells:
             if as_labels:  # Converting the whole frame may have changed a code's type.
-                return _pandas_cells(frame.iloc[:, position], names[position])
+                return pandas_cells(frame.iloc[:, position], names[position])
             return whole.cells(position, as_labels)
 
         return Table(names, whole.n_rows, whole.n_columns, cells, whole.matrix)
@@ -212,25 +213,4 @@ def _from_pandas(frame: Any, fitting: bool) -> Table:
     if first.dtype.kind == "f" and np.may_share_memory(first, head.to_numpy()):
         return _from_array(frame.to_numpy(), names)
     columns = [column for _, column in frame.items()]
-    return Table(names, len(frame), len(names), lambda at, as_labels: _pandas_cells(columns[at], names[at]))
-
-
-def _pandas_cells(series: Any, name: str) -> Cells:
-    dtype = series.dtype
-    if dtype.name == "category":
-        return Text.of_values(series.array.codes, list(dtype.categories.to_numpy()), declared=True)
-    if dtype.name.startswith("period"):
-        return series.dt.to_timestamp().to_numpy()
-    if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return from_array(series.to_numpy(), name)
-    if dtype.kind == "M":
-        return sys.modules["pandas"].to_datetime(series, utc=True).dt.tz_localize(None).astype("M8[us]").to_numpy()
-    if dtype.kind == "m":
-        return series.astype("m8[us]").to_numpy()
-    if dtype.kind in "fiu":
-        return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy()
-    try:
-        codes, distinct = series.factorize()
-    except TypeError, NotImplementedError:
-        raise not_scalars(name) from None
-    return Text.of_values(codes, distinct.tolist())
+    return Table(names, len(frame), len(names), lambda at, as_labels: pandas_cells(columns[at], names[at]))

@@ -8,7 +8,8 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.data.cells import label_of
 from oddsmith.data.column import LABEL_KINDS, Kind
-from oddsmith.density.accuracy import Band, BiasVariance
+from oddsmith.density.accuracy.bias_variance import BiasVariance
+from oddsmith.density.accuracy.bootstrap import Band
 from oddsmith.density.base import Density
 from oddsmith.density.columns import Columns
 from oddsmith.density.empirical import Empirical

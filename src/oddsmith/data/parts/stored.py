@@ -10,6 +10,7 @@ import numpy as np
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.cells import Cells, Text, as_text
 from oddsmith.data.column import Column, Kind, Notation
+from oddsmith.data.gathering import stacked
 from oddsmith.data.habits import Habits
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.levels import LevelCoder
@@ -20,7 +21,6 @@ from oddsmith.data.parts.source import MATRIX, TARGET, WEIGHT, PartedSource, fea
 from oddsmith.data.parts.survey import PACKED, Glance, Survey, cells_in, kept_form, kinds_of, packed
 from oddsmith.data.schema import Features, Schema
 from oddsmith.data.seen import MORE_ROWS, extremes_of, merged_extremes, spread_rows, with_extremes_seen
-from oddsmith.data.source import stacked
 from oddsmith.data.spelling import find_name
 from oddsmith.data.table import Table, as_table, is_scan
 from oddsmith.data.target import are_counts

@@ -1,0 +1,1 @@
+"""How far a density estimate may be from the truth."""
