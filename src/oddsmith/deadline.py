@@ -13,28 +13,32 @@ class OutOfTime(Exception):
 
 class Deadline:
     def __init__(self, seconds: float = math.inf) -> None:
-        self._at = monotonic() + seconds
+        self.at = monotonic() + seconds
 
     def expire(self) -> None:
-        self._at = -math.inf
-
-    def check(self) -> None:
-        if monotonic() > self._at:
-            raise OutOfTime
+        self.at = -math.inf
 
     @contextmanager
     def in_force(self) -> Iterator[None]:
-        token = _current.set(self)
+        """Beside any that already are."""
+        token = _current.set(deadlines := Deadlines((*current_deadline(), self)))
         try:
-            self.check()
+            deadlines.check()
             yield
         finally:
             _current.reset(token)
 
 
-_NEVER = Deadline()
-_current: ContextVar[Deadline] = ContextVar("deadline")
+class Deadlines(tuple[Deadline, ...]):
+    def check(self) -> None:
+        for deadline in self:
+            if monotonic() > deadline.at:
+                raise OutOfTime
 
 
-def current_deadline() -> Deadline:
-    return _current.get(_NEVER)
+_NONE = Deadlines()
+_current: ContextVar[Deadlines] = ContextVar("deadlines")
+
+
+def current_deadline() -> Deadlines:
+    return _current.get(_NONE)

@@ -3,20 +3,17 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
-from typing import Any
 
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
 
-from oddsmith.deadline import current_deadline
+from oddsmith.deadline import Deadline, current_deadline
+from oddsmith.kernels.blas import serial_blas as serial_blas
 
-
-@cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+_helping: set[object] = set()  # A ticket for each job that the pool has been given and has not finished.
+_resting: set[int] = set()  # The threads that are waiting for such jobs.
 
 
 @cache
@@ -28,85 +25,92 @@ def _cores() -> int:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_cores(), thread_name_prefix="oddsmith")
-
-
-class _SerialBlas:
-    """A context in which BLAS has one thread, so that it neither fights the pool nor changes a result.
-
-    The limit is process-wide, hence the count. The limit found on entry is how threadpoolctl and joblib
-    tell us how many threads to use.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._limits: list[int] = []
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._users == 0:
-                self._limits = [library.get_num_threads() for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
-            self._users += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._restore()
-
-    def _restore(self) -> None:
-        for library, limit in zip(_blas_libraries(), self._limits, strict=True):
-            library.set_num_threads(limit)
-
-    def thread_count(self) -> int:
-        return min([_cores(), *self._limits])
-
-    def forget_other_threads(self) -> None:
-        self._lock = threading.Lock()
-        if self._users:
-            self._users = 0
-            self._restore()
-
-
-serial_blas = _SerialBlas()
+    return ThreadPoolExecutor(_cores(), "oddsmith", serial_blas.enter_for_good)
 
 
 def _after_fork() -> None:
     _pool.cache_clear()
     _cores.cache_clear()
-    serial_blas.forget_other_threads()
+    _helping.clear()
+    _resting.clear()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
+def _idle_cores() -> int:
+    """Those that no thread is using for oddsmith, whether it is the pool's, the user's or joblib's."""
+    return min(_cores(), serial_blas.allowed) - len(serial_blas.users) - len(_helping) + len(_resting)
+
+
 class _OrderedFold[Result]:
-    """Threads take tasks from a shared count, and whoever finishes the next in order merges it."""
+    """Threads take tasks from a shared count, and whoever finishes the next in order merges it.
+
+    The caller takes them too, and before each one calls helpers to any idle cores. A helper leaves if cores run short.
+    """
 
     total: Result
 
     def __init__(self, task: Callable[[int], Result], count: int, merge: Callable[[Result, Result], Result]) -> None:
         self.task, self._count, self._merge = task, count, merge
-        self._lock, self._deadline = threading.Lock(), current_deadline()
+        self._lock, self._interruption = threading.Lock(), Deadline()
         self._taken = self._merged = 0
         self._waiting: dict[int, Result] = {}
+        self._helpers: dict[object, Future[None]] = {}
         self.errors: dict[int, BaseException] = {}
 
-    def work(self) -> None:
-        index = -1
+    def lead(self, parallel: bool) -> None:
         try:
-            while not self.errors:
-                with self._lock:
-                    index, self._taken = self._taken, self._taken + 1
-                if index >= self._count:
-                    return
-                self._deadline.check()
-                self._deliver(index, self.task(index))
-        except BaseException as error:
+            while (index := self._take()) < self._count:
+                if parallel:
+                    self._call_helpers()
+                self._do(index, Exception)
+            self._wait()
+        except BaseException:  # Ctrl-C reaches only the main thread.
+            self._interruption.expire()
+            self._wait()
+            raise
+
+    def _call_helpers(self) -> None:
+        for _ in range(min(_idle_cores(), self._count - self._taken)):
+            _helping.add(ticket := object())
+            try:
+                self._helpers[ticket] = _pool().submit(copy_context().run, self._help, ticket)
+            except RuntimeError:  # Once the main thread has ended, a pool takes no jobs.
+                _helping.discard(ticket)
+
+    def _help(self, ticket: object) -> None:
+        try:
+            with self._interruption.in_force():
+                while _idle_cores() >= 0 and (index := self._take()) < self._count:
+                    self._do(index, BaseException)
+        finally:
+            _helping.discard(ticket)
+
+    def _wait(self) -> None:
+        if not self._helpers:
+            return
+        _helping.difference_update([ticket for ticket, helper in self._helpers.items() if helper.cancel()])
+        try:
+            _resting.add(threading.get_ident())
+            for helper in self._helpers.values():
+                if not helper.cancelled():
+                    helper.exception()
+        finally:
+            _resting.discard(threading.get_ident())
+
+    def _take(self) -> int:
+        """After an error, nothing."""
+        with self._lock:
+            self._taken = self._count + 1 if self.errors else self._taken + 1
+            return self._taken - 1
+
+    def _do(self, index: int, kept: type[BaseException]) -> None:
+        try:
+            current_deadline().check()
+            self._deliver(index, self.task(index))
+        except kept as error:
             self.errors[index] = error
 
     def _deliver(self, index: int, result: Result) -> None:
@@ -124,12 +128,7 @@ def fold_in_order[Result](
     """Merge `task(0)` to `task(count - 1)` from left to right, so that threads never change the result."""
     fold = _OrderedFold(task, count, merge)
     with serial_blas:
-        n_threads = min(count, serial_blas.thread_count()) if parallel else 1
-        others = [_pool().submit(copy_context().run, fold.work) for _ in range(n_threads - 1)]
-        fold.work()
-        for other in others:
-            if not other.cancel():
-                other.result()
+        fold.lead(parallel)
     del fold.task  # A cancelled job stays in the pool's queue for a while, and must not hold the caller's rows.
     if fold.errors:
         raise fold.errors[min(fold.errors)]

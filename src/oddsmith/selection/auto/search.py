@@ -68,15 +68,12 @@ def _run(jobs: list[Job], deadline: Deadline) -> list[_Outcome]:
         started = perf_counter()
         try:
             result = _attempt(jobs[number], deadline) if number else jobs[0]()
-        except BaseException:
-            deadline.expire()  # Such as Ctrl-C, for which the other threads must stop too.
+        except Exception:
+            deadline.expire()  # The fit has failed, so the other jobs need not finish.
             raise
         return _Outcome(result, perf_counter() - started)
 
-    try:
-        return map_in_order(run, len(jobs), parallel=True)
-    finally:
-        deadline.expire()
+    return map_in_order(run, len(jobs), parallel=True)
 
 
 def _attempt(job: Job, deadline: Deadline) -> Fitted | str:
