@@ -1,6 +1,8 @@
 """The optimisers, on an objective of the user's."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import InputError
+from oddsmith.kernels.blas import serial_blas
 from oddsmith.optimize.differences import downhill_solver, slopes_of
 from oddsmith.optimize.newton import plain_newton_steps
 from oddsmith.optimize.objective import Evaluate, Problem, Solve
@@ -20,6 +23,7 @@ Function = Callable[[Floats], Any]
 Batches = Callable[[int, np.random.Generator], Iterable[Function]]
 
 _RUNAWAY, _BOTTOMLESS = 1e12, 1e100  # Falls, as multiples of the first value and slope.
+_MOST_UNTHREADED = 1_000  # BLAS leaves a vector or matrix of this many numbers to one thread.
 
 
 def minimize(
@@ -37,24 +41,43 @@ def minimize(
     loss that `patience` watches. For minibatches, `batches(size, random)` yields the objectives of one pass.
     The result has the `point`, its `value`, why it stopped (`stop`), `n_steps` and the `history`.
     """
+    optimizer = checked((LBFGS() if hessian is None else Newton()) if optimizer is None else optimizer)
     shape, problem = np.shape(start), problem_from(objective, start, batches)
+    own_work, as_the_users = _threading(problem.start.size ** (2 if isinstance(optimizer, Newton) else 1))
+    problem = _with_functions(problem, as_the_users)
     if hessian is not None:
-
-        def curvature(point: Floats) -> Solve:
-            matrix = np.asarray(hessian(point.reshape(shape).copy()), np.float64)
-            if matrix.size != point.size**2 or not np.isfinite(matrix).all():
-                raise InputError(f"the Hessian must be {point.size} by {point.size} finite numbers")
-            return downhill_solver(matrix.reshape(point.size, -1))
-
+        curvature = partial(_solver, as_the_users(hessian), shape)
         problem = problem._replace(newton_steps=partial(plain_newton_steps, problem.evaluate, curvature, problem.start))
     if validation is not None:
-        problem = problem._replace(validation=lambda point: float(validation(point.reshape(shape).copy())))
-    if optimizer is None:
-        optimizer = LBFGS() if hessian is None else Newton()
-    result = checked(optimizer)._run(problem)
+        problem = problem._replace(
+            validation=as_the_users(lambda point: float(validation(point.reshape(shape).copy())))
+        )
+    with own_work:
+        result = optimizer._run(problem)
     return result._replace(
         point=result.point.reshape(shape), stop=Stop.NO_MINIMUM if _runs_away(result) else result.stop
     )
+
+
+def _threading(size: int) -> tuple[AbstractContextManager[None], Callable[[Function], Function]]:
+    """A context for the optimiser's own sums, which threads must not change, and a way out for the user's functions."""
+    if size <= _MOST_UNTHREADED:
+        return nullcontext(), lambda function: function
+    return serial_blas, lambda function: partial(serial_blas.outside, function)
+
+
+def _with_functions(problem: Problem, wrap: Callable[[Function], Function]) -> Problem:
+    batches = problem.batches
+    return problem._replace(
+        evaluate=wrap(problem.evaluate), batches=batches and (lambda size, random: map(wrap, batches(size, random)))
+    )
+
+
+def _solver(hessian: Function, shape: tuple[int, ...], point: Floats) -> Solve:
+    matrix = np.asarray(hessian(point.reshape(shape).copy()), np.float64)
+    if matrix.size != point.size**2 or not np.isfinite(matrix).all():
+        raise InputError(f"the Hessian must be {point.size} by {point.size} finite numbers")
+    return downhill_solver(matrix.reshape(point.size, -1))
 
 
 def _runs_away(result: Result) -> bool:
@@ -77,7 +100,10 @@ def search_step(
     if not isinstance(optimizer, Descent):
         raise InputError(f"only GradientDescent() and Adam() have a step size, not {optimizer!r}")
     length = None if n_steps is None else whole_number("n_steps", n_steps)
-    return optimizer._search(problem_from(objective, start, batches), steps, length)
+    problem = problem_from(objective, start, batches)
+    own_work, as_the_users = _threading(problem.start.size)
+    with own_work:
+        return optimizer._search(_with_functions(problem, as_the_users), steps, length)
 
 
 def problem_from(objective: Function, start: Any, batches: Batches | None) -> Problem:
@@ -108,9 +134,10 @@ def _flattened(objective: Function, shape: tuple[int, ...]) -> Evaluate:
             value, gradient = answer if isinstance(answer, tuple | list) else (answer, slopes_of(call, point))
         except OverflowError:
             return np.inf, np.full(point.size, np.inf)
-        if np.size(value) != 1 or np.size(gradient) != point.size:
+        value, flat = np.asarray(value), np.array(gradient, np.float64).ravel()
+        if value.size != 1 or flat.size != point.size:
             raise InputError(f"the objective must return one value, and perhaps a gradient of shape {shape}")
-        flat, number = np.array(gradient, np.float64).ravel(), float(np.asarray(value).item())
-        return number if np.isfinite(flat).all() and np.isfinite(number) else np.inf, flat
+        number = float(value.item())
+        return number if math.isfinite(number) and np.isfinite(flat).all() else np.inf, flat
 
     return evaluate

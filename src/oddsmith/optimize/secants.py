@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from scipy.linalg.blas import daxpy
+from scipy.linalg.blas import daxpy, ddot
 
 from oddsmith.arrays import Floats
 from oddsmith.optimize.objective import MEMORY, Solve
@@ -25,14 +25,14 @@ class Secants:
         self._pairs.clear()
 
     def descend(self, gradient: Floats, solve: Solve, rescale: bool) -> Floats:
-        rest, shares = -gradient, []
+        rest, shares, size = -gradient, [], gradient.size  # Calls without keywords take half the time.
         for move, change, product in reversed(self._pairs):
-            shares.append(move.dot(rest) / product)
-            rest = daxpy(change, rest, a=-shares[-1])
+            shares.append(share := ddot(move, rest) / product)
+            rest = daxpy(change, rest, size, -share)
         direction = solve(rest)
         if rescale and self._pairs:
             _, change, product = self._pairs[-1]
             direction *= product / (float(change.dot(solve(change))) or product)  # A tiny change's square underflows.
         for (move, change, product), share in zip(self._pairs, reversed(shares), strict=True):
-            direction = daxpy(move, direction, a=share - change.dot(direction) / product)
+            direction = daxpy(move, direction, size, share - ddot(change, direction) / product)
         return direction
