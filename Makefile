@@ -1,15 +1,18 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-FIRST_RUN := $(CURDIR)/$(VENV)/first-run
+FIRST_RUN := $(abspath $(VENV))/first-run
+LOWEST ?= $(VENV)/lowest
 
-.PHONY: demo test test-gpu lint bench
+.PHONY: demo test test-gpu test-install test-lowest lint bench
 
 demo: $(VENV)/has-core $(VENV)/fresh-kernels
 	$(BIN)/oddsmith demo
 
 # The test of the first run compiles every kernel, and the others share what it leaves.
+# Many tests start a process, which would otherwise compile the source again where bytecode is not being written.
 test: $(VENV)/has-test
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q --basetemp "$(FIRST_RUN)" tests/test_first_run.py
 	NUMBA_CACHE_DIR="$(FIRST_RUN)/kernels" $(BIN)/pytest -q --numprocesses 2 --dist worksteal \
 		--ignore tests/test_first_run.py
@@ -17,6 +20,16 @@ test: $(VENV)/has-test
 test-gpu: $(VENV)/has-test $(VENV)/has-gpu $(VENV)/fresh-kernels
 	$(BIN)/pytest -q --device cuda tests/test_gpu*.py tests/test_*_conformance.py tests/test_kde*.py \
 		tests/test_mixture.py tests/test_logistic_*.py tests/test_functions.py
+
+test-install: $(VENV)/has-test $(VENV)/has-package
+	$(BIN)/pytest -q tests/installation.py
+
+# The tests, on the lowest version of each dependency that pyproject.toml allows.
+test-lowest: $(VENV)/has-package
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
+	@touch $(LOWEST)/has-test
+	$(MAKE) test VENV=$(LOWEST)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
