@@ -1,12 +1,15 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import pytest
 from stand_in import installed
+from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import TABLES
 from oddsmith import devices
 from oddsmith.cli.app import run
+from oddsmith.kernels import threads
 
 # The GPU's own tests, and those of sparse matrices and of the host's memory.
 _CHOOSES_ITS_DEVICE = re.compile("test_gpu|sparse|memory|never_a_whole_matrix")
@@ -48,6 +51,15 @@ def in_small_pieces(monkeypatch):
         monkeypatch.setattr("oddsmith.data.files.content.SPILLED_BYTES", 1_000)
 
     return shrink
+
+
+@pytest.fixture
+def four_cores(monkeypatch):
+    """For the pool and for BLAS, however many the machine has."""
+    with ThreadPoolExecutor(4, initializer=threads.serial_blas.enter_for_good) as pool, threadpool_limits(4):
+        monkeypatch.setattr(threads, "_cores", lambda: 4)
+        monkeypatch.setattr(threads, "_pool", lambda: pool)
+        yield
 
 
 @pytest.fixture

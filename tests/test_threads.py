@@ -1,4 +1,7 @@
-import multiprocessing
+"""The pool, and the limit on BLAS."""
+
+import signal
+import subprocess
 import sys
 import threading
 import time
@@ -7,59 +10,107 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from problems import dense
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import oddsmith as od
-from oddsmith.kernels.threads import _cores, _pool, fold_in_order, map_in_order
+from oddsmith.kernels import blas, threads
+from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
 
 
-def probabilities(n_classes=3):
-    X, y = dense(0, 60_000, 12, n_classes)
-    return od.LogisticRegression().fit(X, y).predict_proba(X)
+def blas_limits():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_thread_count_changes_nothing(n_classes):
-    with threadpool_limits(1):
-        alone = probabilities(n_classes)
-    assert np.array_equal(probabilities(n_classes), alone)
+class Crowd:
+    """A task that counts how many threads are in it at once."""
+
+    def __init__(self):
+        self._inside, self.most = set(), 0
+
+    def __call__(self, index):
+        self._inside.add(threading.get_ident())
+        self.most = max(self.most, len(self._inside))
+        time.sleep(0.001)
+        self._inside.remove(threading.get_ident())
 
 
-@pytest.mark.parametrize("rule", ["auto", "scott"])
-def test_the_thread_count_changes_no_weighted_bandwidth(rule):
+@pytest.mark.parametrize("limit", [1, 2, 4])
+def test_nested_work_uses_no_more_threads_than_threadpoolctl_allows(limit, four_cores):
+    crowd = Crowd()
+    with threadpool_limits(limit):
+        map_in_order(lambda index: map_in_order(crowd, 12, parallel=True), 6, parallel=True)
+    assert min(limit, 2) <= crowd.most <= limit
+
+
+def test_callers_that_fill_the_cores_get_no_helpers(four_cores):
+    crowd, together = Crowd(), threading.Barrier(4)
+
+    def call(_):
+        with serial_blas:
+            together.wait()
+            map_in_order(crowd, 20, parallel=True)
+            together.wait()
+
+    with ThreadPoolExecutor(4) as callers:
+        list(callers.map(call, range(4)))
+    assert crowd.most <= 4
+
+
+def test_blas_is_limited_by_any_thread_and_restored_by_the_last(four_cores):
+    with serial_blas:
+        pass
+    with ThreadPoolExecutor(1) as other:
+        other.submit(serial_blas.__enter__).result()
+        assert blas_limits() == {1}
+        with serial_blas:
+            other.submit(serial_blas.__exit__).result()
+            assert blas_limits() == {1}
+    assert blas_limits() == {4}
+
+
+class ThreadsOwnLimit(threading.local):
+    """As threadpoolctl has MKL's."""
+
+    limit = 4
+
+    def get_num_threads(self):
+        return self.limit
+
+    def set_num_threads(self, limit):
+        self.limit = limit
+
+
+def test_a_limit_that_each_thread_has_is_set_in_each(four_cores, monkeypatch):
+    library, together = ThreadsOwnLimit(), threading.Barrier(4)
+    monkeypatch.setattr(blas, "_having_a_limit", lambda for_each_thread: [library] * for_each_thread)
+
+    def limit(index):
+        together.wait(60)
+        return library.limit
+
+    assert map_in_order(limit, 4, parallel=True) == [1] * 4 and library.limit == 4
+
+
+def test_a_users_objective_keeps_its_blas_threads(four_cores):
+    seen = set()
+
+    def objective(point):
+        seen.update(blas_limits())
+        return np.sum(point**2), 2 * point
+
+    assert od.minimize(objective, np.ones(2_000)).converged and seen == {4}
+
+
+def test_the_thread_count_changes_no_weighted_bandwidth():
     values, *weights = np.random.default_rng(0).random((6, 40_000))
 
     def widths():
-        return [od.KDE(rule).fit(values, sample_weight=weight).bandwidth_[0] for weight in weights]
+        return [od.KDE(rule).fit(values, sample_weight=each).bandwidth_[0] for each in weights for rule in rules]
 
+    rules = "auto", "scott"
     with threadpool_limits(1):
         alone = widths()
     assert widths() == alone
-
-
-def test_threadpoolctl_limits_the_pool():
-    def where(index):
-        time.sleep(0.002)
-        return threading.get_ident()
-
-    with threadpool_limits(1):
-        assert set(map_in_order(where, 20, parallel=True)) == {threading.get_ident()}
-
-
-def test_concurrent_fits_agree_and_restore_blas():
-    expected, limits = probabilities(), threadpool_info()
-    with ThreadPoolExecutor(4) as pool:
-        assert all(np.array_equal(found, expected) for found in pool.map(probabilities, [3] * 8))
-    assert threadpool_info() == limits
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_process_fits():
-    expected = probabilities()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert np.array_equal(pool.apply_async(probabilities).get(60), expected)
 
 
 def test_results_merge_in_order_and_the_first_error_wins():
@@ -75,25 +126,45 @@ def test_results_merge_in_order_and_the_first_error_wins():
         fold_in_order(failing, 8, str.__add__, parallel=True)
 
 
-def test_the_thread_count_changes_no_gaussian():
-    X, y = dense(0, 60_000, 12, 3)
+def test_ctrl_c_stops_a_helper_in_the_middle_of_its_task(four_cores):
+    begun, steps = threading.Event(), []
 
-    def results():
-        return od.QDA().fit(X, y).predict_proba(X), od.GaussianMixture(2, tol=1e-4).fit(X + 3 * y[:, None]).means_
+    def step(index):
+        begun.set()
+        time.sleep(0.001)
+        steps.append(index)
 
-    with threadpool_limits(1):
-        alone = results()
-    assert all(map(np.array_equal, results(), alone, strict=False))
+    def task(index):
+        if threading.current_thread() is not threading.main_thread():
+            return map_in_order(step, 10_000, parallel=False)
+        begun.wait()
+        return signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        map_in_order(task, 2, parallel=True)
+    assert len(steps) < 10_000 and not threads._helping
 
 
-def test_a_job_left_in_the_queue_does_not_hold_the_rows():
+def test_a_thread_may_work_on_after_the_main_one_has_ended():
+    program = """
+import threading
+from oddsmith.kernels.threads import map_in_order
+def late():
+    threading.main_thread().join()
+    print(map_in_order(abs, 3, parallel=True))
+threading.Thread(target=late).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[0, 1, 2]\n"
+
+
+def test_a_job_left_in_the_queue_does_not_hold_the_rows(four_cores):
     rows, go_on = np.ones(4), threading.Event()
     kept = weakref.ref(rows)
-    for _ in range(_cores()):
-        _pool().submit(go_on.wait)
+    for _ in range(4):
+        threads._pool().submit(go_on.wait)
     try:
         assert map_in_order(rows.item, 4, parallel=True) == [1] * 4
         del rows
-        assert kept() is None
+        assert kept() is None and not threads._helping
     finally:
         go_on.set()

@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cache
 
@@ -12,8 +13,8 @@ from joblib import cpu_count
 from oddsmith.deadline import Deadline, current_deadline
 from oddsmith.kernels.blas import serial_blas as serial_blas
 
-_helping: set[object] = set()  # A ticket for each job that the pool has been given and has not finished.
-_resting: set[int] = set()  # The threads that are waiting for such jobs.
+_helping: set[threading.Lock] = set()  # A ticket for each helper that has been called, which it holds while it works.
+_resting: set[int] = set()  # The threads that are waiting for their helpers.
 
 
 @cache
@@ -57,7 +58,7 @@ class _OrderedFold[Result]:
         self._lock, self._interruption = threading.Lock(), Deadline()
         self._taken = self._merged = 0
         self._waiting: dict[int, Result] = {}
-        self._helpers: dict[object, Future[None]] = {}
+        self._tickets: list[threading.Lock] = []
         self.errors: dict[int, BaseException] = {}
 
     def lead(self, parallel: bool) -> None:
@@ -74,30 +75,26 @@ class _OrderedFold[Result]:
 
     def _call_helpers(self) -> None:
         for _ in range(min(_idle_cores(), self._count - self._taken)):
-            _helping.add(ticket := object())
-            try:
-                self._helpers[ticket] = _pool().submit(copy_context().run, self._help, ticket)
-            except RuntimeError:  # Once the main thread has ended, a pool takes no jobs.
-                _helping.discard(ticket)
+            self._tickets.append(ticket := threading.Lock())
+            _helping.add(ticket)
+            with suppress(RuntimeError):  # Once the main thread has ended, a pool takes no jobs.
+                _pool().submit(copy_context().run, self._help, ticket)
 
-    def _help(self, ticket: object) -> None:
-        try:
-            with self._interruption.in_force():
-                while _idle_cores() >= 0 and (index := self._take()) < self._count:
-                    self._do(index, BaseException)
-        finally:
+    def _help(self, ticket: threading.Lock) -> None:
+        with ticket, self._interruption.in_force():
+            while _idle_cores() >= 0 and (index := self._take()) < self._count:
+                self._do(index, BaseException)
             _helping.discard(ticket)
 
     def _wait(self) -> None:
-        if not self._helpers:
-            return
-        _helping.difference_update([ticket for ticket, helper in self._helpers.items() if helper.cancel()])
+        """For the helpers that are at work. Any that come later will find nothing to do."""
         try:
             _resting.add(threading.get_ident())
-            for helper in self._helpers.values():
-                if not helper.cancelled():
-                    helper.exception()
+            for ticket in self._tickets:
+                with ticket:
+                    _helping.discard(ticket)
         finally:
+            _helping.difference_update(self._tickets)
             _resting.discard(threading.get_ident())
 
     def _take(self) -> int:
@@ -129,7 +126,7 @@ def fold_in_order[Result](
     fold = _OrderedFold(task, count, merge)
     with serial_blas:
         fold.lead(parallel)
-    del fold.task  # A cancelled job stays in the pool's queue for a while, and must not hold the caller's rows.
+    del fold.task  # A helper's job may stay in the pool's queue for a while, and must not hold the caller's rows.
     if fold.errors:
         raise fold.errors[min(fold.errors)]
     return fold.total
