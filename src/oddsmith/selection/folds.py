@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from oddsmith.arrays import Array, Floats, Indices, how_many
 from oddsmith.errors import InputError, counted
@@ -53,6 +52,8 @@ def _require(count: float, noun: str, needed: int, n_folds: int) -> None:
 
 def stratified(cases: Cases, target: Array, weight: Floats, n_folds: int, seed: int) -> list[Fold]:
     """scikit-learn's shuffled folds, wherever each row is one case. A number's `target` is all one class."""
+    from sklearn.model_selection import KFold, StratifiedKFold  # It is slow to import, and a blend has no need of it.
+
     _require(cases.counts.sum(), "row", n_folds, n_folds)
     rows = np.flatnonzero(weight)
     sizes = np.bincount(target[rows])

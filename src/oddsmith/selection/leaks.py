@@ -7,7 +7,6 @@ random pairs estimates the share of the target's variation that the column expla
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from oddsmith.arrays import Array, Floats, how_many, is_sparse
 from oddsmith.data.encoded import Encoded
@@ -35,8 +34,8 @@ def find_leaks(table: Encoded, target: Array, cases: Cases, group_of: Array | No
         return []
     is_number = target.dtype.kind == "f"
     rows = _sample(np.zeros(len(target), int) if is_number else target, cases.counts)
-    values = rankdata(target[rows]) if is_number else target[rows]
-    sizes = np.unique(values, return_counts=True)[1]
+    _, places, sizes = np.unique(target[rows], return_inverse=True, return_counts=True)
+    values = (np.cumsum(sizes) - (sizes - 1) / 2)[places] if is_number else places  # A number goes by its rank.
     if len(rows) - sizes.max() < _FEWEST_ODD:
         return []
     by_chance = 2 * values.var() if is_number else 1 - np.sum((sizes / len(rows)) ** 2)

@@ -18,14 +18,11 @@ from oddsmith.discriminative.classifier import ScoreClassifier, event_sign
 from oddsmith.discriminative.inference.examination import usual_values
 from oddsmith.discriminative.inference.findings import Findings
 from oddsmith.discriminative.inference.reasons import Reasons
-from oddsmith.errors import InputError, listed
+from oddsmith.errors import listed
 from oddsmith.kernels.threads import serial_blas
 from oddsmith.selection.auto.blend import Blend
-from oddsmith.selection.auto.candidates import CANDIDATES
 from oddsmith.selection.auto.reasons import reasons_of
-from oddsmith.selection.auto.search import Trial, search
-from oddsmith.selection.auto.study import Study
-from oddsmith.selection.auto.summary import Trials
+from oddsmith.selection.auto.summary import Trial, Trials
 from oddsmith.settings import generator_of, number_in
 
 
@@ -75,8 +72,12 @@ class AutoClassifier(ScoreClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array or a pandas, Polars or Arrow table. Whole-number weights are counts."""
+        # These load every candidate's kernels, of which a saved model needs few.
+        from oddsmith.selection.auto.search import names_of, search
+        from oddsmith.selection.auto.study import Study
+
         seconds = math.inf if self.time_budget is None else number_in("time_budget", self.time_budget, "(0, inf]")
-        deadline, names, random = Deadline(seconds), self._names(), generator_of(self.random_state)
+        deadline, names, random = Deadline(seconds), names_of(self.models), generator_of(self.random_state)
         if is_parted(X):
             return fitted_to_a_sample(self, X, y, sample_weight, by_class=True)
         X, y, sample_weight = named_columns(X, y, sample_weight)
@@ -92,16 +93,6 @@ class AutoClassifier(ScoreClassifier):
         )
         self.trials_, self.log_loss_, self.target_name_ = found.trials, found.log_loss, name_of(y)
         return self._adopt_scores(self._blend, schema, classes, event, self.base_rate)
-
-    def _names(self) -> list[str]:
-        if self.models is None:
-            return list(CANDIDATES)
-        wanted = [self.models] if isinstance(self.models, str) else self.models
-        if not isinstance(wanted, Collection) or not all(
-            isinstance(each, str) and each in CANDIDATES for each in wanted
-        ):
-            raise InputError(f"models must be names out of {listed(CANDIDATES)}, but is {self.models!r}")
-        return [name for name in CANDIDATES if name == "logistic" or name in wanted]
 
     def _fitted(self) -> Blend:
         self._require_fit()

@@ -1,21 +1,22 @@
 """The fitted models inside a blend, which all score the same encoded rows."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import oddsmith as od
 from oddsmith.arrays import Floats
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.gpu_source import source_for
 from oddsmith.discriminative.choices import restored_model
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.models import Model
-from oddsmith.generative.base import GenerativeClassifier
-from oddsmith.generative.bayes import BayesClassifier
-from oddsmith.generative.gaussian import LDA, QDA
 from oddsmith.kernels.linear import LOG_PROBABILITIES
 
-_GENERATIVE: dict[str, Any] = {kind.__name__: kind for kind in (BayesClassifier, LDA, QDA)}
+if TYPE_CHECKING:
+    from oddsmith.generative.base import GenerativeClassifier
+
+_GENERATIVE = ("BayesClassifier", "LDA", "QDA")  # By name, so that a blend loads only the kernels of those that it has.
 
 
 class ScoreMember:
@@ -49,7 +50,9 @@ Member = ScoreMember | GenerativeMember
 def member_from_state(inputs: Design, state: dict[str, Any]) -> Member:
     if "function" in state:
         return ScoreMember(state["function"]["kind"], restored_model(inputs, state))
-    model = _GENERATIVE[state["model"]]._from_state(state["state"] | {"schema": inputs.schema.to_state()})
+    if state["model"] not in _GENERATIVE:
+        raise ValueError("a member is of no known kind")
+    model = getattr(od, state["model"])._from_state(state["state"] | {"schema": inputs.schema.to_state()})
     if len(model.classes_) != inputs.n_classes:
         raise ValueError("a member does not match the classes")
     return GenerativeMember(model)

@@ -7,7 +7,6 @@ offset. The weights are not negative. Their sum is a temperature, so one fit bot
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from oddsmith.arrays import Array, Floats
@@ -51,6 +50,8 @@ def fit_pool(evidences: Floats, target: Array, weight: Floats, log_shares: Float
 
 
 def _best_pool(evidences: Floats, target: Array, weight: Floats, log_shares: Floats) -> Pool:
+    from scipy.optimize import minimize  # It is slow to import, and predictions have no need of it.
+
     count, rows = len(evidences), np.arange(len(target))
     flat = evidences.reshape(count, -1)
 

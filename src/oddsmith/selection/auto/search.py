@@ -1,31 +1,24 @@
 """Run the candidates within the time allowed, and blend those that finish."""
 
 import math
+from collections.abc import Collection
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.deadline import Deadline, OutOfTime
+from oddsmith.errors import InputError, listed
 from oddsmith.kernels.threads import map_in_order
 from oddsmith.selection.auto.candidates import CANDIDATES, Fitted, Job
 from oddsmith.selection.auto.members import Member
 from oddsmith.selection.auto.pooling import Pool, evidence, fit_pool
 from oddsmith.selection.auto.study import Study
+from oddsmith.selection.auto.summary import Trial
 
 _UNTESTED_WEIGHT = 0.2
 _HOLDS_ROWS = "kde"  # It is also slow to predict, so it must clearly help.
-
-
-class Trial(NamedTuple):
-    """A model that was tried. `log_loss` is on held-out rows, and NaN if it did not run; `note` then says why."""
-
-    name: str
-    weight: float
-    log_loss: float
-    seconds: float
-    note: str
 
 
 class Found(NamedTuple):
@@ -39,6 +32,16 @@ class Found(NamedTuple):
 class _Outcome(NamedTuple):
     result: Fitted | str  # or why there is none
     seconds: float
+
+
+def names_of(models: Any) -> list[str]:
+    """The candidates that the `models` parameter asks for."""
+    if models is None:
+        return list(CANDIDATES)
+    wanted = [models] if isinstance(models, str) else models
+    if not isinstance(wanted, Collection) or not all(isinstance(each, str) and each in CANDIDATES for each in wanted):
+        raise InputError(f"models must be names out of {listed(CANDIDATES)}, but is {models!r}")
+    return [name for name in CANDIDATES if name == "logistic" or name in wanted]
 
 
 def search(study: Study, names: list[str], deadline: Deadline) -> Found:

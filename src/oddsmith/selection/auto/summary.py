@@ -2,9 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from oddsmith.selection.auto.search import Trial
 from oddsmith.tabulate import Grid, Shown
+
+
+class Trial(NamedTuple):
+    """A model that was tried. `log_loss` is on held-out rows, and NaN if it did not run; `note` then says why."""
+
+    name: str
+    weight: float
+    log_loss: float
+    seconds: float
+    note: str
 
 
 @dataclass(repr=False)
