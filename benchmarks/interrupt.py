@@ -38,7 +38,7 @@ def _query(model, method, n_rows, n_columns, n_queries):
 
 
 def _on_payments(call, n_rows, target):
-    frame = payments(n_rows, 0)
+    frame = payments(n_rows, 0).drop("payment_id")
     return partial(call, frame.drop(target), frame[target])
 
 

@@ -1,5 +1,6 @@
 """What a trend is made of: a piecewise-linear curve for each numeric column, and a height for each common level."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -74,11 +75,12 @@ class Basis:
                 out[unknown[at]] = stop - 1
         return places
 
+    def by_term(self, heights: Floats) -> Iterator[tuple[Term, Floats]]:
+        return zip(self.terms, np.split(heights, self.starts)[1:], strict=False)
+
     def columns_of(self, sizes: Floats) -> list[int]:
         """The columns that have a height of some size."""
-        return [
-            term.column for term, part in zip(self.terms, np.split(sizes, self.starts)[1:], strict=False) if part.any()
-        ]
+        return [term.column for term, part in self.by_term(sizes) if part.any()]
 
     def total(self, places: Floats, heights: Floats) -> Floats:
         out = np.zeros(places.shape[1])

@@ -9,8 +9,9 @@ from oddsmith.arrays import Floats, Indices, Interval
 from oddsmith.conditional.batch import Batch
 from oddsmith.conditional.forecaster import Forecaster
 from oddsmith.conditional.support import Support
+from oddsmith.decision.amounts import read_numbers
 from oddsmith.density.base import check_shares, sample_size
-from oddsmith.devices import as_answer_to, running_on, to_host
+from oddsmith.devices import as_answer_to, running_on
 from oddsmith.errors import InputError
 from oddsmith.kernels.threads import map_in_order
 from oddsmith.settings import generator_of, number_in
@@ -20,13 +21,6 @@ if TYPE_CHECKING:
 
 _KEPT_NUMBERS = 1 << 23
 _WORTH_THREADS = 50_000  # curves
-
-
-def _as_floats(values: Any, name: str) -> Floats:
-    try:
-        return np.asarray(to_host(values), np.float64)
-    except TypeError, ValueError:
-        raise InputError(f"{name} must be a number or an array of numbers, but is {values!r:.80}") from None
 
 
 class Placing(NamedTuple):
@@ -96,7 +90,7 @@ class Distribution:
         return np.add(out, 0.0, out=out)  # No answer is -0.
 
     def _at(self, question: Callable[..., Floats], y: Any) -> Floats:
-        values = _as_floats(y, "y")
+        values = read_numbers(y, "y")
         if values.ndim == 0 or values.shape == (len(self),) or values.shape == (1,):
             return self._ask(question, values.reshape(-1, 1))[:, 0]
         if values.ndim == 1 and len(self) == 1:
@@ -122,7 +116,7 @@ class Distribution:
         return self._given(self._logpdf(y))
 
     def _logpdf(self, y: Any) -> Floats:
-        values, ratio = _as_floats(y, "y"), self._forecaster.ratio
+        values, ratio = read_numbers(y, "y"), self._forecaster.ratio
         if ratio is None or values.shape not in ((), (len(self),)):
             return self._at(Batch.log_density, values)
         values = np.broadcast_to(values, len(self))
@@ -161,7 +155,7 @@ class Distribution:
 
         A vector `p` is asked of every row, and gives a column for each entry. A matrix has a row for each row.
         """
-        shares = _as_floats(p, "p")
+        shares = read_numbers(p, "p")
         check_shares(shares)
         if shares.ndim > 2 or (shares.ndim == 2 and len(shares) not in (1, len(self))):
             raise InputError(f"p has shape {shares.shape}, but there are {len(self):,} rows")

@@ -32,11 +32,7 @@ class LevelEffects(NamedTuple):
             whole = Basis.of(rows)
             heights = Smoother(whole, whole.places(rows.columns), rows.weight, rows.own).fit(rows.y).heights
             terms = [term for term in whole.terms if not term.is_numeric]
-            parts = [
-                part
-                for term, part in zip(whole.terms, np.split(heights, whole.starts)[1:], strict=False)
-                if not term.is_numeric
-            ]
+            parts = [part for term, part in whole.by_term(heights) if not term.is_numeric]
         shifts = np.concatenate([[0.0], *parts, [0.0]])[:, None]
         return cls(Basis(terms), np.zeros_like(shifts), shifts, np.ones(1))
 
@@ -89,8 +85,7 @@ class LevelEffects(NamedTuple):
         effects = cls(
             Basis.from_state(state["basis"], n_levels), state["log_odds"], state["shifts"], state["narrowing"]
         )
-        if [part.shape for part in effects[1:]] != [(effects.basis.size, count)] * 2 + [
-            (count,)
-        ] or effects.narrowing.min() <= 0:
+        shapes = [(effects.basis.size, count)] * 2 + [(count,)]
+        if [part.shape for part in effects[1:]] != shapes or effects.narrowing.min() <= 0:
             raise ValueError("the levels' effects do not match the mixture")
         return effects

@@ -19,7 +19,6 @@ from oddsmith.density.distinct import Distinct
 from oddsmith.density.rows import Rows, has_spread
 from oddsmith.density.ties import TALLEST_PEAK, Ties, heaviest_neighbour
 from oddsmith.errors import InputError
-from oddsmith.settings import flag
 
 _LARGEST_WHOLE = 2.0**50  # Halves of larger numbers are not floats.
 _SMALLEST = 1e-100
@@ -29,6 +28,13 @@ _MASS_ROWS, _MASS_SHARE, _FEW_VALUES, _MOST_MASSES = 10, 0.01, 12, 16
 
 def is_auto(setting: Any) -> bool:
     return isinstance(setting, str) and setting == "auto"
+
+
+def flag_or_auto(name: str, setting: Any) -> bool | None:
+    """None for "auto"."""
+    if not is_auto(setting) and not isinstance(setting, bool | np.bool_):
+        raise InputError(f'{name} must be "auto", True or False, but is {setting!r}')
+    return None if is_auto(setting) else bool(setting)
 
 
 def _as_typed(singles: Array) -> Floats:
@@ -110,8 +116,8 @@ def _evident_bounds(values: Floats, counts: Floats) -> tuple[float, float]:
 def _step(rows: Rows, values: Floats, whole: Any, is_learned: bool, name: str) -> float:
     """What every value is a multiple of, if they count as whole numbers."""
     is_whole = bool((values == np.floor(values)).all()) and np.abs(values).max() < _LARGEST_WHOLE
-    if not is_auto(whole):
-        if flag("whole_numbers", whole) and not is_whole:
+    if (whole := flag_or_auto("whole_numbers", whole)) is not None:
+        if whole and not is_whole:
             row = int(np.argmax((rows.points != np.floor(rows.points)) | (np.abs(rows.points) >= _LARGEST_WHOLE)))
             problem = f"{label_of(float(rows.points[row, 0]))} is not a whole number of 15 digits or fewer"
             raise InputError(problem, column=name, row=rows.given_row(row))

@@ -11,14 +11,14 @@ from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.kernel_model import KernelModel
 from oddsmith.conditional.learning import learn
 from oddsmith.conditional.mixture_model import MixtureModel
-from oddsmith.conditional.outcome import Outcome, is_auto
+from oddsmith.conditional.outcome import Outcome, flag_or_auto, is_auto
 from oddsmith.conditional.textbook import textbook_model, widths_by_rule, widths_given
 from oddsmith.data.schema import Schema
 from oddsmith.density.kde import KDE
 from oddsmith.density.normal.family import NormalFamily
 from oddsmith.density.saved import parameters_from, plain_value
 from oddsmith.errors import InputError
-from oddsmith.settings import flag, number_in
+from oddsmith.settings import number_in
 
 _MOST_ASKED = 6_000
 
@@ -44,7 +44,7 @@ class Recipe(NamedTuple):
             raise InputError("a conditional density needs the Gaussian kernel, since others give a far query no weight")
         if isinstance(density, KDE):
             number_in("rtol", density.rtol, "[0, 1)")
-        return cls(clone(density), None if is_auto(trend) else flag("trend", trend), [], None)
+        return cls(clone(density), flag_or_auto("trend", trend), [], None)
 
     @property
     def is_learned(self) -> bool:

@@ -10,6 +10,7 @@ from oddsmith.conditional.batch import Batch
 from oddsmith.conditional.curves import Curves
 from oddsmith.conditional.neighbours import Neighbours
 from oddsmith.conditional.problem import Problem
+from oddsmith.decision.amounts import pinball_losses
 
 # The settings, in the order of their derivatives. All but the power are logs.
 PRIOR, WIDTH, POWER, REACH, PRECISIONS = range(5)
@@ -97,8 +98,8 @@ class Search:
 
     def quantile_losses(self) -> Floats:
         """Each held-out row's pinball loss."""
-        errors = self.problem.y[:, None] - self._held_out().quantile(np.tile(_QUANTILES, (len(self.problem.y), 1)))
-        return (errors * (_QUANTILES - (errors < 0))).mean(axis=1)
+        y = self.problem.y
+        return pinball_losses(self._held_out().quantile(np.tile(_QUANTILES, (len(y), 1))), _QUANTILES, y)
 
     def _excess_in_tails(self) -> float:
         """Zero if a held-out value's rank u in its distribution is uniform, by the mean of (2u - 1) ** 4."""

@@ -30,6 +30,12 @@ def best_answer_for(loss: Any) -> str:
     return _BEST_ANSWERS[loss]
 
 
+def pinball_losses(quantiles: Floats, shares: Floats, outcomes: Floats) -> Floats:
+    """Each row's mean over its `quantiles` of the cost that each is the best amount for."""
+    errors = outcomes[:, None] - quantiles
+    return (errors * (shares - (errors < 0))).mean(axis=1)
+
+
 def _linear_costs(rows: Distribution, over: Any, under: Any, amounts: Floats) -> Floats:
     excess = rows.excess(amounts)
     return over * excess + under * np.maximum(excess - (amounts - rows.mean()[:, None]), 0)
@@ -53,15 +59,15 @@ def _of_loss(rows: Distribution, loss: str | Loss) -> _Stakes:
     return _Stakes(getattr(rows, best_answer_for(loss)), costs[loss])
 
 
-def _numbers(given: Any, name: str) -> Floats:
+def read_numbers(given: Any, name: str) -> Floats:
     try:
         return as_floats(given)
     except TypeError, ValueError:
-        raise InputError(f"{name} must be numbers, but is {given!r:.80}") from None
+        raise InputError(f"{name} must be a number or an array of numbers, but is {given!r:.80}") from None
 
 
 def _unit_costs(given: Any, name: str, n_rows: int) -> Floats:
-    costs = _numbers(given, name)
+    costs = read_numbers(given, name)
     if costs.shape not in ((), (n_rows,)):
         raise InputError(f"{name} has shape {costs.shape}, but there are {n_rows:,} rows")
     if (bad := ~((costs >= 0) & (costs < np.inf))).any():
@@ -81,7 +87,7 @@ def choose_amounts(
         over, under = _unit_costs(over_cost, "over_cost", len(rows)), _unit_costs(under_cost, "under_cost", len(rows))
     elif not callable(loss) and not isinstance(loss, str):
         raise InputError("a distribution's cost is a loss's name or a function of (action, outcome), and not a matrix")
-    choices = np.empty(0) if actions is None else _numbers(actions, "actions")
+    choices = np.empty(0) if actions is None else read_numbers(actions, "actions")
     if actions is not None and not (
         choices.ndim == 1 and 0 < len(choices) <= _MOST_ACTIONS and np.isfinite(choices).all()
     ):

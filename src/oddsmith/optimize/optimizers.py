@@ -65,11 +65,8 @@ class Optimizer(BaseEstimator):
             result = follow(self._steps(problem), self._rules(problem))
         # No gap is small beside a minimum of zero, so there the fall from the start is the measure.
         fall = (result.history.value[0] - result.history.value[-1]) * problem.weight
-        return (
-            result._replace(stop=Stop.CONVERGED)
-            if result.stop is Stop.STALLED and result.gap <= _ROUNDING * fall
-            else result
-        )
+        has_arrived = result.stop is Stop.STALLED and result.gap <= _ROUNDING * fall
+        return result._replace(stop=Stop.CONVERGED) if has_arrived else result
 
 
 @dataclass(eq=False, repr=False)

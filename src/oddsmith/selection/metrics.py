@@ -22,11 +22,6 @@ def brier_scores(probabilities: Floats, target: Array) -> Floats:
     return np.maximum(squares, 0) / (2 if probabilities.shape[1] == 2 else 1)
 
 
-def pinball_losses(deciles: Floats, values: Floats) -> Floats:
-    errors = values[:, None] - deciles
-    return np.maximum(DECILES * errors, (DECILES - 1) * errors).mean(axis=1)
-
-
 def claims(probabilities: Floats, target: Array, event: int | None) -> tuple[Floats, Array]:
     """Each row's chance of the event or, with none, of its likeliest class; and whether that came true."""
     if event is None:

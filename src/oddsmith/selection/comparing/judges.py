@@ -8,6 +8,7 @@ import numpy as np
 from oddsmith.arrays import Array, Floats, how_many
 from oddsmith.conditional.estimator import ConditionalDensity
 from oddsmith.data.target import class_totals
+from oddsmith.decision.amounts import pinball_losses
 from oddsmith.decision.base_rate import correct_base_rate, weights_at_base_rate
 from oddsmith.decision.plan import Costs, make_plan
 from oddsmith.decision.probabilities import read_probabilities
@@ -154,7 +155,7 @@ class NumberJudge(Judge):
         values, (lower, upper) = self._values[self._rows], predictions[:, -2:].T
         return {
             "log_likelihood": self._means(predictions[:, 0]),
-            "pinball_loss": self._means(metrics.pinball_losses(predictions[:, 1:-2], values)),
+            "pinball_loss": self._means(pinball_losses(predictions[:, 1:-2], metrics.DECILES, values)),
             "coverage": self._means((lower <= values) & (values <= upper)),
             "interval_width": self._means(upper - lower),
         }
