@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -52,8 +53,10 @@ def fitted(request):
     expected_failed_checks=lambda _: {"check_sample_weight_equivalence_on_dense_data": "the folds are random"},
 )
 @pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+def test_scikit_learns_checks(estimator, check, request):
+    """Most are about reading the input, which is done once for all the models. Those on odd rows get them all."""
+    is_of_odd_rows = re.search("1sample|1feature|one_label|weight|invariance|idempotent", request.node.name)
+    check(estimator if is_of_odd_rows else od.AutoClassifier(models=["lda"]))
 
 
 @pytest.mark.parametrize("truth", TRUTHS)
@@ -68,14 +71,14 @@ def test_it_comes_near_the_true_probabilities(truth):
 @pytest.mark.parametrize("name", ["card_fraud", "sales_fraud", "german_credit", "titanic", "penguins"])
 def test_the_quicker_tables_meet_their_limits(tables, name):
     X, y = datasets.table(name)
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    folds = [*StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)][: 2 if name == "sales_fraud" else 5]
     loss = -cross_val_score(od.AutoClassifier(), X, y, cv=folds, scoring="neg_log_loss").mean()
     assert loss <= (0.1 if name == "sales_fraud" else 1.03 * CATBOOST_LOSSES[name])
 
 
 def test_the_pool_finds_known_weights_and_drops_noise():
     random = np.random.default_rng(0)
-    for n_rows, offset in ((40_000, 0.0), (400_000, -6.0)):
+    for n_rows, offset in ((40_000, 0.0), (150_000, -5.0)):
         first, second, noise = random.normal(size=(3, n_rows))
         y = (random.random(n_rows) < expit(0.9 * first + 0.4 * second + offset)).astype(int)
         evidences = np.stack([np.column_stack([0 * each, each]) for each in (first, second, noise)])

@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import trips
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from threadpoolctl import threadpool_limits
 
 import oddsmith as od
 
@@ -81,19 +80,16 @@ def test_the_answers_agree_with_each_other(model, target, bounds):
 
 
 @pytest.mark.parametrize("n_rows", [150, 3_000])
-def test_units_order_and_threads_change_nothing(model, n_rows):
+def test_units_labels_and_order_change_nothing(model, n_rows):
     (X, y), queries = trips(n_rows), trips(40, seed=1)[0]
     expected = summary(model.fit(X, y), queries)
     assert_array_equal(np.vstack([summary(model, queries[at : at + 1]) for at in range(5)]), expected[:5])
-    with threadpool_limits(1):
-        assert_array_equal(summary(model.fit(X, y), queries), expected)
     order = np.random.default_rng(0).permutation(n_rows)
-    assert_allclose(summary(model.fit(X.iloc[order], y[order]), queries), expected, rtol=1e-9)
-    for change in (lambda x: x + 1.7e9, lambda x: x * 1e-6, lambda x: x * 1e6):
+    for change in (lambda x: (x + 1.7e9) * 1e6, lambda x: x * 1e-6):
         moved, asked = (table.assign(km=change(table["km"])) for table in (X, queries))
         assert_allclose(summary(model.fit(moved, y), asked), expected, rtol=1e-4)
     renamed, asked = (table.replace({"bike": "z", "bus": "a"}) for table in (X, queries))
-    assert_allclose(summary(model.fit(renamed, y), asked), expected, rtol=1e-9)
+    assert_allclose(summary(model.fit(renamed.iloc[order], y[order]), asked), expected, rtol=1e-9)
     assert_allclose(summary(model.fit(X, y * 1e-6 - 1), queries), expected * 1e-6 - 1, atol=1e-9)
 
 

@@ -86,9 +86,9 @@ def test_bounds_reflect_as_a_kde_does(bounds, width):
     assert_allclose(row.cdf(values), kde.cdf(values), rtol=1e-7, atol=1e-14)
     assert_allclose(row.quantile([0, 0.01, 0.5, 0.99, 1])[0], kde.quantile([0, 0.01, 0.5, 0.99, 1]), rtol=1e-7)
     grid = np.linspace(*kde.quantile([1e-14, 1 - 1e-14]), 40_001)
-    mean = np.trapezoid(grid * kde.pdf(grid), grid)
-    assert_allclose([row.mean()[0], row.var()[0]], [mean, np.trapezoid((grid - mean) ** 2 * kde.pdf(grid), grid)], 1e-5)
-    assert row.pdf(row.mode()) >= kde.pdf(grid).max() * (1 - 1e-7)
+    mean = np.trapezoid(grid * (heights := kde.pdf(grid)), grid)
+    assert_allclose([row.mean()[0], row.var()[0]], [mean, np.trapezoid((grid - mean) ** 2 * heights, grid)], 1e-5)
+    assert row.pdf(row.mode()) >= heights.max() * (1 - 1e-7)
 
 
 @pytest.mark.parametrize("bounds", [None, (0, None), (0, 12)])

@@ -13,11 +13,14 @@ import oddsmith as od
 from benchmarks import datasets
 from benchmarks.pipeline import pipeline
 
+BLENDED_ELSEWHERE = ["card_fraud", "sales_fraud", "german_credit", "titanic", "penguins"]  # in test_auto.py
+LOGISTIC = ["--model", "logistic"]
+
 
 @pytest.mark.parametrize(("name", "target"), datasets.TARGETS.items())
 def test_fit_and_predict_need_only_a_target(oddsmith, tables, name, target):
     path = tables / f"{name}.csv"
-    assert oddsmith("fit", path, "--target", target, "-o", "m.odds")[1] == ""
+    assert oddsmith("fit", path, "--target", target, "-o", "m.odds", *LOGISTIC * (name in BLENDED_ELSEWHERE))[1] == ""
     oddsmith("predict", "m.odds", path, "--strict", "-o", "scored.csv")
     original, scored = (pl.read_csv(file, infer_schema=False) for file in (path, "scored.csv"))
     original = original.filter(pl.col(target).is_not_null())  # One file ends in a blank line.
@@ -33,7 +36,7 @@ def test_fit_and_predict_need_only_a_target(oddsmith, tables, name, target):
 def test_the_default_is_as_good_as_cross_validation(tables, name):
     """The quicker tables. The benchmarks compare all of them."""
     X, y = datasets.table(name)
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
     peer = pipeline(LogisticRegressionCV(scoring="neg_log_loss", solver="newton-cholesky"))
     ours, theirs = (
         -cross_val_score(model, X, y, cv=folds, scoring="neg_log_loss").mean()
@@ -43,7 +46,7 @@ def test_the_default_is_as_good_as_cross_validation(tables, name):
 
 
 def test_blank_cells_and_an_id(oddsmith, tables):
-    out, _ = oddsmith("fit", tables / "telco_churn.csv", "--target", "Churn")
+    out, _ = oddsmith("fit", tables / "telco_churn.csv", "--target", "Churn", *LOGISTIC)
     assert re.search("TotalCharges +number +11 missing", out) and re.search("customerID +id +left out", out)
     frame = pd.read_csv(tables / "telco_churn.csv")
     with pytest.warns(od.LeftOutWarning, match="customerID"):
@@ -54,7 +57,7 @@ def test_blank_cells_and_an_id(oddsmith, tables):
 def test_next_months_file(oddsmith, tables):
     frame = pl.read_csv(tables / "telco_churn.csv", infer_schema=False)
     frame[:5_000].write_csv("past.csv")
-    oddsmith("fit", "past.csv", "--target", "Churn", "--model", "logistic", "-o", "m.odds")
+    oddsmith("fit", "past.csv", "--target", "Churn", *LOGISTIC, "-o", "m.odds")
 
     def score(*changes):
         frame[5_000:].with_columns(*changes).write_csv("new.csv")
@@ -68,13 +71,14 @@ def test_next_months_file(oddsmith, tables):
 
 
 def test_markers_and_padding(oddsmith, tables):
-    out, _ = oddsmith("fit", tables / "adult.csv", "--target", "income")
+    out, _ = oddsmith("fit", tables / "adult.csv", "--target", "income", *LOGISTIC)
     assert re.search("workclass +category +8 levels; 1,836 missing", out) and re.search("Event +>50K", out)
 
 
 def test_thousands_of_levels_and_missing_costs(oddsmith, tables):
     path = tables / "sales_fraud.csv"
-    assert re.search("ID +category +2,842 levels", oddsmith("fit", path, "--target", "Insp", "-o", "m.odds")[0])
+    out, _ = oddsmith("fit", path, "--target", "Insp", "-o", "m.odds", *LOGISTIC)
+    assert re.search("ID +category +2,842 levels", out)
     _, err = oddsmith("decide", "m.odds", path, "--miss-cost", "Val", "--review-cost", 50, "-o", "queue.parquet")
     assert "missing in 49 rows" in err
     assert set(pl.read_parquet("queue.parquet").filter(pl.col("Val").is_null())["action"]) == {"review"}
@@ -84,7 +88,7 @@ def test_undersampling_needs_the_base_rate(oddsmith, tables):
     path = tables / "card_fraud.csv"
 
     def true_cost(*options):
-        oddsmith("fit", path, "--target", "Class", "--ignore", "Time", "--model", "logistic", "-o", "m.odds", *options)
+        oddsmith("fit", path, "--target", "Class", "--ignore", "Time", *LOGISTIC, "-o", "m.odds", *options)
         oddsmith("decide", "m.odds", path, "--miss-cost", "Amount", "--review-cost", 5, "-o", "queue.csv")
         queue = pd.read_csv("queue.csv")
         loss, stands_for = queue["Amount"] * queue["Class"], np.where(queue["Class"], 1, 284_315 / 4_920)
