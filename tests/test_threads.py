@@ -82,7 +82,7 @@ class ThreadsOwnLimit(threading.local):
 
 def test_a_limit_that_each_thread_has_is_set_in_each(four_cores, monkeypatch):
     library, together = ThreadsOwnLimit(), threading.Barrier(4)
-    monkeypatch.setattr(blas, "_having_a_limit", lambda for_each_thread: [library] * for_each_thread)
+    monkeypatch.setattr(blas, "_libraries", lambda: ([], [library]))
 
     def limit(index):
         together.wait(60)

@@ -9,37 +9,35 @@ from typing import Any
 
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
-Limits = list[tuple[Any, int]]  # Libraries that had more than one thread, and how many.
+Limits = list[tuple[Any, int]]  # Libraries, each with the threads that it had.
+
+
+def _has_a_limit_for_each_thread(library: Any) -> bool:
+    kind = library.internal_api
+    return kind == "mkl" or (kind == "openblas" and library.threading_layer == "openmp")
 
 
 @cache
-def _libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _libraries() -> tuple[list[Any], list[Any]]:
+    """Those that threadpoolctl limits for the whole process, and those that it limits for the calling thread."""
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    own = [library for library in found if _has_a_limit_for_each_thread(library)]
+    return [library for library in found if library not in own], own
 
 
-@cache
-def _having_a_limit(for_each_thread: bool) -> list[Any]:
-    """threadpoolctl limits MKL, and OpenBLAS on OpenMP, for the calling thread. Other limits are the process's."""
-
-    def is_for_each_thread(library: Any) -> bool:
-        kind = library.internal_api
-        return kind == "mkl" or (kind == "openblas" and library.threading_layer == "openmp")
-
-    return [library for library in _libraries() if is_for_each_thread(library) == for_each_thread]
-
-
-def _found(for_each_thread: bool) -> Limits:
-    return [(library, library.get_num_threads()) for library in _having_a_limit(for_each_thread)]
+def _limits_of(libraries: list[Any]) -> Limits:
+    return [(library, library.get_num_threads()) for library in libraries]
 
 
 def _set(limits: Limits, to_one: bool) -> None:
-    if changed := [(library, limit) for library, limit in limits if limit > 1]:
-        # threadpoolctl obeys only the first thread that sets OpenBLAS's limit, until it is told to forget that one.
-        OpenBLASController.clear_controlling_thread(force=True)
-        for library, limit in changed:
+    for library, limit in limits:
+        if limit > 1:
             library.set_num_threads(1 if to_one else limit)
-        if not to_one:
-            OpenBLASController.clear_controlling_thread()
+
+
+def _free_control() -> None:
+    """threadpoolctl obeys only the first thread that sets OpenBLAS's limit, until it is told to forget that one."""
+    OpenBLASController.clear_controlling_thread(force=True)
 
 
 class _ThisThread(threading.local):
@@ -60,32 +58,36 @@ class _SerialBlas:
         self.allowed = 1
 
     def __enter__(self) -> None:
-        thread = self._thread
-        if not thread.depth:
-            thread.limits = _found(for_each_thread=True)
+        if not (thread := self._thread).depth:
+            shared, own = _libraries()
+            thread.limits = own and _limits_of(own)
             with self._lock:
                 if not self.users:
-                    self._limits = self._limits or _found(
-                        for_each_thread=False
-                    )  # Ctrl-C may have left some unrestored.
-                    self.allowed = min([sys.maxsize, *(limit for _, limit in self._limits + thread.limits)])
-                    _set(self._limits, to_one=True)
+                    self._limit_process(shared)
                 self.users.add(threading.get_ident())
-                _set(thread.limits, to_one=True)
+            _set(thread.limits, to_one=True)
         thread.depth += 1
 
     def __exit__(self, *exception: object) -> None:
-        self._thread.depth -= 1
-        if not self._thread.depth:
+        (thread := self._thread).depth -= 1
+        if not thread.depth:
+            _set(thread.limits, to_one=False)
             with self._lock:
-                _set(self._thread.limits, to_one=False)
                 self.users.discard(threading.get_ident())
-                self._restore_if_unused()
+                if not self.users:
+                    self._restore_process()
 
-    def _restore_if_unused(self) -> None:
-        if not self.users:
-            _set(self._limits, to_one=False)
-            self._limits = []
+    def _limit_process(self, libraries: list[Any]) -> None:
+        self._limits = self._limits or _limits_of(libraries)  # Ctrl-C may have left the last ones unrestored.
+        self.allowed = min([limit for _, limit in self._limits + self._thread.limits] or [sys.maxsize])
+        _free_control()
+        _set(self._limits, to_one=True)
+
+    def _restore_process(self) -> None:
+        _free_control()
+        _set(self._limits, to_one=False)
+        _free_control()
+        self._limits = []
 
     def outside[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         """From inside, call a function of the user's, which may have a use for BLAS's threads."""
@@ -98,12 +100,13 @@ class _SerialBlas:
     def enter_for_good(self) -> None:
         """For a thread of the pool, which works only while a user is inside."""
         self._thread.depth = 1
-        for library in _having_a_limit(for_each_thread=True):
+        for library in _libraries()[1]:
             library.set_num_threads(1)
 
     def _after_fork(self) -> None:
         self.users &= {threading.get_ident()}
-        self._restore_if_unused()
+        if not self.users:
+            self._restore_process()
         self._lock.release()
 
 
