@@ -1,12 +1,7 @@
-"""The scikit-learn pipeline that a user would write. As a script: `pipeline.py FILE TARGET ID_COLUMN OUTPUT`."""
+"""The scikit-learn pipeline that a user would write."""
 
-import sys
-
-import joblib
-import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -18,10 +13,3 @@ def pipeline(model):
         (numbers, make_column_selector(dtype_include="number")), (levels, make_column_selector(dtype_exclude="number"))
     )
     return make_pipeline(columns, model)
-
-
-if __name__ == "__main__":
-    path, target, identifier, output = sys.argv[1:]
-    frame = pd.read_csv(path).drop(columns=identifier)
-    labels = frame.pop(target)
-    joblib.dump(pipeline(LogisticRegression(solver="newton-cholesky")).fit(frame, labels), output)
