@@ -22,8 +22,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.LeftOutWarning")
 # Every command runs in one process, which the system ends if it passes a cap on its memory or its processor time.
 CAPPED = """import json, resource, sys
 from oddsmith.cli.app import run
-from oddsmith.cli.console import load_kernels
-load_kernels()
+from oddsmith.cli.startup import starting
+with starting():
+    import oddsmith.discriminative.logistic
 resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
 for words in json.loads(sys.argv[1]):
     used = sum(resource.getrusage(resource.RUSAGE_SELF)[:2])

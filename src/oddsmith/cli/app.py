@@ -1,6 +1,7 @@
 """The commands, and how a mistake becomes one line."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -66,4 +67,7 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):  # Unwind as for Ctrl-C, so that no draft of an output is left.
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, frame: sys.exit(128 + number))
-    sys.exit(run())
+    gc.disable()  # Until a command has made its imports.
+    status = run()
+    gc.freeze()  # Otherwise the interpreter would search every object for garbage as it exits.
+    sys.exit(status)

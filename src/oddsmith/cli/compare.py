@@ -1,11 +1,11 @@
 """`oddsmith compare`"""
 
 import json
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from oddsmith.cli.console import load_kernels
 from oddsmith.cli.options import (
     BaseRate,
     Categorical,
@@ -22,6 +22,7 @@ from oddsmith.cli.options import (
     Weight,
     refuse_options,
 )
+from oddsmith.cli.startup import starting
 from oddsmith.data.files.options import AS_IT_COMES, Reading
 from oddsmith.selection.catalogue import Model, Task
 
@@ -64,11 +65,14 @@ def compare(
     """Cross-validate models on the same folds, and say which is best and how surely."""
     if group is not None and time is not None:
         raise typer.BadParameter("folds are by --group or by --time, and not by both.")
-    load_kernels()
-    from oddsmith.cli.contest import Contest
-    from oddsmith.cli.costs import CostOptions
-    from oddsmith.cli.training import Roles
+    with starting():
+        from oddsmith.cli.contest import Contest
+        from oddsmith.cli.costs import CostOptions
+        from oddsmith.cli.entrants import named_models
+        from oddsmith.cli.parameters import check_for_some_task
+        from oddsmith.cli.training import Roles
 
+    check_for_some_task(partial(named_models, models or []), [task] if task else list(Task))
     options = CostOptions(miss_cost, review_cost, costs, None, reading)
     options.check(needed=False)
     roles = Roles(target, weight, use or [], ignore or [], categorical or [], numeric or [])

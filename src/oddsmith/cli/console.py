@@ -1,17 +1,15 @@
 """What commands tell the person at the terminal. All of it goes to stderr."""
 
-import gc
 import os
-import subprocess
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
-from importlib import import_module
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
+from rich.cells import cell_len
 
 from oddsmith.errors import InputError, LeftOutWarning
 from oddsmith.tabulate import printable
@@ -22,24 +20,16 @@ if TYPE_CHECKING:
 
 _NAMED = ""  # An error's file, once its message has that.
 _NO_FONT = "no installed font has some of the letters in the picture; install one for their script, such as Noto"
-_FEATURES = {"logistic": "oddsmith.discriminative.logistic", "density": "oddsmith.density.view"}
-# Every module with a kernel, in groups that share few of them.
-_KERNELS = {
-    "logistic": ("linear", "gram", "moments", "sampling", "coordinates"),
-    "density": ("compact", "pairwise", "binning", "splines", "dominance"),
-    "gaussians": ("gaussians", "posterior", "expansions", "rectifier"),
-    "conditional": ("forecasts", "neighbours", "hats", "network"),
-}
+
+Facts = list[tuple[str, str]]  # headings, each with its fact
 
 
 def note(message: str) -> None:
     typer.echo(message, err=True)
 
 
-def print_columns(facts: list[tuple[str, str]]) -> None:
+def print_columns(facts: Facts) -> None:
     """Headings, with their facts lined up beside them, on stdout. A file's text cannot command the terminal."""
-    from rich.cells import cell_len
-
     lines = [(printable(heading), printable(fact)) for heading, fact in facts]
     width = max(cell_len(heading) for heading, _ in lines)
     print("\n".join(f"{heading}{' ' * (width - cell_len(heading))}  {fact}".rstrip() for heading, fact in lines))
@@ -48,23 +38,22 @@ def print_columns(facts: list[tuple[str, str]]) -> None:
 @contextmanager
 def working(activity: str) -> Iterator[None]:
     """Show the activity and its time so far, at a terminal only. Warnings become plain lines."""
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
-    progress = Progress(*columns, console=console, transient=True, redirect_stdout=False)
-    progress.add_task(activity)
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, _spinner(activity) if sys.stderr.isatty() else nullcontext():
         warnings.simplefilter("ignore", LeftOutWarning)  # `fit` lists those columns itself.
-        if console.file.isatty():
-            with progress:
-                yield
-        else:
-            yield
+        yield
     messages = (str(warning.message) for warning in caught)
     for message in dict.fromkeys(_NO_FONT if message.startswith("Glyph ") else message for message in messages):
         note(f"warning: {message}")
+
+
+def _spinner(activity: str) -> AbstractContextManager[Any]:
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
+    progress = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    progress.add_task(activity)
+    return progress
 
 
 @contextmanager
@@ -108,31 +97,3 @@ def _diverted(descriptor: int, to: int) -> Iterator[None]:
     finally:
         os.dup2(kept, descriptor)
         os.close(kept)
-
-
-def load_kernels(feature: str = "logistic") -> None:
-    """Import a feature's kernels. If that means compiling, say so, and have other processes compile the rest."""
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        said = False
-
-        def on_start(self, started: Any) -> None:
-            if not self.said:
-                self.said = True
-                typer.echo("Compiling for this machine. It takes about 25 seconds, on the first run only.", sys.stderr)
-                for modules in (modules for name, modules in _KERNELS.items() if name != feature):
-                    imports = "; ".join(f"import oddsmith.kernels.{module}" for module in modules)
-                    command = [sys.executable, "-P", "-c", imports]
-                    others.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
-
-        def on_end(self, ended: Any) -> None:
-            pass
-
-    with working("Starting"), ExitStack() as others, event.install_listener("numba:compile", Announcer()):
-        gc.disable()  # Imports make millions of objects, and none is garbage.
-        try:
-            import_module(_FEATURES[feature])
-        finally:
-            gc.freeze()
-            gc.enable()

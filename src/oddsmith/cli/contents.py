@@ -6,12 +6,11 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.cli.conditional import column_roles, describe_values
+from oddsmith.cli.console import Facts
 from oddsmith.cli.descriptions import describe_model
 from oddsmith.data.column import Column, Kind
 from oddsmith.data.dates import spell_day
 from oddsmith.errors import counted, some
-
-Facts = list[tuple[str, str]]
 
 _LEVELS_SHOWN, _COMPONENTS_SHOWN = 6, 12
 _QUARTILES = [0.25, 0.5, 0.75]

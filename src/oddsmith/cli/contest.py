@@ -1,8 +1,5 @@
 """From the options of `compare` to its arguments."""
 
-import inspect
-from difflib import get_close_matches
-from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,7 +8,7 @@ import numpy as np
 from oddsmith.cli.assumptions import rows_in_words
 from oddsmith.cli.console import about, stdout_to_stderr, working
 from oddsmith.cli.costs import CostOptions
-from oddsmith.cli.parameters import set_parameters
+from oddsmith.cli.entrants import named_models
 from oddsmith.cli.training import Roles, choose_event, read_training
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.files.options import Reading
@@ -19,7 +16,7 @@ from oddsmith.data.files.scan import Scan
 from oddsmith.data.inference import infer_schema
 from oddsmith.data.target import find_class
 from oddsmith.errors import InputError
-from oddsmith.selection.catalogue import MAKERS, Model, Task, make_estimator
+from oddsmith.selection.catalogue import Task
 from oddsmith.selection.comparing.compare import compare
 from oddsmith.selection.comparing.comparison import Comparison
 
@@ -51,7 +48,7 @@ class Contest:
         seed: int,
     ) -> Comparison:
         training, settings = self.training, dict[str, Any]()
-        models = None if names is None else {name: _model(name, training.task) for name in _split(names)}
+        models = None if names is None else named_models(names, training.task)
         if training.task is Task.CLASSIFICATION:
             with about(training.source):
                 settings = {"positive": choose_event(training, positive, base_rate)[0], "base_rate": base_rate}
@@ -68,39 +65,3 @@ class Contest:
                 "For the cost of each model's decisions, add --miss-cost and --review-cost, or --costs."
             )
         return comparison
-
-
-def _split(options: list[str]) -> list[str]:
-    """A setting may hold commas of its own."""
-    names = (name for option in options for name in ([option] if "=" in option else option.split(",")))
-    return [" ".join(name.split()) for name in names if name.strip()]
-
-
-def _model(text: str, task: Task) -> Any:
-    name, *assignments = text.split()
-    key, ours = name.lower().replace("_", "-"), [str(model) for model in MAKERS[task]]
-    if key in ours:
-        model = make_estimator(task, Model(key))
-    elif task is Task.REGRESSION:
-        raise InputError(
-            f"the target is taken as a number, so --model takes {' or '.join(ours)}, and not {name!r}; see --task"
-        )
-    elif (kind := _classifiers().get(key) or _classifiers().get(f"{key}classifier")) is not None:
-        model = kind()
-    else:
-        nearest = get_close_matches(key, [*ours, *_classifiers()], n=1)
-        hint = "".join(f"; the nearest is {getattr(_classifiers().get(each), '__name__', each)}" for each in nearest)
-        raise InputError(f"--model takes {', '.join(ours)} or a scikit-learn classifier, and not {name!r}{hint}")
-    set_parameters(model, assignments, f"--model {name}")
-    return model
-
-
-@cache
-def _classifiers() -> dict[str, Any]:
-    """scikit-learn's, of those that need no other estimator to be given."""
-    from sklearn.utils import all_estimators
-
-    def stands_alone(kind: Any) -> bool:
-        return all(each.default is not each.empty for each in inspect.signature(kind).parameters.values())
-
-    return {name.lower(): kind for name, kind in all_estimators("classifier") if stands_alone(kind)}

@@ -4,7 +4,6 @@ from functools import partial
 
 import typer
 
-from oddsmith.cli.console import load_kernels
 from oddsmith.cli.options import (
     BaseRate,
     Budget,
@@ -22,6 +21,7 @@ from oddsmith.cli.options import (
     UnderCost,
     check_destination,
 )
+from oddsmith.cli.startup import starting
 from oddsmith.data.files.options import AS_IT_COMES, Reading
 
 
@@ -44,12 +44,12 @@ def decide(
 ) -> None:
     """Choose what is expected to cost least: an action for each row, or how much to allow for a number."""
     check_destination(output, *filter(None, [costs]))
-    load_kernels()
-    from oddsmith.cli.actions import choose_actions
-    from oddsmith.cli.amounts import choose_amounts
-    from oddsmith.cli.classified import Classified
-    from oddsmith.cli.costs import CostOptions
-    from oddsmith.cli.scoring import Scoring
+    with starting():
+        from oddsmith.cli.actions import choose_actions
+        from oddsmith.cli.amounts import choose_amounts
+        from oddsmith.cli.classified import Classified
+        from oddsmith.cli.costs import CostOptions
+        from oddsmith.cli.scoring import Scoring
 
     options = CostOptions(miss_cost, review_cost, costs, budget, reading)
     amounts = {"--over-cost": over_cost, "--under-cost": under_cost}

@@ -1,22 +1,27 @@
 """`--device`, `--workers` and `--scheduler`, which every command that fits or scores takes."""
 
-import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Annotated, Any, Literal
 
 import typer
 
-_OPTIONS: dict[str, tuple[Any, str | None, str | None, str]] = {
-    "device": (Literal["cpu", "cuda"], "cpu", None, "cuda is an NVIDIA GPU, and needs the gpu extra."),
-    "workers": (int | None, None, "COUNT", "Start a Dask cluster of so many processes here. It needs the dask extra."),
-    "scheduler": (str | None, None, "ADDRESS", "Use a Dask cluster, whose workers see the files at the same paths."),
-}
+from oddsmith.cli.options import add_options
+
+_option = partial(typer.Option, rich_help_panel="Where it runs")
+_Device = Annotated[Literal["cpu", "cuda"], _option(help="cuda is an NVIDIA GPU, and needs the gpu extra.")]
+_Workers = Annotated[
+    int | None,
+    _option(metavar="COUNT", min=1, help="Start a Dask cluster of so many processes here. It needs the dask extra."),
+]
+_Scheduler = Annotated[
+    str | None, _option(metavar="ADDRESS", help="Use a Dask cluster, whose workers see the files at the same paths.")
+]
 
 
 def runs_on_a_device(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
-    def with_option(device: str, workers: int | None, scheduler: str | None, **given: Any) -> None:
+    def with_options(device: str, workers: int | None, scheduler: str | None, **given: Any) -> None:
         from oddsmith.data.parts.cluster import cluster
         from oddsmith.devices import running_on
 
@@ -25,14 +30,7 @@ def runs_on_a_device(command: Callable[..., None]) -> Callable[..., None]:
         with cluster(scheduler, workers) if n_places and device == "cpu" else running_on(device):
             command(**given)
 
-    parameters = list(inspect.signature(command).parameters.values())
-    for name, (kind, default, metavar, description) in _OPTIONS.items():
-        least = 1 if name == "workers" else None
-        option = typer.Option(metavar=metavar, help=description, min=least, rich_help_panel="Where it runs")
-        annotation = Annotated[kind, option]  # type: ignore[valid-type]
-        parameters.append(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-        )
-    with_option.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_option.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_option
+    add_options(
+        with_options, {"device": (_Device, "cpu"), "workers": (_Workers, None), "scheduler": (_Scheduler, None)}
+    )
+    return with_options

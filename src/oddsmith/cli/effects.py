@@ -1,18 +1,20 @@
 """Each column's effect, as `explain` shows it."""
 
-import io
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from oddsmith.cli import charts
+from oddsmith.cli.console import Facts, working
+from oddsmith.cli.pictures import pictured
 from oddsmith.discriminative.inference.effects import Effect
 from oddsmith.errors import InputError
 
 _CHARACTERS, _LEVELS_SHOWN = 26, 2
 
 
-def effect_charts(model: Any) -> list[tuple[str, str]]:
+def effect_charts(model: Any) -> Facts:
     try:
         effects = model.effects()
     except InputError as refusal:
@@ -47,11 +49,10 @@ def _levels(effect: Effect, k: int) -> str:
     return ", ".join(parts)
 
 
-def picture(model: Any, level: float, kind: str) -> bytes:
+def draw_effects(model: Any, level: float, path: Path) -> None:
     from matplotlib.figure import Figure
 
     from oddsmith.report.effects import plot_effects
 
-    content = io.BytesIO()
-    plot_effects(model, level=level, figure=Figure(dpi=110)).savefig(content, format=kind)
-    return content.getvalue()
+    with working("Drawing"), pictured(plot_effects(model, level=level, figure=Figure(dpi=110)), path):
+        pass

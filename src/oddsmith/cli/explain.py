@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from oddsmith.cli.console import about, load_kernels, print_columns, working
+from oddsmith.cli.console import about, print_columns
 from oddsmith.cli.options import ModelFile, check_destination, check_picture
-from oddsmith.data.atomic import replacing
+from oddsmith.cli.startup import starting
 from oddsmith.errors import InputError
 
 
@@ -24,18 +24,20 @@ def explain(
     """Print what a model holds: a blend's weights or a logistic model's coefficients, and each column's effect."""
     check_picture(plot, model, output)
     check_destination(output, model)
-    load_kernels()
-    from oddsmith.cli.contents import contents
-    from oddsmith.cli.effects import effect_charts, picture
-    from oddsmith.data.files.writing import Frames, output_format, write_table
-    from oddsmith.discriminative.classifier import ScoreClassifier
-    from oddsmith.settings import number_in
-    from oddsmith.store import load
+    with starting():
+        from oddsmith.cli.contents import contents
+        from oddsmith.cli.effects import draw_effects, effect_charts
+        from oddsmith.discriminative.classifier import ScoreClassifier
+        from oddsmith.settings import number_in
+        from oddsmith.store import load
 
     number_in("--level", level, "(0, 1)")
     fitted = load(model)
     if output is not None:
-        output_format(output)
+        from oddsmith.data.files.writing import Frames, output_format, write_table
+
+        with about(output):
+            output_format(output)
         if not hasattr(fitted, "coef_") or not isinstance(fitted, ScoreClassifier):
             raise InputError(f"-o writes a logistic, polynomial or spline model's coefficients, and {model} has none")
     if not isinstance(fitted, ScoreClassifier):
@@ -49,8 +51,7 @@ def explain(
         is_blend, charts = hasattr(fitted, "trials_"), effect_charts(fitted)
         summary = fitted.summary() if is_blend else fitted.summary(level)
         if plot is not None:
-            with working("Drawing"), replacing(plot) as file:
-                file.write(picture(fitted, level, plot.suffix.lower()[1:]))
+            draw_effects(fitted, level, plot)
     if output is not None:
         write_table(Frames.of(summary.to_frame()), output)
     print(summary, end="\n\n")

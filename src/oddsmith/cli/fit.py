@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from oddsmith.cli.console import about, load_kernels, working
+from oddsmith.cli.console import about, working
 from oddsmith.cli.options import (
     BaseRate,
     Categorical,
@@ -22,7 +22,7 @@ from oddsmith.cli.options import (
     check_picture,
     refuse_options,
 )
-from oddsmith.data.atomic import replacing
+from oddsmith.cli.startup import starting
 from oddsmith.data.files.options import AS_IT_COMES, SUFFIXES, Reading, suffix_of
 from oddsmith.errors import InputError
 from oddsmith.selection.catalogue import MAKERS, Model, Task, make_estimator
@@ -69,12 +69,20 @@ def fit(
         raise InputError(f"{output}: -o is the model file here, so give it a name such as {output.stem}.odds")
     if task is not None and model not in (None, *MAKERS[task]):
         raise InputError(f"--task {task} takes --model {' or '.join(MAKERS[task])}, and not {model}")
-    load_kernels()
-    from oddsmith import save
-    from oddsmith.cli.assumptions import print_assumptions
-    from oddsmith.cli.parameters import set_parameters
-    from oddsmith.cli.training import Roles, choose_event, read_training
+    with starting():
+        from oddsmith import save
+        from oddsmith.cli.assumptions import print_assumptions
+        from oddsmith.cli.parameters import check_for_some_task, set_parameters
+        from oddsmith.cli.training import Roles, choose_event, read_training
 
+    def estimator_for(task: Task) -> Any:
+        estimator = make_estimator(task, model or next(iter(MAKERS[task])))
+        set_parameters(estimator, assignments or [])
+        return estimator
+
+    if assignments:
+        tasks = [each for each in Task if task in (None, each) and model in (None, *MAKERS[each])]
+        check_for_some_task(estimator_for, tasks)
     roles = Roles(target, weight, use or [], ignore or [], categorical or [], numeric or [])
     training = read_training(data, reading, roles, task, model)
     model, why, settings = model or next(iter(MAKERS[training.task])), "", dict[str, Any]()
@@ -94,8 +102,7 @@ def fit(
         refuse_options({"--time-budget": time_budget}, f"the auto model of classes, and this is {model}")
     elif time_budget is not None:
         settings["time_budget"] = time_budget
-    estimator = make_estimator(training.task, model)
-    set_parameters(estimator, assignments or [])
+    estimator = estimator_for(training.task)
     if "bounds" in settings and estimator.bounds != "auto":
         raise InputError("give bounds with --lower and --upper or with --set, but not both")
     estimator.set_params(**settings)
@@ -104,10 +111,11 @@ def fit(
     estimator.target_name_ = training.roles.target
     with ExitStack() as files:  # Neither file appears unless both can.
         if plot is not None:
+            from oddsmith.cli.pictures import pictured
             from oddsmith.cli.regions import picture
 
             with working("Drawing"):
-                files.enter_context(replacing(plot)).write(picture(estimator, training, plot.suffix.lower()[1:]))
+                files.enter_context(pictured(picture(estimator, training), plot))
         if output is not None:
             with working(f"Saving {output}"):
                 save(estimator, output)

@@ -1,7 +1,9 @@
 """Arguments that several commands share."""
 
+import inspect
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,6 +72,17 @@ OutcomeColumn = Annotated[
     str | None,
     typer.Option(metavar="COLUMN", help="The true outcomes, if they are not under the name that was fitted."),
 ]
+
+
+def add_options(command: Callable[..., None], options: dict[str, tuple[Any, Any]], instead_of: str = "") -> None:
+    """Show Typer more parameters than a wrapped command has: each one's annotation and default, by its name."""
+    parameters = [each for each in inspect.signature(command).parameters.values() if each.name != instead_of]
+    parameters += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        for name, (annotation, default) in options.items()
+    ]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
 
 
 def refuse_options(options: dict[str, Any], purpose: str) -> None:

@@ -2,11 +2,12 @@
 
 import ast
 import math
-from difflib import get_close_matches
+from collections.abc import Callable
 from typing import Any
 
 import oddsmith as od
-from oddsmith.errors import InputError, listed
+from oddsmith.errors import InputError, listed, nearest
+from oddsmith.selection.catalogue import Task
 
 _PARTS = {
     "function": ("Linear", "Polynomial", "Spline", "MLP"),
@@ -15,6 +16,19 @@ _PARTS = {
 }
 _WORDS = {"true": True, "false": False, "none": None, "inf": math.inf, "-inf": -math.inf}
 _HAVE_OPTIONS = {"positive": "--positive", "base_rate": "--base-rate", "device": "--device"}
+
+
+def check_for_some_task(choose: Callable[[Task], object], tasks: list[Task]) -> None:
+    """Before a file is read, its task may be open. A choice of model that suits none of these is refused at once."""
+    problems = []
+    for task in tasks:
+        try:
+            choose(task)
+            return
+        except InputError as error:
+            problems.append(error.args[0])
+    first, *others = dict.fromkeys(problems)
+    raise InputError(first + "".join(f". If the target is a number: {other}" for other in others))
 
 
 def set_parameters(estimator: Any, assignments: list[str], option: str = "--set") -> None:
@@ -45,8 +59,8 @@ def _full_name(name: str, known: list[str]) -> str:
     if matches:
         raise InputError(f"{name} could be {' or '.join(each.replace('__', '.') for each in matches)}; say which")
     short = [each for each in dict.fromkeys(each.split("__")[-1] for each in known) if each not in _HAVE_OPTIONS]
-    nearest = get_close_matches(name.split("__")[-1], short, n=1)
-    hint = f"the nearest is {nearest[0]!r}" if nearest else f"it has {', '.join(short)}"
+    match = nearest(name.split("__")[-1], short)
+    hint = f"the nearest is {match!r}" if match else f"it has {', '.join(short)}"
     raise InputError(f"{name.replace('__', '.')}: this model has no such parameter; {hint}")
 
 

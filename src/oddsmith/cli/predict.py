@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from oddsmith.cli.console import load_kernels, note
+from oddsmith.cli.console import note
 from oddsmith.cli.options import BaseRate, ModelFile, Positive, Reasons, Results, Rows, Strict
+from oddsmith.cli.startup import starting
 from oddsmith.data.files.options import AS_IT_COMES, STANDARD_STREAM, Reading
 from oddsmith.errors import counted
 
@@ -29,11 +30,11 @@ def predict(
     reading: Reading = AS_IT_COMES,
 ) -> None:
     """Add to every row each class's probability, or a number's mean, median and mode."""
-    load_kernels()
-    from oddsmith.cli.classified import Classified
-    from oddsmith.cli.forecasts import SUMMARY, answer, questions
-    from oddsmith.cli.scoring import Scoring
-    from oddsmith.cli.streaming import Streaming
+    with starting():
+        from oddsmith.cli.classified import Classified
+        from oddsmith.cli.forecasts import SUMMARY, answer, questions
+        from oddsmith.cli.scoring import Scoring
+        from oddsmith.cli.streaming import Streaming
 
     asked = questions(quantile or [], interval or [], below or [], above or [])
     scoring = Scoring(model, data, output, reading, strict)

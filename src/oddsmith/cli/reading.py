@@ -1,6 +1,5 @@
 """The options that every command takes for reading its table."""
 
-import inspect
 from collections.abc import Callable, Collection
 from functools import wraps
 from pathlib import Path
@@ -9,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from oddsmith.cli.console import about, note, quiet_stderr, working
-from oddsmith.cli.options import check_stdout
+from oddsmith.cli.options import add_options, check_stdout
 from oddsmith.data.files.options import ARROW, PARQUET, SUFFIXES, Reading, name_of_file, suffix_of
-from oddsmith.data.files.paths import is_several
 from oddsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,15 +45,15 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
             raise typer.BadParameter(f"{error}.") from None
         command(**given, reading=reading)
 
-    parameters = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
-    for name, (kind, metavar, description) in _OPTIONS.items():
-        flag, panel = f"--{name.replace('_', '-')}", "Reading the table: an error names the option that it needs"
-        option = typer.Option(flag, metavar=metavar, help=description, rich_help_panel=panel, show_default=False)
-        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
-        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    options = {name: (_annotation(name, *parts), None) for name, parts in _OPTIONS.items()}
+    add_options(with_options, options, instead_of="reading")
     return with_options
+
+
+def _annotation(name: str, kind: Any, metavar: str | None, description: str) -> Any:
+    flag, panel = f"--{name.replace('_', '-')}", "Reading the table: an error names the option that it needs"
+    option = typer.Option(flag, metavar=metavar, help=description, rich_help_panel=panel, show_default=False)
+    return Annotated[kind | None, option]
 
 
 def read_input(
@@ -71,7 +69,7 @@ def read_input(
     if isinstance(table, LargeScan):
         table.say = lambda line: note(f"{line}.")
     for line in table.notes:
-        note(f"{line}." if is_several(path) else f"{table}: {line}.")
+        note(f"{line}.")
     return table
 
 

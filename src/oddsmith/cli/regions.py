@@ -1,6 +1,5 @@
 """The picture that `fit` draws."""
 
-import io
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,13 @@ from oddsmith.cli.training import Training
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.parts.stored import Stored
 from oddsmith.data.schema import Features
-from oddsmith.drawing import with_fonts
 from oddsmith.errors import InputError
 from oddsmith.report.regions import plot_decision_regions
-from oddsmith.tabulate import printable
 
 _MOST_POINTS = 2_000  # of a class, from a table in parts
 
 
-def picture(model: Any, training: Training, kind: str) -> bytes:
+def picture(model: Any, training: Training) -> Figure:
     used = len(model.schema_.columns) - len(model.schema_.left_out)
     if used != 2:
         raise InputError(f"--plot needs a model of two columns, not {used}; leave the others out with --ignore")
@@ -33,9 +30,6 @@ def picture(model: Any, training: Training, kind: str) -> bytes:
         rows = (training.weight > 0).nonzero()[0]
         features = Encoded(model.schema_, model.schema_.encode(features, "the model")).at(rows).table
         labels = labels[rows]
-    figure, content = Figure((7, 5), dpi=120, layout="constrained"), io.BytesIO()
-    if legend := plot_decision_regions(model, features, labels, figure.subplots()).get_legend():
-        legend.set_title(printable(training.roles.target))
-        legend.get_title().set_parse_math(False)
-    with_fonts(figure).savefig(content, format=kind)
-    return content.getvalue()
+    figure = Figure((7, 5), dpi=120, layout="constrained")
+    plot_decision_regions(model, features, labels, figure.subplots())
+    return figure

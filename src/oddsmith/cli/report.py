@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from oddsmith.cli.console import load_kernels, note, working
+from oddsmith.cli.console import note, working
 from oddsmith.cli.options import (
     BaseRate,
     Budget,
@@ -22,6 +22,7 @@ from oddsmith.cli.options import (
     UnderCost,
     check_destination,
 )
+from oddsmith.cli.startup import starting
 from oddsmith.data.atomic import replacing
 from oddsmith.data.files.options import AS_IT_COMES, Reading
 from oddsmith.errors import InputError
@@ -53,12 +54,12 @@ def report(
         raise InputError(f"{output}: a report is written as .html, not as {output.suffix}")
     if (over_cost is None) != (under_cost is None):
         raise typer.BadParameter("give both --over-cost and --under-cost, or neither.")
-    load_kernels()
-    from oddsmith.cli.classified import Classified
-    from oddsmith.cli.costs import CostOptions
-    from oddsmith.cli.pages import page_for_classes, page_for_number
-    from oddsmith.cli.reading import sampled
-    from oddsmith.cli.scoring import Scoring
+    with starting():
+        from oddsmith.cli.classified import Classified
+        from oddsmith.cli.costs import CostOptions
+        from oddsmith.cli.pages import page_for_classes, page_for_number
+        from oddsmith.cli.reading import sampled
+        from oddsmith.cli.scoring import Scoring
 
     options = CostOptions(miss_cost, review_cost, costs, budget, reading)
     amounts = {"--over-cost": over_cost, "--under-cost": under_cost}

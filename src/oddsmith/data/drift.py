@@ -39,6 +39,8 @@ class Drift(NamedTuple):
 def drift(model: Any, X: Any) -> list[Drift]:
     """Every way in which the rows differ from those that a classifier or a conditional density was fitted to."""
     model._require_fit()
+    if hasattr(X, "tocsr"):
+        raise TypeError("drift needs a dense table; pass X.toarray()")
     table = as_table(X)
     return find_drift(model, table, model.schema_.encode(table, type(model).__name__))
 

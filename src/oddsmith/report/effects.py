@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -16,10 +18,6 @@ from oddsmith.discriminative.inference.effects import Effect
 from oddsmith.drawing import class_colours, shortened, show_dates, with_fonts
 from oddsmith.errors import InputError
 from oddsmith.tabulate import printable
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MOST_PANELS, _MOST_LEVELS, _MOST_BANDS, _MOST_IN_A_LEGEND = 60, 12, 4, 30
 _PANEL_INCHES = 3.3, 2.6
@@ -55,7 +53,8 @@ def plot_effects(
         ax.remove()
     low, high = (bound([bound(effect.log_odds) for effect in effects]) for bound in (np.min, np.max))
     panels[0].set_ylim(low - 0.25 * (high - low) - 0.1, high + 0.25 * (high - low) + 0.1)  # Bands may run off.
-    outcome = shortened(printable(str(model.event_))) if len(classes) == 2 else "each class, against the mean of all,"
+    event = " = ".join(shortened(printable(part)) for part in (model.target_name_, str(model.event_)) if part)
+    outcome = event if len(classes) == 2 else "each class, against the mean of all,"
     bands = f", with {100 * level:.10g}% intervals" * (effects[0].lower is not None and len(colours) <= _MOST_BANDS)
     figure.suptitle(f"Change in the log-odds of {outcome} from a typical row{bands}", size="medium", parse_math=False)
     if 2 < len(classes) <= _MOST_IN_A_LEGEND:

@@ -1,26 +1,25 @@
 """A classifier's decision regions over two columns."""
 
-import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.cells import label_of
 from oddsmith.data.column import LABEL_KINDS
+from oddsmith.data.encoded import Encoded
 from oddsmith.data.table import as_table
+from oddsmith.data.target import name_of
 from oddsmith.density.columns import Columns
 from oddsmith.density.distinct import Distinct
 from oddsmith.density.grids import grid_points
 from oddsmith.density.plots import label_axes, note_outliers
 from oddsmith.density.view import View, within_fences
 from oddsmith.drawing import class_colours, new_axis_unless, shortened, with_fonts
-from oddsmith.errors import DriftWarning, InputError, listed
+from oddsmith.errors import InputError, listed
 from oddsmith.tabulate import printable
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _POINTS_ON_A_SIDE, _MOST_DOTS, _MOST_IN_A_LEGEND, _MOST_LEVELS = 300, 4_000, 20, 40
 _MANY_CLASSES = 6
@@ -33,11 +32,6 @@ def plot_decision_regions(model: Any, X: Any, y: Any, ax: Axes | None = None) ->
     Any classifier with `predict` will do. Where it has probabilities, a region pales as they near a tie. A generative
     model also gets each class's density, as the contours that hold 50% and 90% of the class's rows.
     """
-    with warnings.catch_warnings(action="ignore", category=DriftWarning):  # The plane is not meant to be like the rows.
-        return _plot(model, X, y, ax)
-
-
-def _plot(model: Any, X: Any, y: Any, ax: Axes | None) -> Axes:
     columns, points = _two_columns(model, X)
     classes, labels = model.classes_.tolist(), np.asarray(y).ravel()
     if len(labels) != len(points):
@@ -64,7 +58,7 @@ def _plot(model: Any, X: Any, y: Any, ax: Axes | None) -> Axes:
                 _contour(ax, axes, on_plane[:, k], at_rows, shares, colours[k])
     _scatter(ax, columns, points, shown, colours)
     ax.set(xlim=(view.low[0], view.high[0]), ylim=(view.low[1], view.high[1]))
-    _legend(ax, classes, colours)
+    _legend(ax, classes, colours, getattr(model, "target_name_", None) or name_of(y) or "")
     remarks = [f"dashes hold {' and '.join(f'{share:.0%}' for share in shares)} of a class"] * has_contours
     remarks += ["a sample of the rows"] * (sum(map(len, shown)) < int(complete.sum()))
     remarks += [f"{(~complete).sum():,} incomplete rows not shown"] * (not complete.all())
@@ -117,8 +111,9 @@ def _as_input(model: Any, X: Any, columns: Columns, points: Floats) -> Any:
     """Points as the model was given its rows."""
     points, names = np.where(_are_labels(columns), points.round(), points), columns.schema.names
     values = {name: columns.values(position, points[:, position]) for position, name in enumerate(names)}
-    if hasattr(model, "schema_"):
-        return {name: values.get(name, np.zeros(len(points))) for name in model.schema_.names}
+    if hasattr(model, "schema_"):  # Encoded rows are not checked for drift, which a whole plane would show.
+        table = as_table({name: values.get(name, np.zeros(len(points))) for name in model.schema_.names})
+        return Encoded(model.schema_, model.schema_.encode(table, type(model).__name__)).table
     if hasattr(model, "feature_names_in_"):
         return type(X)({name: column.tolist() if column.dtype == object else column for name, column in values.items()})
     return columns.rows(points)
@@ -162,7 +157,7 @@ def _scatter(ax: Axes, columns: Columns, points: Floats, shown: list[Array], col
         )
 
 
-def _legend(ax: Axes, classes: list[Any], colours: Floats) -> None:
+def _legend(ax: Axes, classes: list[Any], colours: Floats, title: str) -> None:
     handles = [Line2D([], [], linestyle="", marker="o", color=colour) for colour in colours]
     names = [" " + shortened(printable(label_of(label))) for label in classes]  # Matplotlib hides a leading underscore.
     if len(classes) <= 2 * _MOST_IN_A_LEGEND:
@@ -171,5 +166,7 @@ def _legend(ax: Axes, classes: list[Any], colours: Floats) -> None:
             "bbox_to_anchor": (1, 1),
             "ncols": 1 + len(classes) // _MOST_IN_A_LEGEND,
         }
-        for text in ax.legend(handles, names, frameon=False, fontsize="small", handletextpad=0, **place).get_texts():
+        title = shortened(printable(title))
+        legend = ax.legend(handles, names, title=title, frameon=False, fontsize="small", handletextpad=0, **place)
+        for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)

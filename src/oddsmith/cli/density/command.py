@@ -6,9 +6,10 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from oddsmith.cli.console import about, load_kernels, print_columns, working
+from oddsmith.cli.console import about, print_columns, working
 from oddsmith.cli.options import DataFile, check_destination, check_picture
 from oddsmith.cli.reading import read_input
+from oddsmith.cli.startup import starting
 from oddsmith.data.files.options import AS_IT_COMES, Reading
 from oddsmith.errors import InputError
 
@@ -71,13 +72,13 @@ def density(
     saves_model = output is not None and output.suffix.lower() == MODEL_SUFFIX
     if saves_model and by is not None:
         raise InputError("a model file holds one estimate, so with --by write a .csv or .parquet table")
-    load_kernels("density")
-    from oddsmith.cli.density.answers import answers
-    from oddsmith.cli.density.estimates import estimate, estimate_in_parts
-    from oddsmith.cli.density.files import write_files
-    from oddsmith.cli.density.summary import summary
-    from oddsmith.data.files.large import LargeScan
-    from oddsmith.data.files.writing import output_format
+    with starting("density"):
+        from oddsmith.cli.density.answers import answers
+        from oddsmith.cli.density.estimates import estimate, estimate_in_parts
+        from oddsmith.cli.density.files import write_files
+        from oddsmith.cli.density.summary import summary
+        from oddsmith.data.files.large import LargeScan
+        from oddsmith.data.files.writing import output_format
 
     if output is not None and not saves_model:
         with about(output):

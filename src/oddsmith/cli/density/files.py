@@ -13,7 +13,7 @@ from oddsmith.arrays import Floats
 from oddsmith.cli.density.command import MODEL_SUFFIX, Method
 from oddsmith.cli.density.estimates import Estimates
 from oddsmith.cli.density.picture import picture
-from oddsmith.data.atomic import replacing
+from oddsmith.cli.pictures import pictured
 from oddsmith.data.cells import label_of
 from oddsmith.data.column import Kind
 from oddsmith.data.files.writing import Frames, write_table
@@ -35,7 +35,7 @@ def write_files(estimates: Estimates, output: Path | None, plot: Path | None) ->
     """Neither file appears unless both can."""
     with ExitStack() as files:
         if plot is not None:
-            files.enter_context(replacing(plot)).write(picture(estimates, plot.suffix.lower()[1:]))
+            files.enter_context(pictured(picture(estimates), plot))
         if output is not None and output.suffix.lower() == MODEL_SUFFIX:
             save(estimates.fitted[0][1], output)
         elif output is not None:

@@ -1,19 +1,20 @@
 """The picture that `density` draws: groups overlaid, or a panel for each."""
 
-import io
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oddsmith.cli.density.command import Method
 from oddsmith.cli.density.estimates import Estimates
 from oddsmith.data.column import Kind
-from oddsmith.drawing import with_fonts
 from oddsmith.tabulate import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MOST_OVERLAID = 8
 
 
-def picture(estimates: Estimates, kind: str) -> bytes:
+def picture(estimates: Estimates) -> Figure:
     from matplotlib.figure import Figure
 
     fitted = estimates.fitted
@@ -43,6 +44,4 @@ def picture(estimates: Estimates, kind: str) -> bytes:
         )
         for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)
-    content = io.BytesIO()
-    with_fonts(figure).savefig(content, format=kind)
-    return content.getvalue()
+    return figure

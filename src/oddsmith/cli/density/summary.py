@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.cli import charts
+from oddsmith.cli.console import Facts
 from oddsmith.cli.density.answers import Answers
 from oddsmith.cli.density.command import Method
 from oddsmith.cli.density.estimates import Estimates, Group
@@ -25,8 +26,6 @@ _LINES, _LINES_OF_A_GROUP, _LINES_OF_A_MAP = 8, 3, 14
 _VALUES_SHOWN = 15
 _SPIKE, _SPILL = 0.2, 0.002  # shares that are worth a note
 _POINTS_A_CHARACTER = 5
-
-Facts = list[tuple[str, str]]
 
 
 def summary(estimates: Estimates, asked: Answers, written: list[Path]) -> Facts:

@@ -1,7 +1,7 @@
 """Files that are read a piece at a time, as one table."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial
 from typing import Any, Self
@@ -14,7 +14,7 @@ from oddsmith.data.column import Kind, Notation
 from oddsmith.data.files.cutting import Piece
 from oddsmith.data.files.formats import Read
 from oddsmith.data.files.options import CSV, JSON_LINES, Reading
-from oddsmith.data.files.piecewise import Opener, Report, entry_of_piece, visit_piece
+from oddsmith.data.files.piecewise import Extras, Opener, Report, entry_of_piece, visit_piece
 from oddsmith.data.files.scan import Scan, Shown
 from oddsmith.data.files.sheet import Laid
 from oddsmith.data.parts.cluster import ClusterShelf, Job, client_for_files, in_order
@@ -29,7 +29,7 @@ _ENOUGH_PARTS = 0.2
 class LargeScan(Parted):
     """`say` is given each note of what the reader left out, as it is found. `keep` holds temporary files."""
 
-    def __init__(self, name: str, pieces: list[Piece], extras: list[dict[str, str | None]], keep: list[Any]) -> None:
+    def __init__(self, name: str, pieces: list[Piece], extras: list[Extras], keep: list[Any]) -> None:
         self.name, self._pieces, self._extras, self._keep = name, pieces, extras, keep
         self.kinds: dict[str, Kind] = {}
         self.ignored: set[str] = set()
@@ -43,7 +43,7 @@ class LargeScan(Parted):
         self._labels: list[Sequence[Any]] = []
         first = pieces[0]
         first = first if first.kind in (CSV, JSON_LINES) or not first.span else first._replace(span=(0, 1))
-        top: Scan = visit_piece(Opener(None, first.name), lambda _, part: part.X, 0, first, extras[0]).result
+        top: Scan = visit_piece(Opener(first_name=first.name), lambda _, part: part.X, 0, first, extras[0]).result
         self.columns, self.is_text, self._separator = top.columns, top.is_text, top.separator
         self.reading: Reading = first.reading
         if first.kind == JSON_LINES:  # Any line may bring a new key.
@@ -96,11 +96,18 @@ class LargeScan(Parted):
     def _task(
         self, function: Callable[..., Any], visit: Callable[[int, Part], Any], position: int
     ) -> Callable[[], Any]:
-        settings = self.text_columns, self._as_text, self.kinds, self.ignored, self.only, self._shown, self._settled
-        opener, labels = (
-            Opener(self.columns or None, self._pieces[0].name, *settings),
-            [each[position] for each in self._labels],
+        opener = Opener(
+            first_name=self._pieces[0].name,
+            columns=self.columns or None,
+            text_columns=self.text_columns,
+            as_text=self._as_text,
+            kinds=self.kinds,
+            ignored=self.ignored,
+            only=self.only,
+            shown=self._shown,
+            settled=self._settled,
         )
+        labels = [each[position] for each in self._labels]
         return partial(function, opener, visit, position, self._pieces[position], self._extras[position], *labels)
 
     def _heard(self, position: int, report: Report) -> Any:
@@ -137,6 +144,14 @@ class LargeScan(Parted):
         self._settled = {name: Notation(settled("decimal", name), settled("dates", name)) for name in self.columns}
         self._shown = shown
 
+    def _beyond_doubt(self, reports: Callable[[range], Iterable[Report]]) -> Iterator[Any]:
+        """Each piece's result, from its report. One that cannot settle its cells alone is read again."""
+        for position, report in enumerate(reports(range(len(self._pieces)))):
+            if report.is_in_doubt:
+                self._consult_all_parts()
+                (report,) = reports(range(position, position + 1))
+            yield self._heard(position, report)
+
     def stream[Result](self, visit: Callable[[int, Part], Result]) -> Iterator[Result]:
         def reports(positions: range) -> Iterator[Report]:
             tasks = (self._task(visit_piece, visit, position) for position in positions)
@@ -144,22 +159,21 @@ class LargeScan(Parted):
                 return (task() for task in tasks)
             return in_order((client.submit(Job(task), pure=False) for task in tasks), client)
 
-        for position, report in enumerate(reports(range(len(self._pieces)))):
-            if report.is_in_doubt:
-                self._consult_all_parts()
-                report = next(reports(range(position, position + 1)))
-            yield self._heard(position, report)
+        return self._beyond_doubt(reports)
 
     def shelved[Result](self, visit: Callable[[int, Part], tuple[Entry, Result]]) -> tuple[Shelf, list[Result]]:
         if (client := client_for_files()) is None:
             return on_disk(self.stream(visit))
-        while True:
-            tasks = (self._task(entry_of_piece, visit, position) for position in range(len(self._pieces)))
-            shelf = ClusterShelf(client, [client.submit(Job(task), pure=False) for task in tasks])
-            reports = shelf.results()
-            if not any(report.is_in_doubt for report in reports):
-                return shelf, [self._heard(*each) for each in enumerate(reports)]
-            self._consult_all_parts()
+        futures = {}
+
+        def reports(positions: range) -> list[Report]:
+            futures.update(
+                {at: client.submit(Job(self._task(entry_of_piece, visit, at)), pure=False) for at in positions}
+            )
+            return ClusterShelf(client, [futures[at] for at in positions]).results()
+
+        results = list(self._beyond_doubt(reports))
+        return ClusterShelf(client, list(futures.values())), results
 
     def answers(self, answer: Callable[[Any], Any]) -> Any:
         found = self.stream(lambda _, part: answer(part.X) if len(part.X) else None)
@@ -179,13 +193,7 @@ class LargeScan(Parted):
         if frame.is_empty():
             raise InputError("the files have a header but no rows")
         scan = Scan(self.name, Read(Laid(frame, []), self._pieces[0].kind, self._separator), self.reading)
-        scan.kinds, scan.ignored, ends = self.kinds, self.ignored, np.cumsum([*map(len, rows)])
-
-        def place(error: InputError, row: int) -> InputError:
-            position = int(np.searchsorted(ends, row, "right"))
-            return self.placed(error, position, int(rows[position][row - ends[position]]))
-
-        scan.place = place
+        scan.kinds, scan.ignored, scan.place = self.kinds, self.ignored, partial(self.placed_among, rows)
         return scan
 
     def placed(self, error: InputError, position: int, row: int) -> InputError:
@@ -194,7 +202,5 @@ class LargeScan(Parted):
 
     def describe(self, error: InputError) -> str:
         if error.file is None and error.row is not None and len(self._counts) == len(self._pieces):
-            ends = np.cumsum(self._exact_sizes())
-            position = int(np.searchsorted(ends, error.row, "right"))
-            self.placed(error, position, error.row - int(ends[position]) + self._counts[position])
+            self.placed_among([range(size) for size in self._exact_sizes()], error, error.row)
         return f"{error.file or self}: {error.describe()}"

@@ -15,7 +15,7 @@ from oddsmith.data.files.cutting import pieces_of, size_of
 from oddsmith.data.files.formats import read_whole
 from oddsmith.data.files.large import LargeScan
 from oddsmith.data.files.options import AS_IT_COMES, Reading, as_words, name_of_file
-from oddsmith.data.files.paths import columns_in_path, files_in, is_several, notes_on_others
+from oddsmith.data.files.paths import columns_in_path, files_in, is_several
 from oddsmith.data.files.scan import Scan
 from oddsmith.data.parts.cluster import client_for_files
 from oddsmith.data.parts.sample import sample_of
@@ -28,9 +28,10 @@ def open_table(
     path: Path, reading: Reading = AS_IT_COMES, text_columns: Collection[str] | None = None, whole: bool = False
 ) -> Scan | LargeScan:
     """A caller that needs only `text_columns` as typed lets the others be parsed at once, which is quicker."""
+    files, notes = files_in(path)
     pieces, extras, size, keep = [], [], 0, list[Any]()
     most = np.inf if whole else LARGE_BYTES if client_for_files() is None else 0
-    for file in files_in(path):
+    for file in files:
         try:
             content = Content.of(file)
             size += (own_size := size_of(content, file))
@@ -42,12 +43,12 @@ def open_table(
             raise
         extras += [columns_in_path(file, path) if is_several(path) else {}] * len(own)
     table = LargeScan(name_of_file(path), pieces, extras, keep)
-    table.text_columns, table.notes = text_columns, [f"{table}: {note}" for note in notes_on_others(path)]
+    table.text_columns, table.notes = text_columns, [f"{table}: {note}" for note in notes]
     if size > most:
         return table
-    table.say = (notes := table.notes).append
+    table.say = table.notes.append
     joined: Scan = sample_of(table, by_class=False, whole=True).X
-    joined.notes = notes
+    joined.notes = table.notes
     return joined
 
 
@@ -85,5 +86,5 @@ def scan(
         error.file = error.file or name_of_file(Path(path))
         raise
     for note in table.notes:
-        warnings.warn(note if is_several(Path(path)) else f"{table}: {note}", LeftOutWarning, stacklevel=2)
+        warnings.warn(note, LeftOutWarning, stacklevel=2)
     return table

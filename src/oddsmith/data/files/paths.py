@@ -44,20 +44,20 @@ def _tables(candidates: Iterable[tuple[Path, bool]]) -> set[Path]:
     return {file for file, is_named in candidates if is_named or suffix_of(file) in SUFFIXES}
 
 
-def notes_on_others(path: Path) -> list[str]:
-    found = list(_candidates(path)) if is_several(path) else []
-    others = sorted({file for file, _ in found} - _tables(found))
-    names = listed((file.name for file in others), 3)
-    return [f"{counted(len(others), 'file')} left out, for having no table's suffix: {names}"] * bool(others)
-
-
-def files_in(path: Path) -> list[Path]:
-    """In the order of their names, in which part-9 comes before part-10."""
+def files_in(path: Path) -> tuple[list[Path], list[str]]:
+    """In the order of their names, in which part-9 comes before part-10; and a note of any others."""
     if not is_several(path):
-        return [path]
-    if not (files := matching(path)):
+        return [path], []
+    if not (tables := _tables(found := list(_candidates(path)))):
         raise InputError("the folder holds no table file" if path.is_dir() else "no file matches it")
-    return sorted(files, key=lambda file: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)), file))
+    others = sorted({file for file, _ in found} - tables)
+    names = listed((file.name for file in others), 3)
+    notes = [f"{counted(len(others), 'file')} left out, for having no table's suffix: {names}"] * bool(others)
+    return sorted(tables, key=_natural_order), notes
+
+
+def _natural_order(file: Path) -> tuple[str, Path]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)), file
 
 
 def columns_in_path(file: Path, path: Path) -> dict[str, str | None]:

@@ -1,6 +1,7 @@
 """The work on one piece of a large table, which may run in another process."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -22,18 +23,19 @@ class _Doubt(Exception):
     """A cell can be read two ways, and only the other pieces can say which."""
 
 
-class Opener(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Opener:
     """What makes every piece the same table."""
 
-    columns: list[str] | None
     first_name: str
+    columns: list[str] | None = None
     text_columns: Collection[str] | None = ()
     as_text: Collection[str] = ()
-    kinds: Mapping[str, Kind] = {}
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
     ignored: Collection[str] = ()
     only: list[str] | None = None
-    shown: Mapping[str, Shown] = {}
-    settled: Mapping[str, Notation] = {}
+    shown: Mapping[str, Shown] = field(default_factory=dict)
+    settled: Mapping[str, Notation] = field(default_factory=dict)
 
     def scan_of(self, piece: Piece, extras: Extras) -> Scan:
         read = piece.read(self.text_columns)
@@ -81,7 +83,7 @@ def visit_piece(
 ) -> Report:
     try:
         scan = opener.scan_of(piece, extras)
-        return Report(len(scan), [f"{scan}: {note}" for note in scan.notes], visit(position, Part(scan, *labels)))
+        return Report(len(scan), scan.notes, visit(position, Part(scan, *labels)))
     except _Doubt:
         return Report(0, [], ({}, None), is_in_doubt=True)
     except InputError as error:

@@ -33,7 +33,8 @@ class Scan:
 
     def __init__(self, name: str, read: Read, reading: Reading = AS_IT_COMES) -> None:
         self.name, self._read, self._reading = name, read, reading
-        self.frame, self.notes, self.is_text = read.laid.frame, read.laid.notes, read.format == CSV
+        self.frame, self.is_text = read.laid.frame, read.format == CSV
+        self.notes = [f"{name}: {note}" for note in read.laid.notes]
         self.columns: list[str] = self.frame.columns
         self.markers, self.separator = reading.markers, read.separator
         self.first_row = 0  # in its file

@@ -12,7 +12,7 @@ import numpy as np
 from oddsmith.arrays import Indices
 from oddsmith.data.parts.cluster import ClusterShelf, Job, current_client
 from oddsmith.data.parts.parted import Part, Parted, cut_alike
-from oddsmith.data.parts.shelf import DiskShelf, Entry, Shelf, Spool
+from oddsmith.data.parts.shelf import Entry, Shelf, Shelving
 from oddsmith.errors import InputError
 
 
@@ -117,16 +117,10 @@ class DaskTable(Parted):
         if (client := current_client()) is not None:
             shelf = ClusterShelf(client, client.compute(self._tasks(Job(partial(_visit, visit)))))
             return shelf, self._placing(shelf.results)
-        spool = Spool()
-
-        def keep(*arguments: Any) -> Any:
-            entry, result = _visit(visit, *arguments)
-            return [spool.put(entry)], result
-
-        records, results = zip(
-            *self._placing(lambda: dask.compute(*self._tasks(keep), scheduler="threads")), strict=True
-        )
-        return DiskShelf(spool, records), list(results)
+        shelving = Shelving()
+        tasks = self._tasks(lambda position, *part: shelving.keep(position, *_visit(visit, position, *part)))
+        self._placing(lambda: dask.compute(*tasks, scheduler="threads"))
+        return shelving.finished()
 
     def joined(self, pieces: Sequence[Any], rows: Sequence[Indices]) -> Any:
         if isinstance(self._X, da.Array):

@@ -61,6 +61,12 @@ class Parted(ABC):
         error.row = sum(self.sizes()[:position]) + row
         return error
 
+    def placed_among(self, rows: Sequence[Indices | range], error: InputError, row: int) -> InputError:
+        """As `placed`, where `row` counts through those `rows` of each part in turn."""
+        ends = np.cumsum([*map(len, rows)])
+        position = int(np.searchsorted(ends, row, "right"))
+        return self.placed(error, position, int(rows[position][row - ends[position]]))
+
 
 def cut_alike(values: Any, sizes: Callable[[], Sequence[int]], name: str) -> Sequence[Any] | None:
     """Values in memory, as a piece for each part. None for a column's name or a single value."""

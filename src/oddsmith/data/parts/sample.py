@@ -42,9 +42,7 @@ class Sample(NamedTuple):
     def placed(self, error: InputError, table: Parted) -> InputError:
         if error.row is None or error.file is not None:
             return error
-        ends = np.cumsum([*map(len, self.rows)])
-        position = int(np.searchsorted(ends, error.row, "right"))
-        return table.placed(error, position, int(self.rows[position][error.row - ends[position]]))
+        return table.placed_among(self.rows, error, error.row)
 
 
 def error_bound(size: float) -> float:

@@ -47,7 +47,7 @@ class _Record(NamedTuple):
     spans: dict[Any, list[tuple[int, int]] | None]
 
 
-class Spool:
+class _Spool:
     """A file in the temporary folder. It has no name, so nothing is left behind, however the process ends."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ class Spool:
 class _Mapped(Mapping[Any, Any]):
     """Arrays are read where they lie in the file, and leave memory with the last reference to them."""
 
-    def __init__(self, spool: Spool, records: Sequence[_Record]) -> None:
+    def __init__(self, spool: _Spool, records: Sequence[_Record]) -> None:
         self._spool, self._views = spool, dict[int, memoryview]()
         latest = {key: record for record in records for key in record.spans}
         self._homes = {key: record for key, record in latest.items() if record.spans[key]}
@@ -108,7 +108,7 @@ class _Mapped(Mapping[Any, Any]):
 class DiskShelf(Shelf):
     """One part is in memory at a time, and threads share its blocks."""
 
-    def __init__(self, spool: Spool, parts: Sequence[Sequence[_Record]]) -> None:
+    def __init__(self, spool: _Spool, parts: Sequence[Sequence[_Record]]) -> None:
         self._spool, self._parts = spool, parts
 
     def stream[Result](self, visit: Visit[Result]) -> Iterator[Result]:
@@ -127,13 +127,27 @@ class DiskShelf(Shelf):
         return type(self)(self._spool, [self._parts[at] for at in positions])
 
 
+class Shelving:
+    """Puts parts on the disk, from any thread and in any order."""
+
+    def __init__(self) -> None:
+        self._spool, self._kept = _Spool(), dict[int, tuple[_Record, Any]]()
+
+    def keep(self, position: int, entry: Entry, result: Any) -> None:
+        self._kept[position] = self._spool.put(entry), result
+
+    def finished(self) -> tuple[DiskShelf, list[Any]]:
+        kept = [self._kept[position] for position in range(len(self._kept))]
+        return DiskShelf(self._spool, [[record] for record, _ in kept]), [result for _, result in kept]
+
+
 def on_disk[Result](parts: Iterable[tuple[Entry, Result]]) -> tuple[DiskShelf, list[Result]]:
     """One part is written while the next is read."""
-    spool, records, results = Spool(), list[Future[_Record]](), []
+    shelving = Shelving()
     with ThreadPoolExecutor(1) as writer:
-        for entry, result in parts:
-            for written in records[-1:]:
-                written.result()
-            records.append(writer.submit(spool.put, entry))
-            results.append(result)
-    return DiskShelf(spool, [[record.result()] for record in records]), results
+        written: Future[None] = writer.submit(lambda: None)
+        for position, part in enumerate(parts):
+            written.result()
+            written = writer.submit(shelving.keep, position, *part)
+        written.result()
+    return shelving.finished()
