@@ -6,11 +6,12 @@ import os
 import zipfile
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from oddsmith import __version__
+from oddsmith.arrays import Floats
 from oddsmith.data.atomic import replacing
 from oddsmith.density import saved
 from oddsmith.errors import ModelFileError
@@ -37,41 +38,46 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     name = type(model).__name__
     if _MODULES.get(name) != type(model).__module__:
         raise TypeError(f"only oddsmith's own models can be saved, not a {name}")
-    members: dict[str, bytes] = {}
+    members: dict[str, Floats] = {}
 
     def encode(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray):
             raise TypeError(f"a model file cannot hold {value!r}")
-        member, buffer = f"{len(members)}.npy", io.BytesIO()
-        np.lib.format.write_array(buffer, np.ascontiguousarray(value, "<f8"), allow_pickle=False)
-        members[member] = buffer.getvalue()
+        members[member := f"{len(members)}.npy"] = np.ascontiguousarray(value, "<f8")
         return {_ARRAY: member}
 
     document = {"format": "oddsmith", "version": FORMAT_VERSION, "written_by": __version__, "model": name}
     text = json.dumps(document | {"state": model._to_state()}, default=encode, allow_nan=False, indent=1)
     if (
         len(text) > MAX_DOCUMENT_BYTES
-        or len(text) + sum(len(each) + 256 for each in members.values()) > MAX_BYTES - 512
+        or len(text) + sum(each.nbytes + 512 for each in members.values()) > MAX_BYTES - 512
     ):
         raise _too_large("the model")
     with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
-        for member, content in {_DOCUMENT: text.encode(), **members}.items():
-            archive.writestr(zipfile.ZipInfo(member), content)  # With no date, equal models are equal files.
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text)  # With no date, equal models are equal files.
+        for member, array in members.items():
+            (entry := zipfile.ZipInfo(member)).file_size = array.nbytes  # It decides whether sizes need 64 bits.
+            with archive.open(entry, "w") as stream:
+                np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
+                stream.write(array.ravel().view(np.uint8).data)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` wrote. A damaged, foreign or newer file raises `ModelFileError`."""
     with Path(path).open("rb") as file:
-        if (start := file.read(len(_ZIP_START))) != _ZIP_START:
+        if not file.peek().startswith(_ZIP_START):
             raise ModelFileError(f"{path} is damaged, or is not an oddsmith model file")
         if os.fstat(file.fileno()).st_size > MAX_BYTES:
             raise _too_large(path)
-        content = start + file.read()
+        return _unpacked(file if file.seekable() else io.BytesIO(file.read()), path)
+
+
+def _unpacked(file: IO[bytes], path: object) -> Any:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return _restore(archive, len(content), path)
+        with zipfile.ZipFile(file) as archive:
+            return _restore(archive, file.seek(0, os.SEEK_END), path)
     except ModelFileError:
         raise
     except (
@@ -81,6 +87,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         EOFError,
         LookupError,
         MemoryError,
+        OSError,
         RuntimeError,
         TypeError,
         ValueError,
@@ -96,7 +103,7 @@ def _too_large(what: object) -> ModelFileError:
 
 
 def _restore(archive: zipfile.ZipFile, unread: int, path: object) -> Any:
-    def read(member: str) -> bytes:
+    def opened(member: str) -> IO[bytes]:
         # Members are stored as they are and read once, so a small file cannot unpack into a huge one.
         nonlocal unread
         entry = archive.getinfo(member)
@@ -105,19 +112,22 @@ def _restore(archive: zipfile.ZipFile, unread: int, path: object) -> Any:
         unread -= entry.file_size
         if entry.compress_type != zipfile.ZIP_STORED or unread < 0:
             raise ValueError(f"{member} is compressed or oversized")
-        return archive.read(member)
+        return archive.open(member)
 
     def decode(value: Any) -> Any:
         if not isinstance(value, dict):
             return value
         if _ARRAY not in value:
             return {key: decode(item) for key, item in value.items()}
-        array = np.lib.format.read_array(io.BytesIO(read(value[_ARRAY])), allow_pickle=False)
+        with opened(value[_ARRAY]) as stream:
+            array = np.lib.format.read_array(stream, allow_pickle=False)
+            stream.read()  # Its checksum is checked at its end.
         if array.dtype != "<f8" or not np.isfinite(array).all():
             raise ValueError("an array does not hold finite numbers")
         return np.ascontiguousarray(array, np.float64)
 
-    document = json.loads(read(_DOCUMENT))
+    with opened(_DOCUMENT) as stream:
+        document = json.load(stream)
     version, name = document["version"], document.get("model")
     if document["format"] != "oddsmith" or version < 1:
         raise ValueError("its format is unknown")

@@ -71,6 +71,16 @@ class Content(NamedTuple):
     def count(self, mark: str, start: int = 0) -> int:
         return sum(how_many(part == ord(mark)) for part in self.parts(start))
 
+    def line_ends(self, start: int, mark: str) -> tuple[Array, Array]:
+        """Where each line ends, and how often it has the mark. The last one may be empty."""
+        ends, totals, n_marks = [], [], 0
+        for number, part in enumerate(self.parts(start)):
+            breaks, marks = np.flatnonzero(part == ord("\n")), np.flatnonzero(part == ord(mark))
+            ends.append(start + number * _PART_BYTES + breaks)
+            totals.append(n_marks + np.searchsorted(marks, breaks))
+            n_marks += len(marks)
+        return np.concatenate([*ends, [len(self.data)]]), np.diff(np.concatenate([*totals, [n_marks]]), prepend=0)
+
     def in_utf8(self, encoding: str | None) -> tuple[Content, list[str]]:
         """With a note if a code page had to be guessed."""
         name = encoding or encoding_of(self.data)

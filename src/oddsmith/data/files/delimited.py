@@ -1,4 +1,4 @@
-"""CSV and TSV. Polars reads a regular file; Python's reader takes over for one with odd quotes, line ends or rows."""
+"""CSV and TSV. Polars reads most files. Python reads one with odd quotes or line ends, or quoted and ragged rows."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,10 @@ from oddsmith.data.files.sheet import Sheet
 from oddsmith.data.spelling import folded
 
 _TOP_CHARACTERS, _BATCH_CELLS, _NARROW = 1 << 22, 1 << 12, 20
-_BLANK_LINE = re.compile(rb"\n(?=\r?\n)")
+_BLANK_LINE, _BARE_RETURN = re.compile(rb"\n(?=\r?\n)"), re.compile(rb"\r(?!\n)")
+_PAST_THE_HEADER = (
+    "?"  # It fills a long row, which must not pass for an empty one if its only cells are the extra ones.
+)
 _ZLIB_STARTS = (b"x^", b"x\x01", b"x\xda")  # Polars would try to unpack a file that starts with the name x^2.
 _DECISIVE_POINT = re.compile(r"-?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))")
 
@@ -65,11 +68,15 @@ def read_delimited(content: Content, reading: Reading, text_columns: Collection[
         body = sizes = None
         n_lines = content.count(lines[0][-1] if lines[0][-1] == "\r" else "\n") if len(top[header]) > _NARROW else 1
         check_size(len(top[header]), n_lines, len(content.data))
-        if not is_spaced and _is_regular(lines, top[header:]) and content.data[:2] not in _ZLIB_STARTS:
-            body = _read_regular(content, lines[:n_above], top[header:], separator, has_quotes, text_columns)
+        if not is_spaced and content.data[:2] not in _ZLIB_STARTS:
+            if _is_regular(lines, top[header:]):
+                body = _read_regular(content, lines[:n_above], top[header:], separator, has_quotes, text_columns)
+            if body is None and not has_quotes:
+                body, sizes = _read_ragged(content, lines[:n_above], len(top[header]), separator)
         if body is None:
             body, sizes = _read_irregular(top[header:], records)
-    if has_quotes and reading.quotes is None:
+    has_plain_ends = sizes is None and lines[n_above - 1][-1] == "\n"
+    if has_quotes and reading.quotes is None and not (has_plain_ends and _n_lines(content) == n_above + len(body)):
         check_for_swallowed_rows(body, separator, header + 1)
     return Sheet(top, header, body, sizes), separator
 
@@ -102,19 +109,8 @@ def _read_regular(
     """None unless every row proves to be as wide as the first. `above` are the lines up to the header's end."""
 
     def read(decimals: Collection[int]) -> pl.DataFrame | None:
-        schema = {str(at): pl.Float64 if at in decimals else pl.String for at in range(len(rows[1]))}
-        with suppress(pl.exceptions.PolarsError):
-            return pl.scan_csv(
-                content.source,
-                has_header=False,
-                separator=separator,
-                skip_lines=len(above),
-                schema=schema,
-                eol_char=above[-1][-1],
-                quote_char='"' if has_quotes else None,
-                glob=False,
-            ).collect()
-        return None
+        types = [pl.Float64 if at in decimals else pl.String for at in range(len(rows[1]))]
+        return _by_polars(content, above, separator, types, quote_char='"' if has_quotes else None)
 
     start = _bytes_of(above, content)
     if has_quotes and has_inner_quotes(content, start, separator):
@@ -134,6 +130,14 @@ def _read_regular(
     ):
         return None
     return body if not body.to_series(-1).has_nulls() or _is_complete(body, content, start, separator) else None
+
+
+def _by_polars(content: Content, above: list[str], separator: str, types: list[Any], **how: Any) -> pl.DataFrame | None:
+    how |= {"separator": separator, "skip_lines": len(above), "eol_char": above[-1][-1]}
+    with suppress(pl.exceptions.PolarsError):
+        schema = {str(at): dtype for at, dtype in enumerate(types)}
+        return pl.scan_csv(content.source, has_header=False, schema=schema, glob=False, **how).collect()
+    return None
 
 
 def _decimal_columns(rows: Rows, text_columns: Collection[str]) -> set[int]:
@@ -161,6 +165,34 @@ def _is_complete(body: pl.DataFrame, content: Content, start: int, separator: st
     return not lacking or lacking == len(_BLANK_LINE.findall(content.data, start)) * (body.width - 1)
 
 
+def _n_lines(content: Content) -> int:
+    return content.count("\n") + (content.data[-1:] != b"\n")
+
+
+def _read_ragged(
+    content: Content, above: list[str], width: int, separator: str
+) -> tuple[pl.DataFrame, Array] | tuple[None, None]:
+    """As `_read_irregular`, where there are no quotes. Polars pads or cuts each row, and separators give its size."""
+    start, data = _bytes_of(above, content), content.data
+    if above[-1][-1] != "\n" or _BARE_RETURN.search(data):
+        return None, None
+    body = _by_polars(content, above, separator, [pl.String] * width, quote_char=None, truncate_ragged_lines=True)
+    if body is None or not len(body) or len(above) + len(body) != _n_lines(content):
+        return None, None
+    ends, n_marks = content.line_ends(start, separator)
+    sizes, starts = n_marks[: len(body)] + 1, np.append(start, ends + 1)
+    for row in np.flatnonzero(sizes > width).tolist():
+        sizes[row] = _size_of(data[starts[row] : ends[row]].decode().split(separator), width)
+    if len(long := np.flatnonzero(sizes > width)):
+        body = pl.DataFrame([cells.scatter(long, _PAST_THE_HEADER) for cells in body])
+    return body, sizes
+
+
+def _size_of(row: list[str], width: int) -> int:
+    """Its cells, without any empty ones past the header's."""
+    return next((size for size in range(len(row), width, -1) if row[size - 1].strip()), min(len(row), width))
+
+
 def _read_irregular(rows: list[list[str]], records: Records) -> tuple[pl.DataFrame, Array]:
     """From the header and the rows already taken. Gives the cells, and how many each row had."""
     width, parts, sizes = len(rows[0]), [pl.Series(dtype=pl.String)], [np.empty(0, np.int64)]
@@ -168,12 +200,8 @@ def _read_irregular(rows: list[list[str]], records: Records) -> tuple[pl.DataFra
     while batch:
         counts = np.fromiter(map(len, batch), np.int64, len(batch))
         for at in np.flatnonzero(counts != width).tolist():
-            row = batch[at]
-            counts[at] = next(
-                (size for size in range(len(row), width, -1) if row[size - 1].strip()), min(len(row), width)
-            )
-            # A row whose only cells are past the header's must not pass for an empty one.
-            batch[at] = (row + [""] * (width - len(row)))[:width] if counts[at] <= width else ["?"] * width
+            counts[at] = _size_of(row := batch[at], width)
+            batch[at] = (row + [""] * (width - len(row)))[:width] if counts[at] <= width else [_PAST_THE_HEADER] * width
         parts.append(pl.Series(list(chain.from_iterable(batch)), dtype=pl.String))
         sizes.append(counts)
         batch = records.take(1 + _BATCH_CELLS // width)

@@ -40,7 +40,7 @@ def header_position(top: Rows, reading: Reading) -> int:
             n_wider = sum(each > widest for each in widths[at + 1 :])
             is_narrow = is_apart or widest <= max(2, width / 2) or ("" in above[1:width] and 2 * n_wider > len(below))
             is_title = is_narrow and not has_index and (n_wider > 0 or not below)
-        elif widths[header] > max(map(len, rows[at:])):  # A sentence with commas in it.
+        elif all(widths[header] > len(row) for row in rows[at:]):  # A sentence with commas in it.
             is_title = bool(below)
         else:
             is_title = is_apart and width == widest and at <= (_DETAIL_ROWS if widest <= 2 else 1)

@@ -40,10 +40,10 @@ def lay_out(sheet: Sheet, reading: Reading) -> Laid:
     header_line, body = sheet.header + 1, sheet.body
     cells = [clean_name(cell) for cell in sheet.top[sheet.header]]
     cells += [""] * (body.width - len(cells))
-    rows = _Rows(body, header_line + sheet.n_before)
+    rows = _Rows(body, cells, header_line + sheet.n_before)
     if titles := [at + 1 for at, row in enumerate(sheet.top[: sheet.header]) if "".join(row).strip()]:
         rows.notes += [f"the header is line {header_line}, so {_lines(titles)} left out"] * (reading.header is None)
-    rows.drop_empty(cells)
+    rows.drop_empty()
     skipped = np.zeros(len(rows.lines), bool)
     for first, last in reading.spans(int(rows.lines[-1]) if len(rows.lines) else 0):
         skipped |= (first <= rows.lines) & (rows.lines <= last)
@@ -66,14 +66,20 @@ def lay_out(sheet: Sheet, reading: Reading) -> Laid:
 class _Rows:
     """The rows that remain, and a note of each that went."""
 
-    def __init__(self, frame: pl.DataFrame, header_line: int) -> None:
+    def __init__(self, frame: pl.DataFrame, names: list[str], header_line: int) -> None:
         self.frame, self.lines, self.notes = frame, np.arange(len(frame)) + header_line + 1, list[str]()
+        self._odd_lines = self.lines[_odd_rows(frame, names)]
+
+    def _suspects(self) -> Indices:
+        """The only rows that can be empty or a header."""
+        return np.searchsorted(self.lines, self._odd_lines)
 
     def drop(self, positions: Indices, why: str | None) -> None:
         if len(positions):
             self.notes += [f"{_lines(self.lines[positions])} left out {why}"] * (why is not None)
             kept = np.ones(len(self.lines), bool)
             kept[positions] = False
+            self._odd_lines = self._odd_lines[kept[self._suspects()]]
             self.frame, self.lines = self.frame.filter(kept), self.lines[kept]
 
     def drop_if(self, is_allowed: bool, positions: Indices, why: str, problem: str, options: list[Option]) -> None:
@@ -81,10 +87,9 @@ class _Rows:
             raise InputError(problem, options=options)
         self.drop(positions, why)
 
-    def drop_empty(self, names: list[str]) -> None:
+    def drop_empty(self) -> None:
         """In a table of one column, an empty row above the last is a missing value."""
-        suspects = _odd_rows(self.frame, names)
-        empty = _where_all(self.frame, ((at, _is_blank) for at in range(self.frame.width)), suspects)
+        empty = _where_all(self.frame, ((at, _is_blank) for at in range(self.frame.width)), self._suspects())
         is_trailing = empty >= len(self.lines) - np.arange(len(empty), 0, -1)
         if self.frame.width > 1 and not is_trailing.all():
             self.notes.append(f"{counted(how_many(~is_trailing), 'empty row')} left out")
@@ -95,7 +100,7 @@ class _Rows:
         # pandas heads an array 0, 1, 2, which a row can be too.
         if len(named) < 2 or all(names[at].isdecimal() for at in named):
             return
-        is_a_name, suspects = _is_among(filter(None, names)), _odd_rows(self.frame, names)
+        is_a_name, suspects = _is_among(filter(None, names)), self._suspects()
         if not len(alike := _where_all(self.frame, ((at, is_a_name) for at in named), suspects)):
             return
         same = _where_all(self.frame, ((at, _is_among([names[at]])) for at in named), alike)
@@ -141,7 +146,7 @@ def _is_blank(cells: pl.Series) -> pl.Series:
 
 
 def _odd_rows(frame: pl.DataFrame, names: list[str]) -> Indices:
-    """The only rows that can be empty or a header: those with no number, in a column that has numbers."""
+    """Those with no number, in a column that has numbers."""
     for cells in (frame.to_series(at) for at, name in enumerate(names[:_COMPARED_NAMES]) if name[:1].isalpha()):
         if cells.dtype == pl.Float64:
             return cells.is_null().arg_true().to_numpy()

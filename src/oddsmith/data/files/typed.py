@@ -16,7 +16,7 @@ _TYPES: dict[type, Any] = {
     dt.time: pl.Time,
     dt.timedelta: pl.Duration,
 }
-EXACT = 2**53
+EXACT, _SCREENED = 2**53, 100
 
 
 def typed_column(name: str, values: Sequence[Any]) -> pl.Series:
@@ -35,6 +35,8 @@ def typed_column(name: str, values: Sequence[Any]) -> pl.Series:
 
 def whole_if_possible(numbers: pl.Series) -> pl.Series:
     """These formats do not tell 7 from 7.0."""
-    values = np.nan_to_num(numbers.to_numpy(), posinf=0.5, neginf=0.5)
-    is_whole = (values.round() == values).all() and np.abs(values).max(initial=0) < EXACT
-    return numbers.cast(pl.Int64, strict=False) if is_whole else numbers
+    for some in (numbers.head(_SCREENED), numbers):
+        values = some.to_numpy()
+        if (np.abs(values) >= EXACT).any() or (np.floor(values) < values).any():
+            return numbers
+    return numbers.cast(pl.Int64, strict=False)

@@ -110,10 +110,11 @@ def _for_csv(column: pl.Series, name: str) -> pl.Series:
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
     cells = column.cast(pl.String)
-    not_numbers = cells.cast(pl.Float64, strict=False).is_null()
-    if not_numbers.sum() == cells.null_count():
-        return cells
-    suspects = (not_numbers & cells.str.contains(_FORMULA)).arg_true()
+    # Comparisons are quicker than the pattern, and a digit or an ASCII letter starts no formula.
+    suspects = ((cells < "0") | ((cells >= "=") & (cells < "A")) | (cells >= "\x80")).arg_true()
+    if len(suspects):
+        suspects = suspects.filter(cells.gather(suspects).cast(pl.Float64, strict=False).is_null())
+        suspects = suspects.filter(cells.gather(suspects).str.contains(_FORMULA))
     if len(suspects):
         some = cells.gather(suspects)  # To a spreadsheet, -USD100 is a cell's address.
         suspects = suspects.filter(~Figures.of(some).are_amounts | some.str.contains(_ADDRESS))

@@ -14,11 +14,13 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.column import Kind
 from oddsmith.data.dates import spell_day
+from oddsmith.data.seen import spread_rows
 from oddsmith.report.page.parts import Picture
 
 BLUE, ORANGE, GREY, PALE = "#1f6fb2", "#d9660f", "#7a8594", "#c5d9ec"
 COLOURS = (BLUE, ORANGE, "#2b8a57", "#8b4fb0")
 _SKEWED, _POINTS, _HOURS_SHOWN_DAYS = 8.0, 400, 4
+_ROWS_DRAWN = 100_000
 
 
 class Canvas:
@@ -52,6 +54,11 @@ class Canvas:
 def thinned(count: int, also: int = 0) -> Array:
     """Places along a curve, which are closest where it starts."""
     return np.unique(np.append(np.linspace(0, 1, _POINTS) ** 2 * count, also).astype(int))
+
+
+def enough(values: Array) -> Array:
+    """An even sample, past which more rows would not change a picture."""
+    return values if len(values) <= _ROWS_DRAWN else values[spread_rows(len(values), _ROWS_DRAWN, None)]
 
 
 def brief(value: float, digits: int = 4) -> str:
@@ -89,15 +96,15 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, kind: Kind = Kind.NUMBER, tails: float = 0.005) -> Self:
-        low, high = np.quantile(values, [tails, 1 - tails], method="nearest").tolist()
+        low, high = np.quantile(enough(values), [tails, 1 - tails], method="nearest").tolist()
         low, high = (low, high) if low < high else (float(values.min()), float(values.max()))
-        typical = float(np.median(values[values > 0])) if low >= 0 and high > 0 else math.inf
+        typical = float(np.median(enough(values[values > 0]))) if low >= 0 and high > 0 else math.inf
         return cls(
             low,
             high,
             typical / 4 if high > _SKEWED * typical else 0.0,
             kind is Kind.DATE,
-            bool((values % 1 == 0).all()),
+            bool((np.floor(values) == values).all()),
         )
 
     def place(self, values: Any) -> Floats:

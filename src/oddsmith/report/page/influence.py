@@ -13,7 +13,7 @@ from oddsmith.data.column import Column, Kind
 from oddsmith.data.encoded import Encoded
 from oddsmith.data.levels import FIRST_LEVEL, MISSING, UNSEEN
 from oddsmith.data.schema import Features
-from oddsmith.report.page.canvas import GREY, Canvas, Scale, brief
+from oddsmith.report.page.canvas import GREY, Canvas, Scale, brief, enough
 from oddsmith.report.page.parts import Bar, Bars, Picture, Section
 from oddsmith.report.wording import percent
 
@@ -93,7 +93,7 @@ class Influence:
     def _accumulated(self, at: int, column: Floats, values: Floats) -> Floats:
         """Each step between two values is taken by the rows that lie nearest, so that no row becomes absurd."""
         random, known = np.random.default_rng(0), np.flatnonzero(column == column)
-        known = random.permutation(known)[:_SORTED_ROWS]
+        known = random.permutation(enough(known))[:_SORTED_ROWS]
         known = known[np.argsort(column[known], kind="stable")]
         first, last = np.searchsorted(column[known], values[:-1]), np.searchsorted(column[known], values[1:], "right")
         spare = np.maximum(_STEPPING_ROWS - (last - first), 0) // 2
@@ -123,7 +123,7 @@ class Influence:
             return None
         scale = Scale.of(present, column.kind, tails=0.01)
         # Values that occur, since a model may treat those apart.
-        occurring = np.unique(present)
+        occurring = np.unique(np.append(enough(present), [scale.low, scale.high]))
         values = np.unique(occurring[np.searchsorted((occurring[:-1] + occurring[1:]) / 2, scale.spaced(_POINTS))])
         has_gaps, along = len(present) < len(cells), self._accumulated(at, cells, values)
         changes, outcome = self._most_moved(np.vstack([along, self._if_set_to(at, np.array([np.nan] * has_gaps))]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddsmith.arrays import how_many
+from oddsmith.arrays import Floats, Indices, how_many
 from oddsmith.decision.plan import Costs, Plan, make_plan
 from oddsmith.decision.realised import LEVEL, Known, realised_costs
 from oddsmith.errors import counted
@@ -74,7 +74,6 @@ def _workload(count: float, total: float, verb: str) -> Headline:
 
 def _saving_curve(plan: Plan, costs: Costs, known: Known | None, verb: str) -> Picture:
     rows = np.flatnonzero(np.isfinite(plan.expected_saving)) if known is None else known.rows
-    order = np.argsort(-plan.expected_saving[rows], kind="stable")
     weight, n_acted = np.ones(len(rows)) if known is None else known.weight, how_many(plan.action[rows])
     savings = {"expected": plan.expected_saving[rows]}
     if known is not None:
@@ -82,6 +81,7 @@ def _saving_curve(plan: Plan, costs: Costs, known: Known | None, verb: str) -> P
         savings["real"] = incurred[:, 0] - incurred[np.arange(len(rows)), plan.best_other[rows]]
     # Far past the best point there is only loss, which would flatten the rest.
     shown = thinned(min(max(4 * how_many(savings["expected"] > 0), 20), len(rows)), n_acted)
+    order = _greatest_first(savings["expected"], shown[-1])
     canvas = Canvas(f"rows to {verb}, the most promising first", "saving")
     counts = np.cumsum(np.append(0, weight[order]))
     for (label, saving), colour in zip(savings.items(), (GREY if known else BLUE, BLUE), strict=False):
@@ -90,3 +90,9 @@ def _saving_curve(plan: Plan, costs: Costs, known: Known | None, verb: str) -> P
     canvas.line(counts[n_acted], totals[n_acted], ORANGE, "these decisions", marker="o")
     canvas.ax.axhline(0, color=GREY, lw=0.6)
     return canvas.picture("How the saving grows with the work")
+
+
+def _greatest_first(values: Floats, count: int) -> Indices:
+    """The places of at least so many values, with equals in their own order."""
+    places = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return places[np.argsort(-values[places], kind="stable")]

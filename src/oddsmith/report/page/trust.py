@@ -21,7 +21,7 @@ _EXTREME = 1e-6
 
 
 def calibration_section(scored: Scored, known: Known) -> Section:
-    chances, happened = metrics.claims(scored.probabilities[known.rows], known.classes, scored.event)
+    chances, happened = metrics.claims(scored.probabilities.take(known.rows, axis=0), known.classes, scored.event)
     weight, rarer = known.weight, min(how_many(happened), how_many(~happened))
     # Bins hold equal shares of the outcomes' variance, or a rare event would fall into just one.
     variance = chances * (1 - chances) + 1e-12
@@ -79,15 +79,15 @@ def _reliability(said: Floats, seen: Floats, lower: Floats, upper: Floats) -> Pi
 
 
 def precision_section(scored: Scored, known: Known) -> Section:
-    title, probabilities = "Precision and recall", scored.probabilities[known.rows]
-    by_class = [_by_class(scored, known, probabilities)] if len(scored.labels) > 2 else []
+    title = "Precision and recall"
+    by_class = [_by_class(scored, known)] if len(scored.labels) > 2 else []
     if scored.event is None:
         meaning = (
             "Precision is the share of the rows given a class that really have it. Recall is the share of a class's "
             "rows that were given it."
         )
         return Section(title, [meaning], tables=by_class)
-    ranking = metrics.Ranking.of(probabilities[:, scored.event], known.classes == scored.event, known.weight)
+    ranking = scored.ranking
     if not ranking.has_both:
         return Section(
             title, [f"These need both rows that have {scored.events} and rows that do not."], tables=by_class
@@ -117,8 +117,8 @@ def precision_section(scored: Scored, known: Known) -> Section:
     return Section(title, paragraphs, (), [canvas.picture("Precision at each recall")], [table, *by_class])
 
 
-def _by_class(scored: Scored, known: Known, probabilities: Floats) -> Grid:
-    chosen, count = probabilities.argmax(axis=1), len(scored.labels)
+def _by_class(scored: Scored, known: Known) -> Grid:
+    chosen, count = scored.probabilities.argmax(axis=1)[known.rows], len(scored.labels)
     real, given = (np.bincount(each, known.weight, count) for each in (known.classes, chosen))
     right = np.bincount(chosen, known.weight * (chosen == known.classes), count)
     rows = [

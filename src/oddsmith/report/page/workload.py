@@ -7,7 +7,6 @@ from oddsmith.report.page.canvas import GREY, Canvas, show_percentages, thinned
 from oddsmith.report.page.parts import Headline, Picture, Section
 from oddsmith.report.page.scored import Scored
 from oddsmith.report.wording import percent
-from oddsmith.selection.metrics import Ranking
 from oddsmith.tabulate import Grid
 
 TITLE = "Money and workload"
@@ -17,14 +16,7 @@ _COST_RATIOS = (2, 5, 10, 20, 50, 100, 1_000)
 
 def _found(scored: Scored) -> tuple[Floats, Floats, Floats]:
     """From the likeliest row down: each one's chance, and the running weight of rows and of events, or of mistakes."""
-    probabilities, known, event = scored.probabilities, scored.known, scored.event
-    probabilities, weight = (
-        (probabilities, np.ones(len(probabilities))) if known is None else (probabilities[known.rows], known.weight)
-    )
-    found = chances = 1 - probabilities.max(axis=1) if event is None else probabilities[:, event]
-    if known is not None:
-        found = known.classes != probabilities.argmax(axis=1) if event is None else known.classes == event
-    ranking = Ranking.of(chances, found, weight)
+    ranking = scored.ranking
     return ranking.scores, np.append(0, ranking.events + ranking.others), np.append(0, ranking.events)
 
 
