@@ -1,6 +1,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 from stand_in import installed
@@ -63,6 +64,12 @@ def four_cores(monkeypatch):
 
 
 @pytest.fixture
+def few_in_memory(monkeypatch):
+    """A sample of a table in parts is as small as it can be."""
+    monkeypatch.setattr("oddsmith.data.parts.sample.MOST_CELLS", 1)
+
+
+@pytest.fixture
 def tables():
     """A folder of public tables, which the project cannot ship."""
     if not TABLES.is_dir():
@@ -87,3 +94,21 @@ def oddsmith(capfd, tmp_path, monkeypatch):
         return out, err
 
     return command
+
+
+@pytest.fixture(scope="session")
+def _model_files():
+    return {}
+
+
+@pytest.fixture
+def fit_once(oddsmith, _model_files):
+    """Write m.odds from past.csv. A fit that an earlier test made, of the same rows, is not made again."""
+
+    def fit(*options):
+        if (key := (Path("past.csv").read_bytes(), options)) not in _model_files:
+            oddsmith("fit", "past.csv", *options, "-o", "m.odds")
+            _model_files[key] = Path("m.odds").read_bytes()
+        Path("m.odds").write_bytes(_model_files[key])
+
+    return fit

@@ -12,14 +12,15 @@ import oddsmith as od
 from oddsmith.data.synthetic import payments
 
 COSTS = ("--miss-cost", "amount", "--review-cost", 5)
+LOGISTIC = ("--model", "logistic")  # quicker than the default, for tests that are not of the model
 
 
 @pytest.fixture
-def past(oddsmith):
+def past(fit_once):
     """Writes past.csv and fits m.odds to it."""
     frame = payments(4_000, seed=0)
     frame.write_csv("past.csv")
-    oddsmith("fit", "past.csv", "--target", "fraud", "-o", "m.odds")
+    fit_once("--target", "fraud")
     return frame
 
 
@@ -27,7 +28,9 @@ def test_fit_says_what_it_assumed(oddsmith, past):
     row = pl.int_range(pl.len())
     label = pl.when(row >= 3).then(pl.col("fraud").replace_strict({0: "ok", 1: "[bold]bad"}))
     past.with_columns(fraud=label, w=(row % 1_000 != 999).cast(int)).write_csv("past.csv")
-    out, err = oddsmith("fit", "past.csv", "--target", "fraud", "--weight", "w", "--ignore", "abroad,channel")
+    out, err = oddsmith(
+        "fit", "past.csv", "--target", "fraud", "--weight", "w", "--ignore", "abroad,channel", *LOGISTIC
+    )
     assert err == ""
     assert "3,993 used, 7 skipped (3 with no label, 4 with zero weight)" in out
     lines = [
@@ -78,7 +81,7 @@ def test_a_base_rate_can_be_given_when_scoring(oddsmith, past):
 
 
 def test_many_classes_need_an_event_to_decide(oddsmith, past):
-    oddsmith("fit", "past.csv", "--target", "channel", "-o", "m.odds")
+    oddsmith("fit", "past.csv", "--target", "channel", *LOGISTIC, "-o", "m.odds")
     assert "--positive" in oddsmith("decide", "m.odds", "past.csv", *COSTS, fails=True)
     queue = pl.read_csv(io.StringIO(oddsmith("decide", "m.odds", "past.csv", *COSTS, "--positive", "online")[0]))
     np.testing.assert_allclose(queue["expected_saving"], queue["p_online"] * queue["amount"] - 5)
@@ -93,7 +96,9 @@ def test_a_tie_between_classes_is_not_settled_by_a_guess(oddsmith):
 
 def test_options_overrule_a_columns_look(oddsmith, past):
     past.with_row_index("day").write_csv("past.csv")
-    out, _ = oddsmith("fit", "past.csv", "--target", "fraud", "--categorical", "card_age_months", "--numeric", "day")
+    out, _ = oddsmith(
+        "fit", "past.csv", "--target", "fraud", "--categorical", "card_age_months", "--numeric", "day", *LOGISTIC
+    )
     assert re.search("card_age_months +category +119 levels", out) and re.search("day +number", out)
 
 
@@ -101,7 +106,9 @@ def test_options_overrule_a_columns_look(oddsmith, past):
 def test_odd_headers_survive(oddsmith, past, output):
     frame = past.to_pandas().sample(frac=1, random_state=0).assign(is_duplicated_a=0, is_duplicated_b=1, column_0=2)
     frame.assign(**{"^x$": 3, "*": 4}).to_csv("past.csv")
-    assert re.search(r"\n +id +left out", oddsmith("fit", "past.csv", "--target", "fraud", "-o", "m.odds")[0])
+    assert re.search(
+        r"\n +id +left out", oddsmith("fit", "past.csv", "--target", "fraud", *LOGISTIC, "-o", "m.odds")[0]
+    )
     oddsmith("predict", "m.odds", "past.csv", "-o", output)
     assert od.scan(output).columns[:-3] == ["", *frame.columns, "^x$", "*"]
 
@@ -118,6 +125,9 @@ def test_whole_measurements_are_not_taken_for_classes(oddsmith, past):
         ("fit past.csv", "--target"),
         ("fit absent.csv --target fraud", "absent.csv: No such file"),
         ("fit past.csv --target fraud --model forest", "forest"),
+        ("fit absent.csv --target fraud --model logistic --set l1_raito=1", "nearest is 'l1_ratio'$"),
+        ("fit absent.csv --target fraud --set bandwith=1", "If the target is a number: .* nearest is 'bandwidth'"),
+        ("compare absent.csv --target fraud --model logistik", "nearest is logistic"),
         ("fit past.csv --target fraud --ignore amont", "nearest is 'amount'"),
         ("fit past.csv --target fraud --ignore fraud", "one role"),
         ("fit past.csv --target fraud --positive 2", "the classes are 0, 1"),
@@ -168,7 +178,7 @@ def test_help_imports_nothing_heavy():
     ],
 )
 def test_generative_models_are_the_librarys(oddsmith, name, model):
-    frame = payments(1_500, seed=0).select("amount", "km_from_home", "channel", "abroad", "fraud")
+    frame = payments(800, seed=0).select("amount", "km_from_home", "channel", "abroad", "fraud")
     frame.write_csv("past.csv")
     out, err = oddsmith("fit", "past.csv", "--target", "fraud", "--model", name, "-o", "m.odds")
     assert err == "" and "calibrated" in out and re.search("km_from_home +number .*missing, taken as no evidence", out)

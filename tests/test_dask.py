@@ -72,9 +72,9 @@ def unevenly(frame):
     ],
 )
 def test_a_frame_with_uneven_and_empty_partitions(client, model):
-    frame = unevenly(ORDERS)
-    fitted = clone(model).fit(frame[list(X)], frame["fate"], frame["copies"])
-    expected = clone(model).fit(X, Y, ORDERS["copies"])
+    frame, columns = unevenly(ORDERS), list(X) if isinstance(model, od.LDA) else ["size", "delay", "shop"]
+    fitted = clone(model).fit(frame[columns], frame["fate"], frame["copies"])
+    expected = clone(model).fit(X[columns], Y, ORDERS["copies"])
     lazy = fitted.predict_proba(frame)
     assert isinstance(lazy, da.Array) and fitted.target_name_ == "fate"
     np.testing.assert_allclose(lazy.compute(), expected.predict_proba(X), atol=1e-6)
@@ -140,8 +140,49 @@ def test_bad_input_is_named_by_its_row_in_the_whole_table(client):
         od.LDA().fit(unevenly(X), Y[1:])
 
 
+def test_each_partition_is_computed_once_and_then_let_go(cluster, tmp_path):
+    def noted(rows):
+        with (tmp_path / "reads").open("a") as file:
+            file.write("." * bool(len(rows)))
+        return rows
+
+    frame = unevenly(ORDERS).map_partitions(noted, meta=ORDERS.iloc[:0])
+    with Client(cluster):
+        model = od.LogisticRegression(C=1).fit(frame[list(X)], frame["fate"])
+    assert (tmp_path / "reads").read_text() == "." * np.count_nonzero(SIZES)
+    assert "size" in str(model.summary())
+
+
+def test_commands_on_a_cluster(cluster, oddsmith, in_small_pieces, monkeypatch):
+    ORDERS.to_csv("orders.csv", index=False)
+    fit = ["fit", "orders.csv", "--target", "gift", "--model", "logistic", "-o", "a.odds"]
+    decide = ["decide", "a.odds", "orders.csv", "--miss-cost", "price", "--review-cost", "150", "--budget", "99"]
+    expected = oddsmith(*fit), oddsmith(*decide, "-o", "a.csv"), pd.read_csv("a.csv")
+    in_small_pieces()
+    monkeypatch.setattr("oddsmith.data.files.cutting.PIECE_BYTES", 50_000)
+    assert oddsmith(*fit, "--workers", "1") == expected[0]
+    assert oddsmith(*decide, "-o", "a.csv", "--scheduler", cluster.scheduler_address) == expected[1]
+    pd.testing.assert_frame_equal(pd.read_csv("a.csv"), expected[2])
+    Path("orders.csv").write_text(Path("orders.csv").read_text() + "A1,big,1,east,2024-01-01,$1,1,True,kept\n")
+    for words in (fit, ["predict", "a.odds", "orders.csv", "-o", "a.csv"]):
+        assert "column 'size', row 3001" in oddsmith(*words, "--scheduler", cluster.scheduler_address, fails=True)
+
+
+def test_a_cluster_settles_dates_over_all_parts(cluster, oddsmith, in_small_pieces):
+    od.save(od.LDA().fit(ORDERS[["size", "day"]], ORDERS["gift"]), "a.odds")
+    days = [f"{1 + row % 12:02}/03/2024" for row in range(2_100)] + ["25/03/2024"] * 900
+    ORDERS[["size"]].assign(day=days).to_csv("new.csv", index=False)
+    words = ["decide", "a.odds", "new.csv", "--miss-cost", "size", "--review-cost", "15", "-o", "a.csv"]
+    said, expected = oddsmith(*words), pd.read_csv("a.csv")
+    in_small_pieces()
+    assert oddsmith(*words, "--scheduler", cluster.scheduler_address) == said
+    pd.testing.assert_frame_equal(pd.read_csv("a.csv"), expected)
+
+
 def test_a_worker_killed_during_a_fit_changes_nothing(client, monkeypatch):
-    expected, passes, fold = od.LogisticRegression().fit(unevenly(X), Y).coef_, [], ClusterShelf.fold
+    """It is the last to use the cluster, so that no other test waits for a new worker's imports."""
+    model = od.LogisticRegression(C=1)
+    expected, passes, fold = clone(model).fit(unevenly(X), Y).coef_, [], ClusterShelf.fold
 
     def fold_and_kill(self, *arguments):
         passes.append(None)
@@ -151,36 +192,9 @@ def test_a_worker_killed_during_a_fit_changes_nothing(client, monkeypatch):
         return fold(self, *arguments)
 
     monkeypatch.setattr(ClusterShelf, "fold", fold_and_kill)
-    np.testing.assert_array_equal(od.LogisticRegression().fit(unevenly(X), Y).coef_, expected)
+    np.testing.assert_array_equal(clone(model).fit(unevenly(X), Y).coef_, expected)
     assert len(passes) > 4
     client.wait_for_workers(2)
-
-
-def test_each_partition_is_computed_once_and_then_let_go(cluster, tmp_path):
-    def noted(rows):
-        with (tmp_path / "reads").open("a") as file:
-            file.write("." * bool(len(rows)))
-        return rows
-
-    frame = unevenly(ORDERS).map_partitions(noted, meta=ORDERS.iloc[:0])
-    with Client(cluster):
-        model = od.LogisticRegression().fit(frame[list(X)], frame["fate"])
-    assert (tmp_path / "reads").read_text() == "." * np.count_nonzero(SIZES)
-    assert "size" in str(model.summary())
-
-
-def test_commands_on_a_cluster(cluster, oddsmith, in_small_pieces):
-    ORDERS.to_csv("orders.csv", index=False)
-    fit = ["fit", "orders.csv", "--target", "gift", "--model", "logistic", "-o", "a.odds"]
-    decide = ["decide", "a.odds", "orders.csv", "--miss-cost", "price", "--review-cost", "150", "--budget", "99"]
-    expected = oddsmith(*fit), oddsmith(*decide, "-o", "a.csv"), pd.read_csv("a.csv")
-    in_small_pieces()
-    assert oddsmith(*fit, "--workers", "2") == expected[0]
-    assert oddsmith(*decide, "-o", "a.csv", "--scheduler", cluster.scheduler_address) == expected[1]
-    pd.testing.assert_frame_equal(pd.read_csv("a.csv"), expected[2])
-    Path("orders.csv").write_text(Path("orders.csv").read_text() + "A1,big,1,east,2024-01-01,$1,1,True,kept\n")
-    for words in (fit, ["predict", "a.odds", "orders.csv", "-o", "a.csv"]):
-        assert "column 'size', row 3001" in oddsmith(*words, "--scheduler", cluster.scheduler_address, fails=True)
 
 
 def test_a_frames_labels_are_taken_as_they_are():

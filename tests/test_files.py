@@ -75,6 +75,30 @@ def test_a_regular_file_is_never_read_cell_by_cell(tmp_path, monkeypatch, way):
     assert len(od.scan(save(tmp_path, way, saving.WAYS[way](CLEAN)))) == len(CLEAN)
 
 
+@pytest.mark.parametrize("ragged", [None, "pad", "skip"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_ragged_rows_are_settled_alike_by_both_readers(tmp_path, monkeypatch, end, ragged):
+    def outcome(path):
+        try:
+            table = od.scan(path, ragged=ragged)
+        except od.InputError as error:
+            return str(error)
+        return table.frame.to_dicts(), table.notes
+
+    random, odd = np.random.default_rng(0), ["", " ", "7", "7,é", "7,b,1,", "7,b,1, ,", "7,b,1,,x", ",,,x", ",,"]
+    for number in range(12):
+        lines = [f"{row},b{row % 3},{row % 7}.5" for row in range(70)]
+        for row in random.integers(1, 70, 3):
+            lines[row] = random.choice(odd)
+        path = save(tmp_path, "t.csv", end.join(["n,level,x", *lines, *[""] * (number % 3)]))
+        with monkeypatch.context() as patch:
+            patch.delattr(delimited, "_read_irregular")
+            by_polars = outcome(path)
+        with monkeypatch.context() as patch:
+            patch.setattr(delimited, "_read_ragged", lambda *arguments: (None, None))
+            assert by_polars == outcome(path)
+
+
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [

@@ -16,11 +16,11 @@ ROW = ("km=4", "hour=9", "noise=0", "mode=bus")
 
 
 @pytest.fixture
-def past(oddsmith):
+def past(fit_once):
     X, y = trips(600)
     frame = pl.from_pandas(X.assign(minutes=np.rint(y).astype(int), late=y > 40))
     frame.write_csv("past.csv")
-    oddsmith("fit", "past.csv", "--target", "minutes", "--ignore", "late", "-o", "m.odds")
+    fit_once("--target", "minutes", "--ignore", "late")
     return frame
 
 

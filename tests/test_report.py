@@ -18,10 +18,10 @@ MARKUP = "<img src=x onerror='document.title=1'><script>document.title=1</script
 
 
 @pytest.fixture
-def new(oddsmith):
+def new(fit_once):
     """Writes past.csv and new.csv, and m.odds from the first."""
     payments(8_000, seed=0).write_csv("past.csv")
-    oddsmith("fit", "past.csv", "--target", "fraud", "--model", "logistic", "-o", "m.odds")
+    fit_once("--target", "fraud", "--model", "logistic")
     (frame := payments(4_000, seed=1)).write_csv("new.csv")
     return frame
 

@@ -25,10 +25,10 @@ ROW = pl.int_range(pl.len())
 
 
 @pytest.fixture
-def predict(oddsmith):
+def predict(oddsmith, fit_once):
     """Fits m.odds, and gives what scores a frame with it."""
     PAST.write_csv("past.csv")
-    oddsmith("fit", "past.csv", "--target", "fraud", "--model", "logistic", "-o", "m.odds")
+    fit_once("--target", "fraud", "--model", "logistic")
 
     def score(frame, *options, **how):
         frame.write_csv("new.csv")
