@@ -1,4 +1,4 @@
-"""From a file to numbers and codes. pandas is told each file's dialect and dates, and oddsmith is told nothing."""
+"""From a file to numbers and codes. pandas is told each file's dialect and dates, and oddsmith only to pad rows."""
 
 import gzip
 import tempfile
@@ -38,6 +38,13 @@ def _csv_readers(**options):
     return {f"pandas, {engine}": partial(pd.read_csv, engine=engine, **options) for engine in ("c", "pyarrow")}
 
 
+def _ragged(frame, path):
+    """Every thousandth row lacks its last cell."""
+    lines = frame.write_csv().splitlines()
+    lines[1_000::1_000] = [line.rpartition(",")[0] for line in lines[1_000::1_000]]
+    path.write_text("\n".join(lines))
+
+
 def _workbook(frame, path):
     frame.to_pandas().to_excel(path, index=False)
 
@@ -67,6 +74,7 @@ _CASES = {
             for name, read in _csv_readers(**_PLAIN).items()
         },
     ),
+    "ragged rows, 1M rows": (1_000_000, "t.csv", _ragged, {"pandas, c": partial(pd.read_csv, **_PLAIN)}),
     "JSON Lines, 1M rows": (
         1_000_000,
         "t.jsonl",
@@ -88,7 +96,7 @@ def rows():
 
 
 def _ours(path):
-    schema, features = infer_schema(od.scan(path).table())
+    schema, features = infer_schema(od.scan(path, ragged="pad").table())
     return dict(zip((column.name for column in schema.numeric), features.columns, strict=True))
 
 

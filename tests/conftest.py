@@ -77,6 +77,24 @@ def tables():
     return TABLES
 
 
+@pytest.fixture(scope="session")
+def _model_files():
+    return {}
+
+
+@pytest.fixture
+def fit_once(oddsmith, _model_files):
+    """Write m.odds from past.csv. A fit that an earlier test made, of the same rows, is not made again."""
+
+    def fit(*options):
+        if (key := (Path("past.csv").read_bytes(), options)) not in _model_files:
+            oddsmith("fit", "past.csv", *options, "-o", "m.odds")
+            _model_files[key] = Path("m.odds").read_bytes()
+        Path("m.odds").write_bytes(_model_files[key])
+
+    return fit
+
+
 @pytest.fixture
 def oddsmith(capfd, tmp_path, monkeypatch):
     """Run a command in a scratch folder. Gives its stdout and stderr, or its one line of error if it `fails`."""
@@ -94,21 +112,3 @@ def oddsmith(capfd, tmp_path, monkeypatch):
         return out, err
 
     return command
-
-
-@pytest.fixture(scope="session")
-def _model_files():
-    return {}
-
-
-@pytest.fixture
-def fit_once(oddsmith, _model_files):
-    """Write m.odds from past.csv. A fit that an earlier test made, of the same rows, is not made again."""
-
-    def fit(*options):
-        if (key := (Path("past.csv").read_bytes(), options)) not in _model_files:
-            oddsmith("fit", "past.csv", *options, "-o", "m.odds")
-            _model_files[key] = Path("m.odds").read_bytes()
-        Path("m.odds").write_bytes(_model_files[key])
-
-    return fit
