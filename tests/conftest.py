@@ -43,6 +43,12 @@ def _on_the_device(request):
 
 
 @pytest.fixture
+def few_in_memory(monkeypatch):
+    """A sample of a table in parts is as small as it can be."""
+    monkeypatch.setattr("oddsmith.data.parts.sample.MOST_CELLS", 1)
+
+
+@pytest.fixture
 def in_small_pieces(monkeypatch):
     """A call after which every file is large, and is cut every few thousand bytes."""
 
@@ -61,12 +67,6 @@ def four_cores(monkeypatch):
         monkeypatch.setattr(threads, "_cores", lambda: 4)
         monkeypatch.setattr(threads, "_pool", lambda: pool)
         yield
-
-
-@pytest.fixture
-def few_in_memory(monkeypatch):
-    """A sample of a table in parts is as small as it can be."""
-    monkeypatch.setattr("oddsmith.data.parts.sample.MOST_CELLS", 1)
 
 
 @pytest.fixture
