@@ -26,13 +26,13 @@ _RUNS, _ENOUGH_SECONDS, _MOST_SECONDS = 3, 8, 100
 _COSTS = f"--miss-cost amount --review-cost {by_hand.REVIEW_COST}"
 _PEERS = {"logistic": "pandas and scikit-learn", "auto": "pandas and CatBoost"}
 # A child inherits its parent's memory high-water mark, so a small process stands between.
-_MEASURED = """import resource, subprocess, sys, time
-started = time.perf_counter()
-try:
-    subprocess.run(sys.argv[2:], check=True, timeout=float(sys.argv[1]))
-except subprocess.TimeoutExpired:
-    pass
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+_MEASURED = """import resource, subprocess, sys, threading, time
+started, child = time.perf_counter(), subprocess.Popen(sys.argv[2:])
+(limit := threading.Timer(float(sys.argv[1]), child.kill)).start()
+status, seconds = child.wait(), time.perf_counter() - started
+limit.cancel()
+print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status if seconds < limit.interval else 0)"""
 
 
 def rows():

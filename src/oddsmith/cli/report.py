@@ -22,6 +22,7 @@ from oddsmith.cli.options import (
     UnderCost,
     check_destination,
 )
+from oddsmith.cli.reading import sampled
 from oddsmith.cli.startup import starting
 from oddsmith.data.atomic import replacing
 from oddsmith.data.files.options import AS_IT_COMES, Reading
@@ -58,7 +59,6 @@ def report(
         from oddsmith.cli.classified import Classified
         from oddsmith.cli.costs import CostOptions
         from oddsmith.cli.pages import page_for_classes, page_for_number
-        from oddsmith.cli.reading import sampled
         from oddsmith.cli.scoring import Scoring
 
     options = CostOptions(miss_cost, review_cost, costs, budget, reading)

@@ -111,7 +111,7 @@ def estimate_in_parts(
 
 
 def _with_all_rows(table: LargeScan, estimates: Estimates, sample: Sample, weighting: str | None) -> Estimates:
-    (*_, lower, upper), by, columns = estimates.settings[:3], estimates.by, estimates.columns
+    lower, upper, by, columns = estimates.settings.lower, estimates.settings.upper, estimates.by, estimates.columns
     if (lower, upper) != (None, None):
         (own := copy(table)).only = [*columns.schema.names, *filter(None, [weighting and table.find(weighting)])]
         bounds = read_point(lower, columns, "--lower", -np.inf), read_point(upper, columns, "--upper", np.inf)

@@ -21,6 +21,7 @@ BLUE, ORANGE, GREY, PALE = "#1f6fb2", "#d9660f", "#7a8594", "#c5d9ec"
 COLOURS = (BLUE, ORANGE, "#2b8a57", "#8b4fb0")
 _SKEWED, _POINTS, _HOURS_SHOWN_DAYS = 8.0, 400, 4
 _ROWS_DRAWN = 100_000
+_LONG_LABELS = 11  # Past these log-odds, they are such as 99.999%.
 
 
 class Canvas:
@@ -80,8 +81,8 @@ def show_log_odds(axis: Axis, low: float, high: float) -> None:
         places = np.unique(np.outer([1, -1], np.log(np.divide(chances, np.subtract(1, chances))))) + 0.0
         if len(places := places[(low <= places) & (places <= high)]) >= 3:
             break
-    is_round = len(places) > 1
-    places = places[:: math.ceil(len(places) / 6)] if is_round else np.linspace(low, high, 3)
+    is_round, most = len(places) > 1, 6 if max(-low, high) < _LONG_LABELS else 4
+    places = places[:: math.ceil(len(places) / most)] if is_round else np.linspace(low, high, 3)
     axis.set_ticks(places, [f"{100 / (1 + math.exp(-place)):.{6 if is_round else 2}g}%" for place in places])
 
 
