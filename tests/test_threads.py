@@ -126,6 +126,22 @@ def test_results_merge_in_order_and_the_first_error_wins():
         fold_in_order(failing, 8, str.__add__, parallel=True)
 
 
+def test_ctrl_c_as_the_last_helper_ends_leaves_no_one_waiting(four_cores):
+    begun = threading.Event()
+
+    def task(index):
+        if threading.current_thread() is threading.main_thread():
+            return begun.wait()
+        begun.set()
+        while not threads._resting:
+            time.sleep(0.001)
+        return signal.raise_signal(signal.SIGINT)  # Sent to this thread, it is seen only once the main one wakes.
+
+    with pytest.raises(KeyboardInterrupt):
+        map_in_order(task, 2, parallel=True)
+    assert not threads._helping and not threads._resting
+
+
 def test_ctrl_c_stops_a_helper_in_the_middle_of_its_task(four_cores):
     begun, steps = threading.Event(), []
 

@@ -4,10 +4,11 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from threadpoolctl import OpenBLASController, ThreadpoolController
+from threadpoolctl import ThreadpoolController
 
 Limits = list[tuple[Any, int]]  # Libraries, each with the threads that it had.
 
@@ -31,13 +32,14 @@ def _limits_of(libraries: list[Any]) -> Limits:
 
 def _set(limits: Limits, to_one: bool) -> None:
     for library, limit in limits:
-        if limit > 1:
-            library.set_num_threads(1 if to_one else limit)
+        if limit > 1:  # OpenBLAS's public setter obeys only the first thread that ever calls it.
+            getattr(library, "_real_set_num_threads", library.set_num_threads)(1 if to_one else limit)
 
 
-def _free_control() -> None:
-    """threadpoolctl obeys only the first thread that sets OpenBLAS's limit, until it is told to forget that one."""
-    OpenBLASController.clear_controlling_thread(force=True)
+def release_if_held(lock: threading.RLock) -> None:
+    """On Python 3.14, Ctrl-C can come between `with` taking a lock and promising to release it."""
+    with suppress(RuntimeError):
+        lock.release()
 
 
 class _ThisThread(threading.local):
@@ -52,42 +54,48 @@ class _SerialBlas:
     """
 
     def __init__(self) -> None:
-        self._lock, self._thread = threading.Lock(), _ThisThread()
+        self._lock, self._thread = threading.RLock(), _ThisThread()
         self._limits: Limits = []
         self.users: set[int] = set()
         self.allowed = 1
 
     def __enter__(self) -> None:
-        if not (thread := self._thread).depth:
-            shared, own = _libraries()
-            thread.limits = own and _limits_of(own)
-            with self._lock:
-                if not self.users:
-                    self._limit_process(shared)
-                self.users.add(threading.get_ident())
-            _set(thread.limits, to_one=True)
-        thread.depth += 1
+        if not self._thread.depth:
+            self._in_turn(self._arrive)
+        self._thread.depth += 1
 
     def __exit__(self, *exception: object) -> None:
-        (thread := self._thread).depth -= 1
-        if not thread.depth:
-            _set(thread.limits, to_one=False)
+        self._thread.depth -= 1
+        if not self._thread.depth:
+            self._in_turn(self._leave)
+
+    def _in_turn(self, change: Callable[[], None]) -> None:
+        try:
             with self._lock:
-                self.users.discard(threading.get_ident())
-                if not self.users:
-                    self._restore_process()
+                change()
+        except BaseException:
+            release_if_held(self._lock)
+            raise
 
-    def _limit_process(self, libraries: list[Any]) -> None:
-        self._limits = self._limits or _limits_of(libraries)  # Ctrl-C may have left the last ones unrestored.
-        self.allowed = min([limit for _, limit in self._limits + self._thread.limits] or [sys.maxsize])
-        _free_control()
-        _set(self._limits, to_one=True)
+    def _arrive(self) -> None:
+        shared, own = _libraries()
+        self._thread.limits = own and _limits_of(own)
+        if not self.users:
+            self._limits = self._limits or _limits_of(shared)  # Ctrl-C may have left the last ones unrestored.
+            self.allowed = min([limit for _, limit in self._limits + self._thread.limits] or [sys.maxsize])
+            _set(self._limits, to_one=True)
+        self.users.add(threading.get_ident())
+        _set(self._thread.limits, to_one=True)
 
-    def _restore_process(self) -> None:
-        _free_control()
-        _set(self._limits, to_one=False)
-        _free_control()
-        self._limits = []
+    def _leave(self) -> None:
+        self.users.discard(threading.get_ident())
+        _set(self._thread.limits, to_one=False)
+        self._restore_if_unused()
+
+    def _restore_if_unused(self) -> None:
+        if not self.users:
+            _set(self._limits, to_one=False)
+            self._limits = []
 
     def outside[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         """From inside, call a function of the user's, which may have a use for BLAS's threads."""
@@ -105,8 +113,7 @@ class _SerialBlas:
 
     def _after_fork(self) -> None:
         self.users &= {threading.get_ident()}
-        if not self.users:
-            self._restore_process()
+        self._restore_if_unused()
         self._lock.release()
 
 

@@ -11,9 +11,10 @@ from functools import cache
 from joblib import cpu_count
 
 from oddsmith.deadline import Deadline, current_deadline
+from oddsmith.kernels.blas import release_if_held
 from oddsmith.kernels.blas import serial_blas as serial_blas
 
-_helping: set[threading.Lock] = set()  # A ticket for each helper that has been called, which it holds while it works.
+_helping: set[threading.RLock] = set()  # A ticket for each helper that has been called, which it holds while it works.
 _resting: set[int] = set()  # The threads that are waiting for their helpers.
 
 
@@ -55,10 +56,10 @@ class _OrderedFold[Result]:
 
     def __init__(self, task: Callable[[int], Result], count: int, merge: Callable[[Result, Result], Result]) -> None:
         self.task, self._count, self._merge = task, count, merge
-        self._lock, self._interruption = threading.Lock(), Deadline()
+        self._lock, self._interruption = threading.RLock(), Deadline()
         self._taken = self._merged = 0
         self._waiting: dict[int, Result] = {}
-        self._tickets: list[threading.Lock] = []
+        self._tickets: list[threading.RLock] = []
         self.errors: dict[int, BaseException] = {}
 
     def lead(self, parallel: bool) -> None:
@@ -70,29 +71,35 @@ class _OrderedFold[Result]:
             self._wait()
         except BaseException:  # Ctrl-C reaches only the main thread.
             self._interruption.expire()
+            release_if_held(self._lock)
             self._wait()
             raise
 
     def _call_helpers(self) -> None:
         for _ in range(min(_idle_cores(), self._count - self._taken)):
-            self._tickets.append(ticket := threading.Lock())
+            self._tickets.append(ticket := threading.RLock())
             _helping.add(ticket)
             with suppress(RuntimeError):  # Once the main thread has ended, a pool takes no jobs.
                 _pool().submit(copy_context().run, self._help, ticket)
 
-    def _help(self, ticket: threading.Lock) -> None:
-        with ticket, self._interruption.in_force():
-            while _idle_cores() >= 0 and (index := self._take()) < self._count:
-                self._do(index, BaseException)
+    def _help(self, ticket: threading.RLock) -> None:
+        if not ticket.acquire(blocking=False):  # The caller has taken it back.
+            return
+        try:
+            with self._interruption.in_force():
+                while _idle_cores() >= 0 and (index := self._take()) < self._count:
+                    self._do(index, BaseException)
+        finally:
             _helping.discard(ticket)
+            ticket.release()
 
     def _wait(self) -> None:
-        """For the helpers that are at work. Any that come later will find nothing to do."""
+        """Take back every ticket. If Ctrl-C interrupts this, it can be done again."""
         try:
             _resting.add(threading.get_ident())
             for ticket in self._tickets:
-                with ticket:
-                    _helping.discard(ticket)
+                ticket.acquire()
+                _helping.discard(ticket)
         finally:
             _helping.difference_update(self._tickets)
             _resting.discard(threading.get_ident())
