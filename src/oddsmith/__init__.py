@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from oddsmith.conditional.estimator import ConditionalDensity as ConditionalDensity
     from oddsmith.data.drift import drift as drift
     from oddsmith.data.files.opening import scan as scan
-    from oddsmith.decision.base_rate import correct_base_rate as correct_base_rate
+    from oddsmith.decision.correction import correct_base_rate as correct_base_rate
     from oddsmith.decision.costs import Decision as Decision
     from oddsmith.decision.costs import decide as decide
     from oddsmith.density.accuracy.bias_variance import bias_variance as bias_variance
@@ -91,7 +91,7 @@ _HOMES = {
     "bootstrap_band": "density.accuracy.bootstrap",
     "check_gradient": "discriminative.gradient_check",
     "compare": "selection.comparing.compare",
-    "correct_base_rate": "decision.base_rate",
+    "correct_base_rate": "decision.correction",
     "decide": "decision.costs",
     "drift": "data.drift",
     "load": "store",

@@ -14,8 +14,8 @@ from oddsmith.cli.console import working
 
 # Every module with a kernel, in groups that share few of them.
 _KERNELS = {
-    "logistic": ("linear", "gram", "moments", "sampling", "coordinates"),
-    "density": ("compact", "pairwise", "binning", "splines", "dominance"),
+    "logistic": ("linear", "gram", "moments", "sampling", "coordinates", "chances"),
+    "density": ("compact", "pairwise", "binning", "splines", "dominance", "normal_masses"),
     "gaussians": ("gaussians", "posterior", "expansions", "rectifier"),
     "conditional": ("forecasts", "neighbours", "hats", "network"),
 }

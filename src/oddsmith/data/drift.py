@@ -50,28 +50,32 @@ def checked_features(model: Any, table: Table) -> Features:
     features = model.schema_.encode(table, type(model).__name__)
     if table.names is None or table.encoded is not None or table.n_rows < _ROWS_FOR_A_SHIFT:
         return features
-    if _is_suspect(model.schema_, *sample_of(features, _SCREENED_ROWS)):
-        for found in find_drift(model, table, features):
+    if suspects := _suspects(model.schema_, *sample_of(features, _SCREENED_ROWS)):
+        for found in find_drift(model, table, features, suspects):
             if 2 * found.rows > table.n_rows:
                 warn(f"{found}. See oddsmith.drift", DriftWarning)
     return features
 
 
-def _is_suspect(schema: Schema, numbers: Floats, codes: list[Array]) -> bool:
-    """Whether a third of some column is new, blank, or of an unusual size."""
+def _suspects(schema: Schema, numbers: Floats, codes: list[Array]) -> set[str]:
+    """The columns of which a third is new, blank, or of an unusual size."""
     low, high, small, large, zeros = schema.usual_values
     sizes, most = np.abs(numbers), len(numbers) / 3
     is_usual = (
         (low <= numbers) & (numbers <= high) & np.where(sizes == 0, zeros > 0.5, (small <= sizes) & (sizes <= large))
     )
-    return bool(((~is_usual).sum(axis=0) > most).any()) or any(how_many(each <= MISSING) > most for each in codes)
+    found = [schema.numeric[at] for at in ((~is_usual).sum(axis=0) > most).nonzero()[0]]
+    found += [
+        column for column, each in zip(schema.categorical, codes, strict=True) if how_many(each <= MISSING) > most
+    ]
+    return {column.name for column in found}
 
 
-def find_drift(model: Any, table: Table, features: Features) -> list[Drift]:
+def find_drift(model: Any, table: Table, features: Features, only: set[str] | None = None) -> list[Drift]:
     schema, found = model.schema_, list[Drift | None]()
     unused, read = set(getattr(model, "unused_columns_", ())), schema.reader(table, type(model).__name__)
     for column, cells in zip(schema.numeric + schema.categorical, features.columns + features.codes, strict=True):
-        if not len(values := np.asarray(cells)):
+        if (only is not None and column.name not in only) or not len(values := np.asarray(cells)):
             continue
         blank = values == MISSING if column.kind is Kind.CATEGORY else values != values
         may_be_new = (values == UNSEEN).any() if column.kind is Kind.CATEGORY else column.notation.in_words

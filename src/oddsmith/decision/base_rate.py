@@ -8,11 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.data.target import rows_per_weight
-from oddsmith.decision.probabilities import read_probabilities
 from oddsmith.errors import InputError
-from oddsmith.kernels.chances import reweigh
-from oddsmith.kernels.strips import over_rows
-from oddsmith.settings import whole_number
 
 _BY_CHANCE = 3.0  # standard errors
 
@@ -27,20 +23,6 @@ def log_odds_shift(training_rate: float, base_rate: float) -> float:
     """What to add to the event's score. It holds when rows were sampled by their class alone."""
     before, after = check_rate(training_rate, "the training rate"), check_rate(base_rate)
     return math.log(after / (1 - after)) - math.log(before / (1 - before))
-
-
-def correct_base_rate(probabilities: Any, training_rate: float, base_rate: float, event: int = 1) -> Floats:
-    """Any model's probabilities, moved from the event's share in training to its true share.
-
-    `event` is the event's column. The result has the shape of `probabilities`.
-    """
-    chances = read_probabilities(probabilities)
-    factors, out = np.ones(n_classes := chances.shape[1]), np.empty(chances.shape)
-    factors[whole_number("event", event, -n_classes, n_classes - 1)] = math.exp(
-        log_odds_shift(training_rate, base_rate)
-    )
-    over_rows(lambda rows: reweigh(chances[rows], factors, out[rows]), *chances.shape)
-    return out[:, 1] if np.ndim(probabilities) == 1 else out
 
 
 def weights_at_base_rate(is_event: Array, base_rate: float | None, weight: Floats | None = None) -> Floats:

@@ -11,7 +11,6 @@ from oddsmith.data.source import Source
 from oddsmith.discriminative.design import Design
 from oddsmith.discriminative.models import LinearModel
 from oddsmith.errors import InputError
-from oddsmith.kernels.expansions import write_scaled
 from oddsmith.settings import whole_number
 
 _MOST_CELLS = 500_000_000
@@ -82,6 +81,8 @@ class _Terms:
 
     def _fill_numbers(self, design: Design, part: Block, shares: Floats) -> None:
         if self.is_plain and len(self._theta) == 1 and not is_sparse(part.numbers):
+            from oddsmith.kernels.expansions import write_scaled  # Most programs need not load these kernels.
+
             slopes = design.scale * self._theta[0, design.numbers]
             if write_scaled(part.numbers, design.profile.mean, np.zeros(len(slopes)), slopes, shares[:, 0]) < np.inf:
                 return

@@ -9,7 +9,8 @@ from oddsmith.arrays import Array, Floats, how_many
 from oddsmith.conditional.estimator import ConditionalDensity
 from oddsmith.data.target import class_totals
 from oddsmith.decision.amounts import pinball_losses
-from oddsmith.decision.base_rate import correct_base_rate, weights_at_base_rate
+from oddsmith.decision.base_rate import weights_at_base_rate
+from oddsmith.decision.correction import correct_base_rate
 from oddsmith.decision.plan import Costs, make_plan
 from oddsmith.decision.probabilities import read_probabilities
 from oddsmith.errors import InputError, counted, listed
