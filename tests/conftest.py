@@ -1,4 +1,5 @@
 import re
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
@@ -19,6 +20,10 @@ _CHOOSES_ITS_DEVICE = re.compile("test_gpu|sparse|memory|never_a_whole_matrix")
 def pytest_addoption(parser):
     description = "Where every model runs. With cpu, the tests of the GPU's code use a stand-in for CuPy."
     parser.addoption("--device", choices=["cpu", "cuda", "stand-in"], default="cpu", help=description)
+
+
+def pytest_configure():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell has a job in the background ignore it.
 
 
 def _cupy(request, simulated=False):

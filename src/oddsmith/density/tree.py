@@ -16,7 +16,7 @@ _FEW_QUERIES = 48  # Up to here, a scan of every point takes less time than buil
 _FEW_PAIRS = 400_000
 _POINTS_FOR_THREADS = 10_000
 _SHARED_LEVELS = 2
-_MOST_PAIRS_A_TASK, _LEAST_QUERIES_A_TASK = 4e9, 4 * WIDTH
+_MOST_PAIRS_A_TASK, _LEAST_QUERIES_A_TASK = 1e9, 4 * WIDTH
 
 
 def spatial_order(points: Floats, inverse_width: Floats, leaf_size: int, caps: Floats = NOTHING) -> tuple[Indices, int]:

@@ -33,7 +33,8 @@ class Path(NamedTuple):
     names: Array
     deviations: Floats  # of each coefficient's feature, to compare them by
 
-    __repr__ = brief
+    def __repr__(self) -> str:
+        return brief(self)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each coefficient's effect for one standard deviation, against C. The largest are named."""

@@ -44,7 +44,7 @@ def _probability(model: Density, lower: Floats, upper: Floats) -> str:
     if not isinstance(model, Empirical):
         return _digits(model.box_probability(lower[None], upper[None])[0])
     share = model.box_probability(lower[None], np.nextafter(upper, -np.inf)[None])[0]
-    estimate = Estimate.of_share(share, model._rows.size, 0.95)
+    estimate = Estimate._of_share(share, model._rows.size, 0.95)
     return f"{_digits(share)} (95% interval {_digits(estimate.lower)} to {_digits(estimate.upper)})"
 
 

@@ -35,7 +35,8 @@ class Band(NamedTuple):
     quantity: str
     columns: Columns
 
-    __repr__ = brief
+    def __repr__(self) -> str:
+        return brief(self)
 
     @property
     def grid(self) -> Floats:

@@ -14,6 +14,7 @@ from oddsmith.density.empirical import Empirical
 from oddsmith.density.grids import check_grid_size
 from oddsmith.density.view import within_fences
 from oddsmith.errors import InputError
+from oddsmith.kernels.threads import serial_blas
 from oddsmith.settings import whole_number
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ def quantity_of(estimator: Any) -> str:
 
 def curve_of(model: Any, quantity: str, points: Floats) -> Floats:
     if isinstance(model, Density):
-        return np.ravel((model._cdf if quantity == "cdf" else model._pdf)(points))
+        with serial_blas:
+            return np.ravel((model._cdf if quantity == "cdf" else model._pdf)(points))
     if quantity == "density" and hasattr(model, "score_samples"):
         return np.exp(model.score_samples(points))
     if not hasattr(model, method := "cdf" if quantity == "cdf" else "pdf"):

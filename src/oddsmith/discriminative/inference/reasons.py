@@ -34,7 +34,8 @@ class Reasons(NamedTuple):
     baseline: Floats | float
     contributions: Floats
 
-    __repr__ = brief
+    def __repr__(self) -> str:
+        return brief(self)
 
     def top(self, count: int = 3, of_class: int | Array | None = None) -> Strongest:
         """Each row's largest contributions, either way.
