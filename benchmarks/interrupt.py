@@ -105,6 +105,7 @@ def _small_fit():
 
 
 def _child(name, pipe):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell has a job in the background ignore it.
     for each in od.__all__:  # Imports are not what is measured.
         getattr(od, each)
     work, expected = WORK[name](), _small_fit()

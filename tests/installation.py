@@ -94,4 +94,4 @@ def test_a_read_only_install_keeps_its_kernels_at_home(place, read_only):
 
 
 def test_a_read_only_install_runs_with_no_writable_home(place, read_only):
-    assert "Compiling" in demo(read_only, folder_in(place, 0o555), **NOBODY)
+    assert "set NUMBA_CACHE_DIR" in demo(read_only, folder_in(place, 0o555), **NOBODY)

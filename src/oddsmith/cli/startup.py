@@ -19,6 +19,8 @@ _KERNELS = {
     "gaussians": ("gaussians", "posterior", "expansions", "rectifier"),
     "conditional": ("forecasts", "neighbours", "hats", "network"),
 }
+_ONCE = "It takes about half a minute, on the first run only."
+_EVERY_TIME = "To do so only once, set NUMBA_CACHE_DIR to a folder that you can write to."
 
 
 @contextmanager
@@ -28,14 +30,13 @@ def starting(group: str = "logistic") -> Iterator[None]:
         from numba.core import event
 
         class Announcer(event.Listener):
-            has_compiled = False
+            has_compiled = is_kept = False
 
             def on_start(self, started: Any) -> None:
                 if not self.has_compiled:
-                    self.has_compiled = True
-                    message = "Compiling for this machine. It takes about 25 seconds, on the first run only."
-                    typer.echo(message, sys.stderr)
-                    for name in _KERNELS.keys() - {group}:
+                    self.has_compiled, self.is_kept = True, started.data["dispatcher"].stats.cache_path is not None
+                    typer.echo(f"Compiling for this machine. {_ONCE if self.is_kept else _EVERY_TIME}", sys.stderr)
+                    for name in _KERNELS.keys() - {group} if self.is_kept else ():
                         others.enter_context(_compiling(name))
 
             def on_end(self, ended: Any) -> None:
@@ -44,7 +45,7 @@ def starting(group: str = "logistic") -> Iterator[None]:
         with event.install_listener("numba:compile", announcer := Announcer()):
             import_module("oddsmith.kernels.sampling")  # Every fit and every answer needs it.
             yield
-            for module in _KERNELS[group] if announcer.has_compiled else ():
+            for module in _KERNELS[group] if announcer.is_kept else ():
                 import_module(f"oddsmith.kernels.{module}")
 
 

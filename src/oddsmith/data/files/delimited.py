@@ -21,9 +21,8 @@ from oddsmith.data.spelling import folded
 
 _TOP_CHARACTERS, _BATCH_CELLS, _NARROW = 1 << 22, 1 << 12, 20
 _BLANK_LINE, _BARE_RETURN = re.compile(rb"\n(?=\r?\n)"), re.compile(rb"\r(?!\n)")
-_PAST_THE_HEADER = (
-    "?"  # It fills a long row, which must not pass for an empty one if its only cells are the extra ones.
-)
+# It fills a long row, which must not pass for an empty one if its only cells are the extra ones.
+_PAST_THE_HEADER = "?"
 _ZLIB_STARTS = (b"x^", b"x\x01", b"x\xda")  # Polars would try to unpack a file that starts with the name x^2.
 _DECISIVE_POINT = re.compile(r"-?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))")
 

@@ -1,7 +1,6 @@
 """From a path to a table: in memory if it is small, and otherwise in pieces."""
 
 import os
-import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import fields
 from pathlib import Path
@@ -19,7 +18,7 @@ from oddsmith.data.files.paths import columns_in_path, files_in, is_several
 from oddsmith.data.files.scan import Scan
 from oddsmith.data.parts.cluster import client_for_files
 from oddsmith.data.parts.sample import sample_of
-from oddsmith.errors import InputError, LeftOutWarning, listed
+from oddsmith.errors import InputError, LeftOutWarning, listed, warn
 
 LARGE_BYTES = 1 << 29
 
@@ -86,5 +85,5 @@ def scan(
         error.file = error.file or name_of_file(Path(path))
         raise
     for note in table.notes:
-        warnings.warn(note, LeftOutWarning, stacklevel=2)
+        warn(note, LeftOutWarning)
     return table
