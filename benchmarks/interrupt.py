@@ -11,6 +11,7 @@ import statistics
 import sys
 import time
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 from scipy import sparse, stats
@@ -108,6 +109,7 @@ def _child(name, pipe):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell has a job in the background ignore it.
     for each in od.__all__:  # Imports are not what is measured.
         getattr(od, each)
+    import_module("oddsmith.kernels.sparse")
     work, expected = WORK[name](), _small_fit()
     for _ in _DELAYS:
         try:

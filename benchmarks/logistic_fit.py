@@ -1,7 +1,7 @@
 """Fits with C = 1. Accuracy is the objective's relative gap above its optimum, worked out here in NumPy."""
 
 import warnings
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -65,6 +65,19 @@ def _objective(model, matrix, y):
     return objective(model.coef_, model.intercept_, matrix, y)
 
 
+@cache
+def _intelex():
+    """Its class, if it is installed and has caught up with this release of scikit-learn."""
+    try:
+        from sklearnex.linear_model import LogisticRegression
+
+        LogisticRegression()
+    except (ImportError, TypeError) as error:
+        print(f"scikit-learn-intelex is left out: {error}")
+        return None
+    return LogisticRegression
+
+
 def _peers(X, matrix, y):
     """Each peer's name, input and model for a tolerance. scikit-learn's one-hot matrix is made free of charge."""
     encoded = X if isinstance(matrix, np.ndarray) else matrix
@@ -72,10 +85,8 @@ def _peers(X, matrix, y):
     solvers = ["lbfgs", "newton-cg"] + (["newton-cholesky"] if n_parameters <= 2_500 else [])
     for solver in solvers:
         yield solver, encoded, partial(LogisticRegression, solver=solver, max_iter=5_000)
-    if find_spec("sklearnex") and isinstance(matrix, np.ndarray):
-        import sklearnex.linear_model
-
-        yield "intelex", encoded, partial(sklearnex.linear_model.LogisticRegression, max_iter=5_000)
+    if isinstance(matrix, np.ndarray) and (intelex := _intelex()):
+        yield "intelex", encoded, partial(intelex, max_iter=5_000)
     if find_spec("glum") and y.max() == 1 and n_parameters <= 2_500:
         import glum
 

@@ -1,5 +1,6 @@
 """The pool, and the limit on BLAS."""
 
+import ctypes
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import oddsmith as od
 from oddsmith.kernels import blas, threads
+from oddsmith.kernels.jit import heeding_ctrl_c
 from oddsmith.kernels.threads import fold_in_order, map_in_order, serial_blas
 
 
@@ -184,3 +186,10 @@ def test_a_job_left_in_the_queue_does_not_hold_the_rows(four_cores):
         assert kept() is None and not threads._helping
     finally:
         go_on.set()
+
+
+def test_ctrl_c_in_a_callback_from_the_compiler_is_not_lost():
+    callback, hook = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT)), sys.unraisablehook
+    with pytest.raises(KeyboardInterrupt), heeding_ctrl_c():
+        callback()
+    assert sys.unraisablehook is hook

@@ -4,8 +4,10 @@ Kernels are serial and release the GIL; `threads` runs them in parallel. Each st
 compiled on import, so no input can cause a compilation later.
 """
 
-from collections.abc import Callable
-from functools import wraps
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial, wraps
 from importlib import import_module
 from typing import Any, cast
 
@@ -34,14 +36,28 @@ TARGET = reads(types.uint32)
 WEIGHT = reads(types.float64)
 
 
+@contextmanager
+def heeding_ctrl_c() -> Iterator[None]:
+    """LLVM calls back into Python through ctypes, which swallows a KeyboardInterrupt."""
+    hook, swallowed = sys.unraisablehook, []
+    sys.unraisablehook = lambda lost: swallowed.append(lost) if lost.exc_type is KeyboardInterrupt else hook(lost)
+    try:
+        yield
+    finally:
+        sys.unraisablehook = hook
+        if swallowed:
+            raise KeyboardInterrupt
+
+
 def kernel[Function: Callable[..., Any]](*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
     """Compile a function that Python calls, and keep the machine code on disk."""
 
     def compile_now(function: Function) -> Function:
-        try:
-            return njit(list(signatures), cache=True, fastmath=_REORDERED, **_OPTIONS)(function)
-        except RuntimeError:  # Numba found no folder that it can write to.
-            return njit(list(signatures), fastmath=_REORDERED, **_OPTIONS)(function)
+        compiler = partial(njit, list(signatures), fastmath=_REORDERED, **_OPTIONS)
+        with suppress(RuntimeError), heeding_ctrl_c():  # Numba may find no folder that it can write to.
+            return compiler(cache=True)(function)
+        with heeding_ctrl_c():
+            return compiler()(function)
 
     return compile_now
 
