@@ -194,7 +194,7 @@ def _study_axis(columns: Columns, ax: Axes | None, quantity: str) -> Axes:
 def _legend_above_the_curves(ax: Axes) -> None:
     low, high = ax.get_ylim()
     ax.set_ylim(low, high + 0.25 * (high - low))
-    ax.legend(fontsize="small", frameon=False, ncols=2, loc="upper center")
+    ax.legend(fontsize="small", frameon=False, ncols=2, loc="upper center", columnspacing=0.8, handlelength=1.2)
 
 
 def plot_bias_variance(study: BiasVariance, ax: Axes | None, style: dict[str, Any]) -> Axes:
