@@ -35,6 +35,11 @@ def test_a_rule_is_capped_and_no_spread_is_one_bin():
             assert model.counts_.tolist() == [len(values)] and np.isfinite(model.pdf(values)).all()
 
 
+def test_an_unknown_rule_names_its_column():
+    with pytest.raises(od.InputError, match=r"column 'cost'.*'sturges'.*but is 'sturgis'"):
+        od.Histogram(["fd", "sturgis"]).fit({"size": [1.0, 2.0, 4.0], "cost": [3.0, 5.0, 9.0]})
+
+
 def test_uneven_bins():
     model = od.Histogram([0, 1, 10]).fit([0.1, 0.2, 0.3, 5])
     assert model.cdf([1, 5.5]).tolist() == [0.75, 0.875]

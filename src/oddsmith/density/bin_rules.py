@@ -14,8 +14,7 @@ from oddsmith.density.distinct import NORMAL_QUARTILES_APART, Distinct, distinct
 from oddsmith.density.rows import LARGEST_VALUE, Rows
 from oddsmith.density.ties import Ties
 from oddsmith.density.widths.selectors import squared_error
-from oddsmith.errors import InputError
-from oddsmith.settings import choice
+from oddsmith.errors import InputError, listed
 
 RULES = ("sqrt", "sturges", "scott", "fd", "cv")
 MOST_BINS, MOST_BINS_BY_RULE = 10_000_000, 100_000
@@ -36,7 +35,9 @@ def read_requests(bins: Any, columns: Columns) -> list[Request]:
 def _request(item: Any, columns: Columns, position: int) -> Request:
     column = columns.schema.names[position] if columns.size > 1 else None
     if isinstance(item, str):
-        return choice("bins", item, RULES, "a count, edges")
+        if item not in RULES:
+            raise InputError(f"bins must be a count, edges, or one of {listed(RULES)}, but is {item!r}", column=column)
+        return item
     if isinstance(item, Integral):
         if not 1 <= int(item) <= MOST_BINS:
             raise InputError(f"the number of bins must be from 1 to {MOST_BINS:,}, but is {item:,}", column=column)
