@@ -28,19 +28,19 @@ class Training(NamedTuple):
     has_gaps: bool
     n_used: int
     n_missing: int  # rows left out for having no value at all
-    moments: Moments | None = None  # of all the rows as one group, if they are known and have no gaps
+    moments: Moments | None  # of these rows as one group, if they are known
 
     @classmethod
     def of(
         cls, schema: Schema, source: Source, counted: bool, worth: float, spare: Floats | None, moments: Moments | None
     ) -> Self:
         """`spare` has the width of any column in which the rows show no spread. `moments` may save a pass."""
-        moments, profile = _if_plain(moments) or (None, profile_of(source, schema, 1))
+        profile = _profile_if_plain(moments) or profile_of(source, schema, 1)
         n_rows, empty, amounts = _rows_with_weight(source, bool(profile.missing.all()))
         if len(empty) == n_rows:
             raise InputError("there are no rows to fit: each has a missing value (NaN) or no weight")
         if len(empty):
-            profile = profile_of(source := source.lessened(empty, amounts), schema, 1)
+            profile, moments = profile_of(source := source.lessened(empty, amounts), schema, 1), None
         total, constant = float(profile.class_weights[0]), profile.deviation == 0
         size = total * worth
         if spare is None:
@@ -59,13 +59,13 @@ class Training(NamedTuple):
         return self.total if self.counted else self.n_used
 
 
-def _if_plain(moments: Moments | None) -> tuple[Moments, Profile] | None:
+def _profile_if_plain(moments: Moments | None) -> Profile | None:
     if moments is None or moments.missing.any():
         return None
     mean, deviation = moments.means[0], np.sqrt(diagonals(moments.scatter)[0] / moments.weights)
     if not ((1e-8 * np.abs(mean) + 1e-100 < deviation) & (deviation < 1e100)).all():
         return None
-    return moments, Profile(mean, deviation, NOTHING, moments.missing[0], NOTHING, moments.weights)
+    return Profile(mean, deviation, NOTHING, moments.missing[0], NOTHING, moments.weights)
 
 
 def _complain_of_constants(schema: Schema, constant: Array, empty: Array) -> None:
