@@ -5,6 +5,7 @@ from typing import Any
 
 from oddsmith.cli.conditional import describe_conditional
 from oddsmith.errors import some
+from oddsmith.settings import is_auto
 
 _GAUSSIAN_MODELS = {
     "QDA": "QDA, a Gaussian for each class",
@@ -60,7 +61,7 @@ def _generative(model: Any) -> str:
         counts = [f"{each.n_components_} for {label}" for each, label in zip(densities, model.classes_, strict=True)]
         return f"Bayes' rule over a mixture of Gaussians for each class ({some(counts)})"
     name, bandwidth = type(densities[0]).__name__, getattr(model.density, "bandwidth", "auto")
-    chosen = name == "KDE" and isinstance(bandwidth, str) and bandwidth == "auto"
+    chosen = name == "KDE" and is_auto(bandwidth)
     article = "an" if name[0] in "EI" else "a"
     return (
         f"Bayes' rule over {article} {name} for each class"

@@ -12,7 +12,7 @@ from oddsmith.conditional.distribution import Distribution, Placing
 from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.forecaster import Forecaster
 from oddsmith.conditional.kernel_model import KernelModel
-from oddsmith.conditional.outcome import Outcome, is_auto, read_target
+from oddsmith.conditional.outcome import Outcome, read_target
 from oddsmith.conditional.recipe import Recipe
 from oddsmith.data.drift import checked_features
 from oddsmith.data.estimator import TableEstimator
@@ -25,6 +25,7 @@ from oddsmith.density.saved import parameters_from, plain_parameters
 from oddsmith.devices import is_on_gpu, is_using_gpu, to_host
 from oddsmith.errors import InputError
 from oddsmith.kernels.threads import serial_blas
+from oddsmith.settings import is_auto
 
 MOST_COLUMNS = 500
 

@@ -19,15 +19,12 @@ from oddsmith.density.distinct import Distinct
 from oddsmith.density.rows import Rows, has_spread
 from oddsmith.density.ties import TALLEST_PEAK, Ties, heaviest_neighbour
 from oddsmith.errors import InputError
+from oddsmith.settings import is_auto
 
 _LARGEST_WHOLE = 2.0**50  # Halves of larger numbers are not floats.
 _SMALLEST = 1e-100
 _ROWS_FOR_A_STEP, _ROWS_FOR_A_BOUND, _ZEROS_FOR_A_BOUND = 20, 20, 5
 _MASS_ROWS, _MASS_SHARE, _FEW_VALUES, _MOST_MASSES = 10, 0.01, 12, 16
-
-
-def is_auto(setting: Any) -> bool:
-    return isinstance(setting, str) and setting == "auto"
 
 
 def flag_or_auto(name: str, setting: Any) -> bool | None:

@@ -11,14 +11,14 @@ from oddsmith.conditional.examples import Examples
 from oddsmith.conditional.kernel_model import KernelModel
 from oddsmith.conditional.learning import learn
 from oddsmith.conditional.mixture_model import MixtureModel
-from oddsmith.conditional.outcome import Outcome, flag_or_auto, is_auto
+from oddsmith.conditional.outcome import Outcome, flag_or_auto
 from oddsmith.conditional.textbook import textbook_model, widths_by_rule, widths_given
 from oddsmith.data.schema import Schema
 from oddsmith.density.kde import KDE
 from oddsmith.density.normal.family import NormalFamily
 from oddsmith.density.saved import parameters_from, plain_value
 from oddsmith.errors import InputError
-from oddsmith.settings import number_in
+from oddsmith.settings import is_auto, number_in
 
 _MOST_ASKED = 6_000
 

@@ -8,20 +8,16 @@ import numpy as np
 
 from oddsmith.arrays import Floats, Indices
 from oddsmith.kernels.columns import count_at_most
-from oddsmith.kernels.strips import in_strips
-from oddsmith.kernels.threads import map_slices
+from oddsmith.kernels.strips import in_strips, over_rows
 
-_SEARCHES_A_TASK = 1 << 16
+_CELLS_A_SEARCH = 4  # What one is worth, in sharing out the work.
 _QUARTILES, NORMAL_QUARTILES_APART = (0.25, 0.75), 1.349
 
 
 def at_most(ordered: Floats, values: Floats) -> Indices:
     """`searchsorted(side="right")`, several times quicker on many values in no order."""
     values, out = np.ascontiguousarray(values), np.zeros(len(values), np.int64)
-    if len(values) <= _SEARCHES_A_TASK:
-        count_at_most(ordered, values, out)
-    else:
-        map_slices(lambda part: count_at_most(ordered, values[part], out[part]), len(values), _SEARCHES_A_TASK)
+    over_rows(lambda part: count_at_most(ordered, values[part], out[part]), len(values), _CELLS_A_SEARCH)
     return out
 
 

@@ -18,7 +18,7 @@ from oddsmith.optimize.newton import plain_newton_steps
 from oddsmith.optimize.objective import Problem, Solve, Step
 from oddsmith.optimize.step_search import StepSearch, Trials
 from oddsmith.optimize.stopping import Result, Rules, Stop, follow
-from oddsmith.settings import flag, generator_of, number_in, whole_number
+from oddsmith.settings import flag, generator_of, is_auto, number_in, whole_number
 
 _MAX_DIFFERENCED = 2_000
 _STEPS, _PASSES = 10_000, 1_000
@@ -148,7 +148,7 @@ class Descent(Optimizer):
         length = length or (self._trial_steps() if self.batch_size is None else 3)
         trials = Trials(steps_at, problem.weight, length, self._is_steady())
         with np.errstate(all="ignore"):
-            if isinstance(sizes, str) and sizes == "auto":
+            if is_auto(sizes):
                 return trials.around(self._USUAL_STEP)
             if np.ndim(sizes) != 1 or not len(sizes):
                 raise InputError(f'step must be a positive number, a list of them or "auto", but is {sizes!r}')

@@ -2,7 +2,7 @@
 
 import math
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +16,6 @@ from oddsmith.density.view import within_fences
 from oddsmith.errors import InputError
 from oddsmith.kernels.threads import serial_blas
 from oddsmith.settings import whole_number
-
-if TYPE_CHECKING:
-    pass
-
 
 _GRID_SIZES = {1: 1001, 2: 101, 3: 31}
 

@@ -24,9 +24,9 @@ class AdaptiveBox:
 
     @cached_property
     def _index(self) -> tuple[Any, Floats]:
+        """A tree of the distinct rows, and how many rows each stands for."""
         from scipy.spatial import KDTree
 
-        """A tree of the distinct rows, and how many rows each stands for."""
         points, weight = distinct_rows(self.rows.points, self.rows.weight)
         tree = KDTree((points - self._centre) / self.factor, balanced_tree=False)
         return tree, weight * (self.rows.size / self.rows.total)
