@@ -71,14 +71,14 @@ def test_it_comes_near_the_true_probabilities(truth):
 @pytest.mark.parametrize("name", ["card_fraud", "sales_fraud", "german_credit", "titanic", "penguins"])
 def test_the_quicker_tables_meet_their_limits(tables, name):
     X, y = datasets.table(name)
-    folds = [*StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)][: 2 if name == "sales_fraud" else 5]
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
     loss = -cross_val_score(od.AutoClassifier(), X, y, cv=folds, scoring="neg_log_loss").mean()
     assert loss <= (0.1 if name == "sales_fraud" else 1.03 * CATBOOST_LOSSES[name])
 
 
 def test_the_pool_finds_known_weights_and_drops_noise():
     random = np.random.default_rng(0)
-    for n_rows, offset in ((40_000, 0.0), (150_000, -5.0)):
+    for n_rows, offset in ((40_000, 0.0), (400_000, -6.0)):
         first, second, noise = random.normal(size=(3, n_rows))
         y = (random.random(n_rows) < expit(0.9 * first + 0.4 * second + offset)).astype(int)
         evidences = np.stack([np.column_stack([0 * each, each]) for each in (first, second, noise)])

@@ -85,7 +85,7 @@ def test_units_labels_and_order_change_nothing(model, n_rows):
     expected = summary(model.fit(X, y), queries)
     assert_array_equal(np.vstack([summary(model, queries[at : at + 1]) for at in range(5)]), expected[:5])
     order = np.random.default_rng(0).permutation(n_rows)
-    for change in (lambda x: (x + 1.7e9) * 1e6, lambda x: x * 1e-6):
+    for change in (lambda x: x + 1.7e9, lambda x: x * 1e-6, lambda x: x * 1e6):
         moved, asked = (table.assign(km=change(table["km"])) for table in (X, queries))
         assert_allclose(summary(model.fit(moved, y), asked), expected, rtol=1e-4)
     renamed, asked = (table.replace({"bike": "z", "bus": "a"}) for table in (X, queries))

@@ -36,7 +36,7 @@ def test_fit_and_predict_need_only_a_target(oddsmith, tables, name, target):
 def test_the_default_is_as_good_as_cross_validation(tables, name):
     """The quicker tables. The benchmarks compare all of them."""
     X, y = datasets.table(name)
-    folds = StratifiedKFold(3, shuffle=True, random_state=0)
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
     peer = pipeline(LogisticRegressionCV(scoring="neg_log_loss", solver="newton-cholesky"))
     ours, theirs = (
         -cross_val_score(model, X, y, cv=folds, scoring="neg_log_loss").mean()
